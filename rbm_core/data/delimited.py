@@ -1,0 +1,118 @@
+"""Delimited text: find the separator and the header, and let pyarrow parse the cells."""
+
+import csv
+import io
+import json
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from rbm_core.data.table import LABEL_NAMES, Table, is_number
+from rbm_core.errors import InputError
+
+SEPARATORS = "\t;,|"  # A comma comes after the two that decimal commas are used with.
+NOT_NAMES = {"", "true", "false", "na", "n/a", "#n/a", "null"}
+
+
+def read_delimited(path: Path) -> Table:
+    numbers, lines = _content_lines(path)
+    separator = next((mark for mark in SEPARATORS if mark in lines[-1]), " ")
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    first, second = (_cells(line, separator) for line in (lines[0], lines[min(1, len(lines) - 1)]))
+    has_header = _is_header(first, second)
+    names = first if has_header else [str(index) for index in range(len(first))]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1 and name:
+        raise InputError(
+            f"{path}, line {numbers[0]}: this reads as a header, and has the name {name!r} "
+            f"{count} times. Give each column its own name. If it is a row of data, "
+            "correct the cell that is not a number."
+        )
+    if has_header:
+        numbers, lines = numbers[1:], lines[1:]
+    if not lines:
+        raise InputError(f"{path} has a header and no rows. Add the rows, or choose another file.")
+    return Table(path, _parse(path, numbers, lines, names, separator), has_header, numbers)
+
+
+def _content_lines(path: Path) -> tuple[list[int], list[str]]:
+    """The lines and their numbers, less blank rows and the comments at the top."""
+    with pa.input_stream(str(path)) as stream:  # unpacks .gz
+        content = stream.read()
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not Unicode text (byte {error.start}). Save it as CSV in UTF-8."
+        ) from None
+    numbers: list[int] = []
+    lines: list[str] = []
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+        if line.strip(SEPARATORS + ' "\n') and (lines or not line.startswith(("#", "sep="))):
+            numbers.append(number)
+            lines.append(line.rstrip("\n"))
+    if not lines:
+        raise InputError(f"{path} is empty. Choose a file with a row for each case.")
+    return numbers, lines
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell.replace(",", ".")) or cell.lower() in NOT_NAMES
+
+
+def _is_header(first: list[str], second: list[str]) -> bool:
+    if any(
+        _is_value(below) and not _is_value(top) for top, below in zip(first, second, strict=False)
+    ):
+        return True
+    if not any(_is_value(cell) for cell in first):
+        # A single column of words is a labels file, whose first word may be a label too.
+        return len(first) > 1 or first[0].lower() in LABEL_NAMES
+    # pandas names an array's columns 0, 1, 2, ...
+    whole = [cell for cell in first if cell.isdecimal()]
+    return len(whole) >= 3 and whole == [str(index) for index in range(len(whole))]
+
+
+def _parse(
+    path: Path, numbers: list[int], lines: list[str], names: list[str], separator: str
+) -> pa.Table:
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def refuse(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "error"
+
+    body = "\n".join([*lines, ""]).encode()
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            # Only the serial reader knows a bad row's number.
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=refuse),
+            pyarrow.csv.ConvertOptions(
+                decimal_point=","
+                if separator != "," and b"," in body and b"." not in body
+                else ".",
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        raise InputError(
+            f"{path}, line {numbers[row.number - 1]}: {row.actual_columns} cells, where the file "
+            f"starts with {row.expected_columns}. Give every row the same cells, and remove any "
+            "title or note around the table."
+        ) from None
+    # A spreadsheet saves every column that was ever touched.
+    return cells.select(
+        [i for i, name in enumerate(names) if name or cells.column(i).null_count < len(cells)]
+    )

@@ -1,0 +1,145 @@
+"""From a source's name to a dataset for training, or to rows for a trained model."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_core.data.built_in import BUILT_IN
+from rbm_core.data.coding import Coding, recognise_range, to_units
+from rbm_core.data.columns import assign_columns, is_labels_file
+from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.data.files import read_table
+from rbm_core.data.source import Binarize, Reading, Source
+from rbm_core.data.splitting import Shares, assign_splits
+from rbm_core.errors import InputError, did_you_mean
+
+_Part = tuple[NDArray[np.float32], NDArray[np.str_] | None]  # values and labels
+
+
+@dataclass(frozen=True)
+class Loaded:
+    dataset: Dataset
+    splits: NDArray[np.str_]  # of each source row
+    classes: list[str] | None  # what the label numbers stand for
+    is_whole_distribution: bool
+    notes: tuple[str, ...]
+
+
+def read_source(
+    name: str, reading: Reading, key: str = "data.source", ignore: tuple[str, ...] = ()
+) -> Source:
+    if name not in BUILT_IN:
+        path = Path(name)
+        if not path.exists() and not path.suffix:
+            raise InputError(
+                f"{key}: {path.name!r} is neither a file nor a built-in source."
+                f"{did_you_mean(path.name, BUILT_IN)} Give a path, or one of {', '.join(BUILT_IN)}."
+            )
+        return assign_columns(read_table(path, key), reading, ignore)
+    for_files = {
+        "data.label": reading.label not in ("auto", "none"),
+        "data.drop": bool(reading.drop),
+        "data.split.group": reading.group is not None,
+    }
+    for setting, is_set in for_files.items():
+        if is_set:
+            raise InputError(f"{setting}: {name} is built in, and has no columns. Remove this key.")
+    source = BUILT_IN[name]()
+    return replace(source, labels=None) if reading.label == "none" else source
+
+
+def load_dataset(
+    name: str,
+    reading: Reading,
+    shares: Shares,
+    binarize: Binarize,
+    valid_file: str | None = None,
+    test_file: str | None = None,
+) -> Loaded:
+    source = read_source(name, reading)
+    coding = Coding(
+        units=source.values.shape[1],
+        range=reading.range or recognise_range(source),
+        binarize=binarize,
+        columns=source.columns,
+        other_columns=source.other_columns,
+        shape=source.shape,
+    )
+    units = to_units(source, coding)
+    splits = assign_splits(
+        source,
+        Shares(0 if valid_file else shares.valid, 0 if test_file else shares.test, shares.seed),
+    )
+
+    def part(split: str) -> _Part:
+        chosen = splits == split
+        return units[chosen], None if source.labels is None else source.labels[chosen]
+
+    train = part("train")
+    valid = (
+        _own_file(valid_file, "data.valid", source, reading, coding)
+        if valid_file
+        else part("valid")
+    )
+    if test_file:  # only checked, so that a bad file is found before the sweep and not after
+        _own_file(test_file, "data.test", source, reading, coding)
+
+    # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
+    seen = [str(label) for _, labels in (train, valid) if labels is not None for label in labels]
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(seen))}
+
+    def numbered(values: NDArray[np.float32], labels: NDArray[np.str_] | None) -> Rows:
+        if labels is None:
+            return Rows(values)
+        return Rows(values, np.array([numbers[label] for label in labels], dtype=np.int64))
+
+    dataset = Dataset(numbered(*train), numbered(*valid) if len(valid[0]) else None, coding)
+    return Loaded(
+        dataset, splits, list(numbers) or None, source.is_whole_distribution, source.notes
+    )
+
+
+def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Coding) -> _Part:
+    if is_labels_file(reading.label):
+        raise InputError(
+            f"{key}: data.label names a labels file, which covers data.source alone. "
+            "Put the labels in a column of each file, and name that column."
+        )
+    own = read_source(
+        name, reading if source.labels is not None else replace(reading, label="none"), key
+    )
+    if source.labels is not None and own.labels is None:
+        raise InputError(f"{key}: {name} has no labels, and data.source has. Add the same column.")
+    if _is_scaled(own) and not _is_scaled(source):
+        raise InputError(
+            f"{key}: the values of {name} lie in 0..1, and those of data.source in "
+            f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale."
+        )
+    return to_units(own, coding), own.labels
+
+
+def load_for_model(
+    name: str, reading: Reading, units: int, trained_on: Coding | None
+) -> tuple[NDArray[np.float32], Coding]:
+    """All of a source's rows, prepared as a model's training rows were, and the coding used."""
+    source = read_source(name, reading, "DATA", trained_on.other_columns if trained_on else ())
+    coding = trained_on or Coding(units, (0, 1), "sample")
+    if reading.range:
+        coding = replace(coding, range=reading.range)
+    elif trained_on is None or not _is_coded_as(source, trained_on):
+        coding = replace(coding, range=recognise_range(source))
+    return to_units(source, coding), coding
+
+
+def _is_scaled(source: Source) -> bool:
+    return bool(source.values.min() >= 0 and source.values.max() <= 1)
+
+
+def _is_coded_as(source: Source, coding: Coding) -> bool:
+    """Whether a model's range fits. 0..1 rows are scaled already, if that range reaches beyond."""
+    low, high = np.float32(coding.range[0]), np.float32(coding.range[1])
+    if source.known_range or (_is_scaled(source) and (low < 0 or high > 1)):
+        return False
+    return bool(source.values.min() >= low and source.values.max() <= high)

@@ -1,0 +1,60 @@
+"""Random numbers and the sigmoid, without calls or state, so that loops over them vectorise.
+
+numba widens arithmetic to 64 bits. The casts bring it back to 32, which doubles the lanes.
+"""
+
+import numpy as np
+from numpy import float32, int32, uint32, uint64
+
+from rbm_core.kernels.compilation import kernel
+
+# Beyond this the sigmoid is within 1e-13 of 0 or 1. Clamping also keeps denormals away.
+SIGMOID_LIMIT = float32(30)
+
+
+@kernel
+def split_key(key: uint64, index: int) -> uint64:
+    """The key of a sub-stream: output number `index` of SplitMix64, seeded with `key`."""
+    z = uint64(key) + uint64(index + 1) * uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return z ^ (z >> uint64(31))
+
+
+@kernel
+def _scramble(x: uint32) -> uint32:
+    """MurmurHash3's 32-bit finaliser."""
+    x = uint32(uint32(x ^ (x >> uint32(16))) * uint32(0x85EBCA6B))
+    x = uint32(uint32(x ^ (x >> uint32(13))) * uint32(0xC2B2AE35))
+    return uint32(x ^ (x >> uint32(16)))
+
+
+@kernel
+def random_bits(key: uint64, index: int) -> uint32:
+    """Number `index` of a stream. Each half of the key enters its own round."""
+    x = _scramble(uint32(uint32(index) + uint32(key)))
+    return _scramble(uint32(x ^ uint32(key >> uint64(32))))
+
+
+@kernel
+def uniform(key: uint64, index: int) -> float32:
+    """The centre of one of 2²³ equal cells of (0, 1). It is never 0 or 1."""
+    cell = int32(random_bits(key, index) >> uint32(9))
+    return (float32(cell) + float32(0.5)) * float32(2.0**-23)
+
+
+@kernel
+def sigmoid(a: float32) -> float32:
+    """1 / (1 + e⁻ᵃ), with e⁻ᵃ = 2ⁿ eʳ for a whole n, and a series in the small r."""
+    x = -a
+    x = SIGMOID_LIMIT if x > SIGMOID_LIMIT else x
+    x = -SIGMOID_LIMIT if x < -SIGMOID_LIMIT else x
+    n = np.floor(x * float32(1.4426950408889634) + float32(0.5))
+    r = x - n * float32(0.6931471805599453)
+    series = float32(1 / 120) + r * float32(1 / 720)
+    series = float32(1 / 24) + r * series
+    series = float32(1 / 6) + r * series
+    series = float32(1 / 2) + r * series
+    series = float32(1) + r * (float32(1) + r * series)
+    power = int32((int32(n) + int32(127)) << int32(23)).view(float32)
+    return float32(float32(1) / (float32(1) + series * power))

@@ -1,0 +1,86 @@
+"""The binary RBM: P(x, h) ∝ exp(xᵀWh + bᵀx + cᵀh). Rows of `x` and `h` are cases."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from rbm_core.sampling import Uniform, bernoulli
+
+INITIAL_WEIGHT_SPREAD = 0.01
+MEAN_CLIP = 1e-3  # keeps the bias of a unit that never changes finite
+
+
+class Parameters(NamedTuple):
+    """A model, or anything of its shape, such as a gradient."""
+
+    weights: Tensor  # visible × hidden
+    visible_bias: Tensor
+    hidden_bias: Tensor
+
+    def clone(self) -> "Parameters":
+        return Parameters(*(tensor.clone() for tensor in self))
+
+    def double(self) -> "Parameters":
+        return Parameters(*(tensor.double() for tensor in self))
+
+    def zeros(self) -> "Parameters":
+        return Parameters(*(torch.zeros_like(tensor) for tensor in self))
+
+
+def independent_units(x: Tensor, hidden_units: int) -> Parameters:
+    """The model with W = 0 and c = 0 whose visible units have the means of `x`."""
+    return Parameters(
+        x.new_zeros(x.shape[1], hidden_units),
+        torch.logit(x.mean(0), eps=MEAN_CLIP),
+        x.new_zeros(hidden_units),
+    )
+
+
+def initial_model(x: Tensor, hidden_units: int, seed: int) -> Parameters:
+    """Independent units fitted to `x`, with small random weights to break the symmetry."""
+    model = independent_units(x, hidden_units)
+    # Drawn on the CPU, so that a seed gives the same start on every device.
+    noise = torch.randn(
+        model.weights.shape, generator=torch.Generator("cpu").manual_seed(seed), device="cpu"
+    )
+    return model._replace(weights=INITIAL_WEIGHT_SPREAD * noise.to(x))
+
+
+def softplus(a: Tensor) -> Tensor:
+    # torch's default switches to the identity at 20, which is 2e-9 off in float64.
+    return torch.nn.functional.softplus(a, threshold=40)
+
+
+def hidden_input(model: Parameters, x: Tensor) -> Tensor:
+    """a = c + xᵀW."""
+    return torch.addmm(model.hidden_bias, x, model.weights)
+
+
+def visible_input(model: Parameters, h: Tensor) -> Tensor:
+    """b + Wh."""
+    return torch.addmm(model.visible_bias, h, model.weights.T)
+
+
+def hidden_from_visible(model: Parameters, x: Tensor) -> Tensor:
+    """E[h | x]."""
+    return torch.sigmoid(hidden_input(model, x))
+
+
+def visible_from_hidden(model: Parameters, h: Tensor) -> Tensor:
+    """E[x | h]."""
+    return torch.sigmoid(visible_input(model, h))
+
+
+def free_energy(model: Parameters, x: Tensor) -> Tensor:
+    """F(x) = −bᵀx − Σⱼ softplus(aⱼ), so that P(x) = exp(−F(x)) / Z."""
+    return -(x @ model.visible_bias) - softplus(hidden_input(model, x)).sum(1)
+
+
+def mean_free_energy(model: Parameters, x: Tensor) -> float:
+    return float(free_energy(model, x).double().mean())
+
+
+def gibbs_step(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:
+    h = bernoulli(hidden_from_visible(model, x), uniform)
+    return bernoulli(visible_from_hidden(model, h), uniform)

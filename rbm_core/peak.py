@@ -1,0 +1,91 @@
+"""The peak rule: from a curve so far, where its peak is and whether to stop."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+StopReason = Literal["xi_peak", "xi_plateau", "max_epochs", "diverged"]
+
+DEFAULT_PATIENCE = 10
+DEFAULT_TOLERANCE = 0.01
+# Small weights start on a saddle, where the curve can idle for thousands of epochs. Until it has
+# moved by this many nats, the patience is this many times longer.
+STIRRING_NATS = 0.1
+IDLE_PATIENCE_FACTOR = 20
+# The highest of many noisy points lies about three deviations above their level.
+NOISE_DEVIATIONS = 4
+
+
+@dataclass(frozen=True)
+class PeakRule:
+    patience: int | None = DEFAULT_PATIENCE  # in points. None trains to the cap and keeps the last
+    tolerance: float = DEFAULT_TOLERANCE  # a share of the gain so far
+    max_epochs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.patience is not None and self.patience < 2:
+            raise ValueError(f"patience must be at least 2 points, not {self.patience}")
+        if not 0 <= self.tolerance < 1:
+            raise ValueError(f"tolerance must be at least 0 and below 1, not {self.tolerance}")
+        if self.max_epochs is not None and self.max_epochs < 1:
+            raise ValueError(f"max_epochs must be at least 1, not {self.max_epochs}")
+
+
+class Verdict(NamedTuple):
+    peak: int | None  # the index of the point to keep
+    reason: StopReason | None  # None means go on
+
+
+def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> Verdict:
+    """Judge a curve at its last point.
+
+    The peak is the highest point after epoch 0, since an untrained model is never the peak.
+    Stop once the later half of the curve, and at least `patience` points, has not beaten what came
+    before by `tolerance` × the gain so far, unless the curve is climbing out of a dip. The reason
+    is `xi_peak` if it has fallen by more than its noise, and `xi_plateau` if it has not.
+    A NaN or an infinity means `diverged`, with no peak.
+    """
+    curve = np.asarray(values, dtype=np.float64)
+    if not np.isfinite(curve).all():
+        return Verdict(None, "diverged")
+    first = 1 if len(curve) and epochs[0] == 0 else 0
+    trained = curve[first:]
+    if not len(trained):
+        return Verdict(None, None)
+    peak, reason = len(trained) - 1, None
+    if rule.patience is not None:
+        peak = int(trained.argmax())
+        reason = _reason_to_stop(trained, float(curve[0]), rule.patience, rule.tolerance)
+    if reason is None and rule.max_epochs is not None and epochs[-1] >= rule.max_epochs:
+        reason = "max_epochs"
+    return Verdict(first + peak, reason)
+
+
+def _reason_to_stop(
+    curve: NDArray[np.float64], start: float, patience: int, tolerance: float
+) -> StopReason | None:
+    best = curve.max()
+    has_stirred = max(best - start, start - curve.min()) >= STIRRING_NATS
+    wait = max(patience if has_stirred else patience * IDLE_PATIENCE_FACTOR, len(curve) // 2)
+    if len(curve) <= wait:
+        return None
+    worth_having = tolerance * abs(best - start)
+    earlier, later = curve[:-wait], curve[-wait:]
+    if later.max() > earlier.max() + worth_having:
+        return None
+    recent = curve[-patience:]
+    climb = recent[patience // 2 :].mean() - recent[: patience // 2].mean()
+    if climb > worth_having:
+        return None
+    fall = best - recent.mean()
+    is_peak = has_stirred and fall > worth_having + NOISE_DEVIATIONS * _noise(later)
+    return "xi_peak" if is_peak else "xi_plateau"
+
+
+def _noise(curve: NDArray[np.float64]) -> float:
+    """The deviation of single points. Differencing, less its mean, removes a steady trend."""
+    return float(np.diff(curve).std()) / math.sqrt(2)

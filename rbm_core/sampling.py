@@ -1,0 +1,18 @@
+"""Random draws for the torch path. The caller supplies the numbers, so any source will do."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+Uniform = Callable[[Sequence[int]], Tensor]
+"""Gives the next block of uniform numbers in [0, 1), of the shape asked for."""
+
+
+def seeded_uniform(seed: int, device: torch.device) -> Uniform:
+    generator = torch.Generator(device).manual_seed(seed)
+    return lambda shape: torch.rand(shape, generator=generator, device=device)
+
+
+def bernoulli(probability: Tensor, uniform: Uniform) -> Tensor:
+    return (uniform(probability.shape) < probability).to(probability.dtype)

@@ -1,0 +1,9 @@
+"""Independent random streams from one seed."""
+
+import hashlib
+
+
+def derive_seed(seed: int, *purpose: str | int) -> int:
+    """A 48-bit seed for one purpose. It is the same on every machine, and survives JSON."""
+    name = "/".join(str(part) for part in (seed, *purpose))
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=6).digest(), "big")
