@@ -1,0 +1,27 @@
+"""Hyperparameter sweeps for RBMs. The names in `__all__` are the whole public Python API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rbm_core.errors import InputError
+    from sweeps.api import run
+    from sweeps.results import Sweep, load
+    from sweeps.stopper import XiPeakStopper
+
+__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "run"]
+
+# Imported on first use, so that the command line doesn't wait for Ray.
+_HOMES = {
+    "InputError": "rbm_core.errors",
+    "Sweep": "sweeps.results",
+    "XiPeakStopper": "sweeps.stopper",
+    "load": "sweeps.results",
+    "run": "sweeps.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

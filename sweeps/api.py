@@ -1,0 +1,81 @@
+"""Running a sweep, or a single trial."""
+
+import os
+from collections.abc import Sequence
+
+from rbm_core.errors import InputError
+from sweeps.config.loading import ConfigSource
+from sweeps.plan import plan_single_trial, plan_sweep
+from sweeps.progress import Progress
+from sweeps.records import TrialRecord
+from sweeps.results import Sweep
+from sweeps.session import create_folder, open_session
+from sweeps.tracking.store import choose_store
+
+
+def run(
+    config: ConfigSource,
+    overrides: Sequence[str] = (),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    address: str | None = None,
+) -> Sweep:
+    """Run a sweep to its end, as `rbm-sweep run` does. Progress goes to standard error.
+
+    Args:
+        config: A YAML file, a ready sweep's name, a data file, or the config itself as a dict.
+        overrides: Strings such as "search.trials=8".
+        out: A new or empty folder. The default is runs/NAME-ID.
+        address: A Ray cluster to join. Without it, Ray is started on this machine, unless the
+            caller is connected already.
+
+    Raises:
+        InputError: The config or the data can't be used. No trial has been started.
+    """
+    plan = plan_sweep(config, [overrides] if isinstance(overrides, str) else overrides)
+    store = choose_store(plan.config.tracking.uri)
+    if plan.config.resources.gpus and address is None:
+        _check_gpu()
+    folder = create_folder(plan, out, store)
+    with Progress(plan, folder) as progress:
+        from sweeps.ray_session import ray_session  # only now, so that refusals are quick
+        from sweeps.tuning import count_slots, run_trials
+
+        with open_session(plan, folder, store, progress) as session, ray_session(address):
+            slots = count_slots(plan)
+            session.wait_for_tracking()
+            run_trials(plan, session.job, session.ledger, slots)
+    return Sweep(folder.path)
+
+
+def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sweep:
+    """One trial in this process. It is the sweep's trial 0, were its settings the same."""
+    plan = plan_single_trial(config, overrides)
+    store = choose_store(plan.config.tracking.uri)
+    if plan.config.resources.gpus:
+        _check_gpu()
+    folder = create_folder(plan, out, store)
+    with Progress(plan, folder) as progress:
+        from rbm_core.peak import judge
+        from sweeps.trial import Trial
+
+        with open_session(plan, folder, store, progress) as session:
+            record = TrialRecord.new(plan.config.seed, 0, plan.config.trial.settings())
+            session.ledger.propose(record)
+            trial, reason = Trial(session.job, record), None
+            session.wait_for_tracking()
+            while reason is None:
+                report = trial.step()
+                reason = judge(plan.watching.rule, report.epochs, report.watched).reason
+                session.ledger.report(report.record, report.points, reason)
+    return Sweep(folder.path)
+
+
+def _check_gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise InputError(
+            "resources.gpus: torch finds no CUDA GPU on this machine. Set resources.gpus=0, "
+            "or install a CUDA build of torch."
+        )

@@ -1,0 +1,184 @@
+"""The `rbm-sweep` command. Each subcommand imports what it needs, so that the rest are quick."""
+
+import json
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rbm_core.errors import InputError
+
+if TYPE_CHECKING:
+    from sweeps.results import Sweep
+
+FAILURE, BAD_INPUT, INTERRUPTED = 1, 2, 130
+LEADERBOARD_ROWS = 10
+
+app = typer.Typer(
+    help="Hyperparameter sweeps for Restricted Boltzmann Machines. Try: rbm-sweep run digits",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ConfigArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A YAML file, a data file, or a ready sweep: digits, bars_and_stripes or shifter.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Sets a dotted config key to a YAML value."),
+]
+Out = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: runs/NAME-ID.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+
+@app.command(epilog="Example: rbm-sweep run digits search.trials=8 'trial.k=[3, 5]'")
+def run(
+    config: ConfigArgument,
+    overrides: Overrides = None,
+    out: Out = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="RAY", help="A Ray cluster to join. Its nodes must all see --out."),
+    ] = None,
+) -> None:
+    """Run a sweep."""
+    from sweeps import api
+
+    _conclude(api.run(config, overrides or (), out=out, address=address))
+
+
+@app.command(epilog="Example: rbm-sweep train shifter trial.learning_rate=0.1 trial.weight_decay=0")
+def train(config: ConfigArgument, overrides: Overrides = None, out: Out = None) -> None:
+    """Run one trial, without Ray. It takes no ranges or lists."""
+    from sweeps import api
+
+    _conclude(api.train(config, overrides or (), out))
+
+
+@app.command()
+def results(
+    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweep folders.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show a sweep's leaderboard, also while it runs."""
+    from sweeps.display import plain_console
+    from sweeps.folder import SweepFolder
+    from sweeps.leaderboard import print_leaderboard, summary
+
+    opened = [SweepFolder.open(folder) for folder in folders]
+    if as_json:
+        _print_json([summary(folder) for folder in opened])
+        return
+    for folder in opened:
+        print_leaderboard(plain_console(), folder)
+
+
+@app.command(epilog="Example: rbm-sweep evaluate runs/mine/best/model.safetensors test.csv")
+def evaluate(
+    model: Annotated[
+        str,
+        typer.Argument(metavar="MODEL", help="A .safetensors or .npz model, or a sweep folder."),
+    ],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="data.label, data.drop or data.range."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a model's mean log-likelihood over all the rows of DATA."""
+    from sweeps import evaluation
+
+    result = evaluation.evaluate(model, data, overrides or ())
+    if as_json:
+        _print_json(result)
+        return
+    method = (
+        "exact" if result["method"] == "exact" else f"AIS, standard error {result['stderr']:.3f}"
+    )
+    low, high = result["range"]
+    binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
+    print(f"log-likelihood: {result['log_likelihood']:.3f} nats per row ({method})")
+    print(f"log Z: {result['log_z']:.3f}")
+    print(f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}")
+
+
+@app.command()
+def ui(
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else runs/mlflow.db."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="A port on 127.0.0.1.")] = 5000,
+) -> None:
+    """Serve the MLflow UI on this machine."""
+    from sweeps.tracking.store import choose_store
+    from sweeps.tracking.ui import HOST, check_can_serve, serve
+
+    chosen = choose_store(store, "--store")
+    if chosen is None:
+        raise InputError("--store: tracking is set to none. Name a store, such as runs/mlflow.db.")
+    if chosen.is_server:
+        print(f"This store is a server with a UI of its own: {chosen.public_uri}")
+        return
+    check_can_serve(chosen, port)
+    print(f"Starting the MLflow UI at http://{HOST}:{port}. Ctrl-C ends it.", flush=True)
+    serve(chosen, port)
+
+
+def _print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def _conclude(sweep: "Sweep") -> None:
+    from sweeps.display import plain_console, printable, short_path
+    from sweeps.folder import SweepFolder
+    from sweeps.leaderboard import print_leaderboard
+    from sweeps.tracking.store import Store
+    from sweeps.tracking.ui import how_to_open
+
+    console, folder = plain_console(), SweepFolder(sweep.path)
+    print_leaderboard(console, folder, LEADERBOARD_ROWS)
+    manifest = folder.read_manifest()
+    if "mlflow_run_id" in manifest:
+        console.print(f"MLflow UI:  {printable(how_to_open(Store(manifest['mlflow_uri'])))}")
+    if sweep.best_trial_id is None:
+        failures = [record.error for record in folder.read_records() if record.error]
+        cause = (
+            f"{failures[0]}. See {short_path(folder.log)}."
+            if failures
+            else "Training diverged. Lower trial.learning_rate, trial.lambda or trial.momentum."
+        )
+        _complain(f"no trial gave a usable model. {cause}")
+        raise typer.Exit(FAILURE)
+
+
+def _complain(message: object) -> None:
+    from sweeps.display import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except InputError as error:
+        _complain(error)
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except OSError as error:  # such as a full disk
+        _complain(error)
+        sys.exit(FAILURE)

@@ -1,0 +1,107 @@
+"""From CONFIG and its KEY=VALUE overrides to a validated `Config`."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+import tune_configs
+from rbm_core.data.built_in import BUILT_IN
+from rbm_core.data.files import is_data_file
+from rbm_core.errors import InputError, did_you_mean
+from sweeps.config.messages import explain
+from sweeps.config.schema import Config
+from sweeps.config.yaml_text import parse_yaml
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+READY_FOLDER = Path(tune_configs.__file__).parent
+
+
+def ready_sweeps() -> list[str]:
+    return sorted(path.stem for path in READY_FOLDER.glob("*.yaml"))
+
+
+def is_bare_data(source: ConfigSource) -> bool:
+    """Whether CONFIG is a data file, with no config at all."""
+    return not isinstance(source, Mapping) and is_data_file(os.fspath(source))
+
+
+def load_config(
+    source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
+) -> Config:
+    """`trial` stands in for a missing section of that name, and can be overridden like it."""
+    document = _document(source)
+    if trial:
+        document.setdefault("trial", copy.deepcopy(dict(trial)))
+    for override in overrides:
+        _apply(document, override)
+    _anchor_paths(document, Path.cwd())
+    try:
+        return Config.model_validate(document)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def _document(source: ConfigSource) -> dict[str, Any]:
+    if isinstance(source, Mapping):
+        return copy.deepcopy(dict(source))
+    name = os.fspath(source)
+    if is_bare_data(name):
+        return {"data": {"source": name}}
+    path = READY_FOLDER / f"{name}.yaml" if name in ready_sweeps() else Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"CONFIG: {name} is not a file.{did_you_mean(name, ready_sweeps())} Give a YAML file, "
+            f"a data file, or a ready sweep: {', '.join(ready_sweeps())}."
+        )
+    try:
+        document = parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(
+            f"CONFIG: {path} can't be read ({error.strerror}). Check its permissions."
+        ) from None
+    if not isinstance(document, dict):
+        raise InputError(
+            f"CONFIG: {path} holds no keys. The shortest config is: data: {{source: digits}}"
+        )
+    _anchor_paths(document, path.parent)
+    return document
+
+
+def _apply(document: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    *parents, last = parts = key.split(".", 1) if key.startswith("tags.") else key.split(".")
+    if not equals or not all(parts):
+        raise InputError(f"{override}: an override is KEY=VALUE, such as search.trials=8.")
+    section = document
+    for part in parents:
+        # A copy, since a YAML alias may share this mapping with another key.
+        below = section.get(part)
+        section[part] = dict(below) if isinstance(below, dict) else {}
+        section = section[part]
+    is_text = key == "name" or parents == ["tags"]
+    section[last] = text if is_text else parse_yaml(text, key)
+
+
+def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
+    """Make the data's paths absolute, so that sweep.yaml works from anywhere."""
+    data = document.get("data")
+    if not isinstance(data, dict):
+        return
+    for key in ("source", "valid", "test", "label"):
+        name = data.get(key)
+        if isinstance(name, os.PathLike):
+            name = os.fspath(name)
+        if not isinstance(name, str) or not name or name in BUILT_IN:
+            continue
+        if key == "label" and not is_data_file(name):
+            continue
+        if "://" in name:
+            raise InputError(
+                f"data.{key}: only local files can be read. Download it, and give its path."
+            )
+        data[key] = str((folder / Path(name).expanduser()).absolute())

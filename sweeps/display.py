@@ -1,0 +1,57 @@
+"""How figures and users' text are written in the terminal."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from sweeps.records import TrialRecord
+
+SHORT_NAMES = {
+    "lambda": "λ",
+    "learning_rate": "rate",
+    "weight_decay": "decay",
+    "hidden_units": "hidden",
+    "gibbs_steps": "CD-n",
+    "batch_size": "batch",
+}
+METHOD_NAMES = {"ais": "AIS"}
+LOG_WIDTH = 160
+
+
+def plain_console(stderr: bool = False) -> Console:
+    """It reads no markup in what it prints, and leaves long lines whole."""
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    return console
+
+
+def printable(text: object) -> str:
+    """Users' text can't move the cursor or change colours."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
+
+
+def short_path(path: Path) -> str:
+    return printable(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def setting_text(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def likelihood_text(value: float | None, method: str | None, stderr: float | None = None) -> str:
+    if value is None or method is None:
+        return ""
+    spread = f" ±{max(stderr, 0.01):.2f}" if stderr else ""
+    return f"{value:.2f}{spread} {METHOD_NAMES.get(method, method)}"
+
+
+def score_text(record: TrialRecord, objective: str) -> str:
+    score = record.score(objective)
+    if score is None:
+        return ""
+    if objective == "validation_error":
+        return f"{score:.2%}"
+    return likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)

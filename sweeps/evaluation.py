@@ -1,0 +1,48 @@
+"""The log-likelihood of a stored model on a source of rows."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from rbm_core.data.coding import fixed_binarisation, is_binary
+from rbm_core.data.loading import load_for_model
+from rbm_core.errors import InputError
+from rbm_core.model_file import read_model
+from sweeps.config.loading import load_config
+from sweeps.folder import SweepFolder
+from sweeps.plan import reading_of
+
+READING_KEYS = ("data.label", "data.drop", "data.range")
+
+
+def evaluate(model_path: str, source: str, overrides: Sequence[str]) -> dict[str, Any]:
+    path = Path(model_path).expanduser()
+    stored = read_model(SweepFolder.open(path).best_model if path.is_dir() else path)
+    for override in overrides:
+        if (key := override.partition("=")[0]) not in READING_KEYS:
+            raise InputError(
+                f"{key}: `evaluate` has no such key. It takes {', '.join(READING_KEYS)}."
+            )
+    data = load_config({"data": {"source": source}}, overrides).data
+    rows, coding = load_for_model(
+        data.source, reading_of(data), len(stored.arrays[0]), stored.coding
+    )
+
+    import torch  # only now, so that refusals are quick
+
+    from rbm_core.backend import KERNELS
+    from rbm_core.likelihood import log_likelihood
+    from rbm_core.model import Parameters
+    from rbm_core.threads import one_thread
+
+    model = Parameters(*(torch.from_numpy(array.astype(float)) for array in stored.arrays))
+    # With the trial's seed, the trial's rows give the trial's score again.
+    seed = stored.provenance.get("seed", 0)
+    with one_thread():
+        result = log_likelihood(model, torch.from_numpy(fixed_binarisation(rows)), seed, KERNELS)
+    return asdict(result) | {
+        "rows": len(rows),
+        "range": list(coding.range),
+        "binarized": not is_binary(rows),
+    }

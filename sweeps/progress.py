@@ -1,0 +1,99 @@
+"""Progress on standard error: a live display in a terminal, and plain lines in a log."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from sweeps.display import likelihood_text, plain_console, printable, score_text, short_path
+from sweeps.folder import SweepFolder
+from sweeps.plan import Plan
+from sweeps.records import Curve, TrialRecord, best_of
+
+MAX_RUNNING_LINES = 8
+LOG_LINE_SECONDS = 30
+
+
+class Progress:
+    def __init__(self, plan: Plan, folder: SweepFolder) -> None:
+        self._plan, self._folder = plan, folder
+        self._console = plain_console(stderr=True)
+        self._started = self._last_line = time.monotonic()
+        self._running: dict[int, str] = {}
+        self._ended: list[TrialRecord] = []
+        self._live = Live(console=self._console, transient=True, get_renderable=self._render)
+
+    def __enter__(self) -> Self:
+        plan, data = self._plan, self._plan.data.dataset
+        rows = f"{len(data.train.values):,} training"
+        rows += f" and {len(data.valid.values):,} validation" if data.valid else ""
+        classes = f", {len(plan.data.classes)} classes" if plan.data.classes else ", no labels"
+        low, high = data.coding.range
+        self._say(
+            f"{plan.name}: {rows} rows, {data.coding.units} units in {low:g}..{high:g}{classes}"
+        )
+        for note in plan.data.notes:
+            self._say(note)
+        self._say(f"Folder: {short_path(self._folder.path)}")
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self._live.stop()
+        if isinstance(error, KeyboardInterrupt):
+            self._say(f"The trials that ended are kept in {short_path(self._folder.path)}")
+
+    def warn(self, message: str) -> None:
+        self._say(f"Warning: {message}")
+
+    def update(self, record: TrialRecord, points: Curve) -> None:
+        if record.status != "unfinished":
+            self._running.pop(record.trial_id, None)
+            self._ended.append(record)
+            count = f"[{len(self._ended)}/{self._plan.trials}]"
+            self._say(f"{count} trial {record.trial_id}: {self._outcome(record)}")
+        elif points["epoch"]:
+            line = f"trial {record.trial_id}: epoch {record.last_epoch}"
+            if "log_xi" in points:
+                line += f", log ξ {points['log_xi'][-1]:.2f}"
+            likelihood = likelihood_text(points["log_likelihood"][-1], record.curve_method)
+            self._running[record.trial_id] = line = f"{line}, log-likelihood {likelihood}"
+            is_due = time.monotonic() - self._last_line > LOG_LINE_SECONDS
+            if is_due and not self._console.is_terminal:
+                self._say(line)
+
+    def _outcome(self, record: TrialRecord) -> str:
+        if record.status == "failed":
+            return f"failed: {record.error}"
+        if record.status == "diverged":
+            return f"diverged by epoch {record.last_epoch}"
+        objective = self._plan.objective
+        return (
+            f"{objective} {score_text(record, objective)} at epoch {record.peak_epoch}, "
+            f"{record.stop_reason} at {record.last_epoch}"
+        )
+
+    def _say(self, line: str) -> None:
+        self._last_line = time.monotonic()
+        self._console.print(printable(line))
+
+    def _render(self) -> RenderableType:
+        # This runs in the display's own thread, so it works on copies.
+        ended, running = list(self._ended), list(self._running.values())
+        status = (
+            f"{len(ended)}/{self._plan.trials} trials, {time.monotonic() - self._started:.0f} s"
+        )
+        if best := best_of(ended, self._plan.objective):
+            status += f", best {score_text(best, self._plan.objective)} (trial {best.trial_id})"
+        elif not running and not ended:
+            status += ", starting"
+        headline = Table.grid(padding=(0, 1))
+        headline.add_row(ProgressBar(self._plan.trials, len(ended), width=24), status)
+        return Group(headline, *(f"  {line}" for line in running[:MAX_RUNNING_LINES]))

@@ -1,0 +1,52 @@
+"""Reading a sweep folder, finished or not."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweeps.folder import SweepFolder
+from sweeps.records import best_of
+from sweeps.tables import curves_table, trials_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Sweep:
+    """A sweep folder. Each property reads it afresh, so it follows a sweep that is running."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._folder = SweepFolder.open(path)
+
+    def __repr__(self) -> str:
+        return f"Sweep({str(self.path)!r})"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """A row for each trial, in order of `trial_id`, as in trials.parquet."""
+        return trials_table(self._folder.read_records()).to_pandas()
+
+    @property
+    def curves(self) -> "pd.DataFrame":
+        """A row for each point, as in curves.parquet."""
+        return curves_table(self._folder, self._folder.read_records()).to_pandas()
+
+    @property
+    def best_trial_id(self) -> int | None:
+        """None until a trial has finished. A tie goes to the earlier trial."""
+        best = best_of(self._folder.read_records(), self._folder.read_manifest()["objective"])
+        return best.trial_id if best else None
+
+    @property
+    def best_model_path(self) -> Path | None:
+        """The best trial's weights at its peak."""
+        return self._folder.best_model if self._folder.best_model.exists() else None
+
+
+def load(path: str | os.PathLike[str]) -> Sweep:
+    """Open a sweep folder. Raises `InputError` if it isn't one, or is of a newer format."""
+    return Sweep(path)

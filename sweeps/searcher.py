@@ -1,0 +1,89 @@
+"""Optuna behind Tune's Searcher interface.
+
+The stock OptunaSearch tells Optuna a trial's last result, leaves a NaN running for ever, and hides
+failures from TPE. This one tells it the score at the peak.
+"""
+
+import itertools
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import TrialState
+from ray.tune.search import Searcher
+
+from rbm_core.seeds import derive_seed
+from sweeps.config.space import Range
+from sweeps.ledger import Ledger
+from sweeps.plan import Plan
+from sweeps.records import DIRECTIONS, TrialRecord
+
+
+class PeakSearcher(Searcher):
+    def __init__(self, plan: Plan, ledger: Ledger) -> None:
+        super().__init__()
+        self._plan, self._ledger = plan, ledger
+        self._settings = plan.config.trial.settings()
+        self._space = {name: _distribution(self._settings[name]) for name in plan.searched}
+        journal = str(ledger.folder.study)
+        self._study = optuna.create_study(
+            storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
+            study_name=plan.name,
+            direction=DIRECTIONS[plan.objective],
+        )
+        if plan.config.search.method == "grid":
+            for point in itertools.product(*(self._settings[name] for name in self._space)):
+                self._study.enqueue_trial(dict(zip(self._space, point, strict=True)))
+        self._running: dict[str, int] = {}  # Tune's ids to our numbers
+
+    def suggest(self, trial_id: str) -> dict[str, Any]:
+        config, number = self._plan.config, len(self._ledger.records)
+        # A sampler for each trial, so that a proposal depends on the history and nothing hidden.
+        seed = derive_seed(config.seed, "search", number) % 2**32
+        tpe = config.search.method == "tpe"
+        samplers = optuna.samplers
+        self._study.sampler = (
+            samplers.TPESampler(seed=seed) if tpe else samplers.RandomSampler(seed)
+        )
+        proposal = self._study.ask(self._space)
+        record = TrialRecord.new(config.seed, number, self._settings | proposal.params)
+        self._running[trial_id] = number
+        self._ledger.propose(record)
+        return {"record": record.to_json()}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        number = self._running.pop(trial_id)
+        record = self._ledger.records[number]
+        if (score := record.score(self._plan.objective)) is not None:
+            self._study.tell(number, score)
+        else:
+            # TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what diverges.
+            state = TrialState.PRUNED if record.status == "diverged" else TrialState.FAIL
+            self._study.tell(number, state=state)
+
+    def close(self) -> None:
+        """Leave no Optuna trial RUNNING after an interruption."""
+        for trial in self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            self._study.tell(trial.number, state=TrialState.FAIL)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its searcher for a restore that we never use, and a ledger has threads."""
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune's snapshots need nothing, since the sweep folder holds the history."""
+
+
+def _distribution(setting: list[Any] | Range[Any]) -> BaseDistribution:
+    if isinstance(setting, list):
+        return CategoricalDistribution(setting)
+    kind = IntDistribution if isinstance(setting.low, int) else FloatDistribution
+    return kind(setting.low, setting.high, log=setting.log)

@@ -1,0 +1,63 @@
+"""The tables that are derived from the trials' own files."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from sweeps.folder import SweepFolder
+from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
+
+# Stated, so that a column keeps its type when all its values are null.
+TRIAL_COLUMNS = {
+    "trial_id": pa.int64(),
+    "seed": pa.int64(),
+    "status": pa.string(),
+    "stop_reason": pa.string(),
+    "peak_epoch": pa.int64(),
+    "last_epoch": pa.int64(),
+    "seconds": pa.float64(),
+    "log_likelihood": pa.float64(),
+    "log_likelihood_method": pa.string(),
+    "log_likelihood_stderr": pa.float64(),
+    "validation_error": pa.float64(),
+    "error": pa.string(),
+}
+
+
+def trial_row(record: TrialRecord) -> dict[str, Any]:
+    fields = asdict(record)
+    return {name: fields[name] for name in TRIAL_COLUMNS} | record.settings
+
+
+def trials_table(records: Sequence[TrialRecord]) -> pa.Table:
+    rows = [trial_row(record) for record in records]
+    names = rows[0] if rows else TRIAL_COLUMNS
+    return pa.table(
+        {name: pa.array([row[name] for row in rows], TRIAL_COLUMNS.get(name)) for name in names}
+    )
+
+
+def curve_table(trial_id: int, curve: Curve, method: str) -> pa.Table:
+    points = len(curve["epoch"])
+    columns = {
+        "trial_id": pa.array([trial_id] * points, pa.int64()),
+        "replica": pa.array([0] * points, pa.int64()),
+    }
+    for name, values in curve.items():
+        is_count = name in POSITION_COLUMNS and name != "seconds"
+        columns[name] = pa.array(values, pa.float64()).cast(
+            pa.int64() if is_count else pa.float64()
+        )
+    columns["log_likelihood_method"] = pa.array([method] * points, pa.string())
+    return pa.table(columns)
+
+
+def curves_table(folder: SweepFolder, records: Sequence[TrialRecord]) -> pa.Table:
+    paths = [folder.curve(record.trial_id) for record in records]
+    curves = [pyarrow.parquet.ParquetFile(path).read() for path in paths if path.exists()]
+    if not curves:
+        return curve_table(0, {name: [] for name in (*POSITION_COLUMNS, "log_likelihood")}, "")
+    return pa.concat_tables(curves, promote_options="default")

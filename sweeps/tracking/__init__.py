@@ -1,0 +1,1 @@
+"""MLflow: which store to use, what goes into it, and the one writer."""

@@ -1,0 +1,59 @@
+"""Opening the MLflow UI on a store."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from rbm_core.errors import InputError
+from sweeps.tracking.store import NO_TELEMETRY, Store
+
+HOST = "127.0.0.1"
+
+
+def how_to_open(store: Store) -> str:
+    """The server's address, or the command that starts one."""
+    if store.is_server:
+        return store.public_uri
+    command = [_own_command(), "ui"]
+    is_implied = store.is_default and not os.environ.get("MLFLOW_TRACKING_URI")
+    return shlex.join(command if is_implied else [*command, "--store", store.public_uri])
+
+
+def _own_command() -> str:
+    """Under `make sweep`, the environment's folder is not on PATH."""
+    script = Path(sys.executable).with_name("rbm-sweep")
+    if shutil.which("rbm-sweep") or not script.exists():
+        return "rbm-sweep"
+    return str(script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script)
+
+
+def check_can_serve(store: Store, port: int) -> None:
+    if store.file and not store.file.is_file():
+        raise InputError(
+            f"--store: {store.file} does not exist. Run a sweep first, change to the folder "
+            "that it was run from, or name its store with --store."
+        )
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise InputError(
+            f"--port: {port} can't be used ({os.strerror(error.errno or 0)}). Choose another."
+        ) from None
+
+
+def serve(store: Store, port: int) -> NoReturn:
+    """Become the MLflow server, so that signals reach it directly."""
+    # One worker and no job runner start in a third of the time, with a sixth of the memory.
+    variables = NO_TELEMETRY | {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
+    }
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--host", HOST, "--port", str(port)]
+    if store.file:
+        command += ["--artifacts-destination", str(store.file.parent / "mlartifacts")]
+    os.execve(sys.executable, command, os.environ | variables)

@@ -1,0 +1,1 @@
+"""Ready sweeps. `rbm-sweep run NAME` reads NAME.yaml from here."""
