@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +17,11 @@ DEFAULT_TOLERANCE = 0.01
 # moved by this many nats, the patience is this many times longer.
 STIRRING_NATS = 0.1
 IDLE_PATIENCE_FACTOR = 20
-# The highest of many noisy points lies about three deviations above their level.
+# A curve that has lost this share of its gain is not waited for any longer.
+COLLAPSE_SHARE = 0.5
+# To count as a peak, a fall must exceed this share of the gain, since the tracker drifts a little,
+# plus this many deviations, since the highest of many noisy points lies three above their level.
+FALL_SHARE = 0.05
 NOISE_DEVIATIONS = 4
 
 
@@ -45,8 +50,9 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
 
     The peak is the highest point after epoch 0, since an untrained model is never the peak.
     Stop once the later half of the curve, and at least `patience` points, has not beaten what came
-    before by `tolerance` × the gain so far, unless the curve is climbing out of a dip. The reason
-    is `xi_peak` if it has fallen by more than its noise, and `xi_plateau` if it has not.
+    before by `tolerance` × the gain so far. Stop sooner if the last `patience` points have lost
+    half that gain. Never stop while the curve is climbing out of a dip. The reason is `xi_peak` if
+    the curve has clearly fallen, and `xi_plateau` if it has not.
     A NaN or an infinity means `diverged`, with no peak.
     """
     curve = np.asarray(values, dtype=np.float64)
@@ -68,24 +74,24 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
 def _reason_to_stop(
     curve: NDArray[np.float64], start: float, patience: int, tolerance: float
 ) -> StopReason | None:
-    best = curve.max()
+    best, recent = curve.max(), curve[-patience:]
+    gain = abs(best - start)
     has_stirred = max(best - start, start - curve.min()) >= STIRRING_NATS
     wait = max(patience if has_stirred else patience * IDLE_PATIENCE_FACTOR, len(curve) // 2)
     if len(curve) <= wait:
         return None
-    worth_having = tolerance * abs(best - start)
-    earlier, later = curve[:-wait], curve[-wait:]
-    if later.max() > earlier.max() + worth_having:
+    has_stalled = curve[-wait:].max() <= curve[:-wait].max() + tolerance * gain
+    has_collapsed = best - start >= STIRRING_NATS and recent.max() < best - COLLAPSE_SHARE * gain
+    level = recent[patience // 2 :].mean()
+    is_climbing = level > recent[: patience // 2].mean() + tolerance * gain
+    if is_climbing or not (has_stalled or has_collapsed):
         return None
-    recent = curve[-patience:]
-    climb = recent[patience // 2 :].mean() - recent[: patience // 2].mean()
-    if climb > worth_having:
-        return None
-    fall = best - recent.mean()
-    is_peak = has_stirred and fall > worth_having + NOISE_DEVIATIONS * _noise(later)
-    return "xi_peak" if is_peak else "xi_plateau"
+    has_fallen = best - level > FALL_SHARE * gain + NOISE_DEVIATIONS * _noise(curve[-wait:])
+    return "xi_peak" if has_collapsed or (has_stirred and has_fallen) else "xi_plateau"
 
 
 def _noise(curve: NDArray[np.float64]) -> float:
-    """The deviation of single points. Differencing, less its mean, removes a steady trend."""
-    return float(np.diff(curve).std()) / math.sqrt(2)
+    """The deviation of single points, from the median step, so that trends and cliffs drop out."""
+    steps = np.diff(curve)
+    median_deviation = float(np.median(np.abs(steps - np.median(steps))))
+    return median_deviation / NormalDist().inv_cdf(0.75) / math.sqrt(2)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_core.data.coding import Coding
 from rbm_core.data.files import is_data_file, read_table
 from rbm_core.data.source import Reading, Source
 from rbm_core.data.table import LABEL_NAMES, Column, Table, is_number
@@ -16,11 +17,11 @@ MAX_GUESSED_CLASSES = 100
 MIN_ROWS_TO_SEE_COUNTING = 5
 
 
-def assign_columns(table: Table, reading: Reading, ignore: tuple[str, ...] = ()) -> Source:
-    """`ignore` names columns that are not units, and that this table need not have."""
+def assign_columns(table: Table, reading: Reading, known: Coding | None = None) -> Source:
+    """With `known`, a column has the role that its namesake had in that earlier file."""
     names = table.names if table.has_header else []
+    known_units = set(known.columns or ()) if known else set()
     excluded = {table.find(column, "data.drop") for column in reading.drop}
-    excluded |= {index for index, name in enumerate(names) if name in ignore}
     groups = None
     if reading.group is not None:
         group = table.find(reading.group, "data.split.group")
@@ -33,18 +34,21 @@ def assign_columns(table: Table, reading: Reading, ignore: tuple[str, ...] = ())
         excluded.add(label)
         if reading.label == "auto":
             notes.append(f"Column {table.title(label)} holds the labels.")
+    excluded |= {index for index, name in enumerate(names) if known and name in known.other_columns}
     for index, name in enumerate(names):
         is_unused_label = reading.label == "none" and name.lower() in LABEL_NAMES
-        if index not in excluded and (is_unused_label or ROW_ID_NAME.fullmatch(name)):
+        is_undecided = index not in excluded and name not in known_units
+        if is_undecided and (is_unused_label or ROW_ID_NAME.fullmatch(name)):
             excluded.add(index)
-            notes.append(f"Column {table.title(index)} is left out: its name is not a unit's.")
+            notes.append(f"Column {table.title(index)} is left out. Rename it if it is a unit.")
 
     units = [index for index in range(len(table.names)) if index not in excluded]
     if not units:
         raise InputError(f"{table.path} has no column left for the units. Check data.drop.")
     values = np.stack([table.numbers(index) for index in units], axis=1)
     labels = _labels(table, reading.label, label)
-    _refuse_row_numbers(table, units, values)
+    if known is None:
+        _refuse_row_numbers(table, units, values)
     if labels is None and reading.label == "auto" and table.row_shape is None:
         _refuse_unnamed_labels(table, units, values)
     return Source(

@@ -28,7 +28,7 @@ class Loaded:
 
 
 def read_source(
-    name: str, reading: Reading, key: str = "data.source", ignore: tuple[str, ...] = ()
+    name: str, reading: Reading, key: str = "data.source", known: Coding | None = None
 ) -> Source:
     if name not in BUILT_IN:
         path = Path(name)
@@ -37,7 +37,7 @@ def read_source(
                 f"{key}: {path.name!r} is neither a file nor a built-in source."
                 f"{did_you_mean(path.name, BUILT_IN)} Give a path, or one of {', '.join(BUILT_IN)}."
             )
-        return assign_columns(read_table(path, key), reading, ignore)
+        return assign_columns(read_table(path, key), reading, known)
     for_files = {
         "data.label": reading.label not in ("auto", "none"),
         "data.drop": bool(reading.drop),
@@ -107,9 +107,9 @@ def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Cod
             f"{key}: data.label names a labels file, which covers data.source alone. "
             "Put the labels in a column of each file, and name that column."
         )
-    own = read_source(
-        name, reading if source.labels is not None else replace(reading, label="none"), key
-    )
+    # Groups matter only for splitting, so this file need not have them.
+    reading = replace(reading, group=None, label="none" if source.labels is None else reading.label)
+    own = read_source(name, reading, key, coding)
     if source.labels is not None and own.labels is None:
         raise InputError(f"{key}: {name} has no labels, and data.source has. Add the same column.")
     if _is_scaled(own) and not _is_scaled(source):
@@ -124,8 +124,10 @@ def load_for_model(
     name: str, reading: Reading, units: int, trained_on: Coding | None
 ) -> tuple[NDArray[np.float32], Coding]:
     """All of a source's rows, prepared as a model's training rows were, and the coding used."""
-    source = read_source(name, reading, "DATA", trained_on.other_columns if trained_on else ())
     coding = trained_on or Coding(units, (0, 1), "sample")
+    if reading.label == "auto":  # no guess is needed: a label left in would be one unit too many
+        reading = replace(reading, label="none")
+    source = read_source(name, reading, "DATA", coding)
     if reading.range:
         coding = replace(coding, range=reading.range)
     elif trained_on is None or not _is_coded_as(source, trained_on):

@@ -19,7 +19,8 @@ ROUND_SECONDS = 0.5
 # points in all, so a backlog costs detail and not delay.
 POINTS_PER_ROUND = 100
 MIN_POINTS_PER_TRIAL = 2
-RETRY_SECONDS = 2.0
+RETRY_SECONDS = 1.0
+CLOSE_ATTEMPTS = 5
 CONNECT_SECONDS = 30.0
 CLOSE_SECONDS = 30.0  # without any progress
 
@@ -79,17 +80,19 @@ class Writer:
             )
 
     def _work(self) -> None:
-        while True:
-            ending, pause = self._ending, ROUND_SECONDS
+        last_attempts = CLOSE_ATTEMPTS
+        while last_attempts and not self._is_complete:
+            ending = self._ending
             try:
                 self._send(ending)
             except Exception as error:  # whatever MLflow, its database or the network raises
                 self._note_failure(error)
-                pause = RETRY_SECONDS
-            self._tried.set()
-            if ending:
-                return
-            self._wake.wait(pause)
+                self._tried.set()
+                last_attempts -= ending is not None
+                time.sleep(RETRY_SECONDS)
+            else:
+                self._tried.set()
+                self._wake.wait(ROUND_SECONDS)
 
     def _send(self, ending: _Ending | None) -> None:
         runs = self.runs = self.runs or SweepRuns(self._store, self._sweep)

@@ -1,0 +1,59 @@
+"""Small seeded models and data sets."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rbm_core.backend import KERNELS, torch_backend
+from rbm_core.data.coding import Coding
+from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.kernels import elementwise
+from rbm_core.model import Parameters
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+both_paths = pytest.mark.parametrize(
+    "backend", [KERNELS, torch_backend("cpu")], ids=["kernels", "torch"]
+)
+
+
+def random_model(visible, hidden, scale=1.0, seed=0, dtype=torch.float32):
+    random = np.random.default_rng(seed)
+    shapes = (visible, hidden), visible, hidden
+    return Parameters(*(torch.tensor(scale * random.normal(size=s), dtype=dtype) for s in shapes))
+
+
+def random_rows(rows, units, seed=0, grey=False):
+    values = np.random.default_rng(seed).random((rows, units))
+    return torch.tensor(values if grey else values < 0.5, dtype=torch.float32)
+
+
+def clustered_rows(rows, units=12, classes=3, seed=0):
+    """Noisy copies of one binary pattern for each class."""
+    patterns = np.random.default_rng(99).random((classes, units)) < 0.5
+    labels = np.arange(rows) % classes
+    flips = np.random.default_rng(seed).random((rows, units)) < 0.15
+    return (patterns[labels] ^ flips).astype(np.float32), labels
+
+
+def clustered_dataset(units=12, k=3):
+    train, valid = Rows(*clustered_rows(90, units)), Rows(*clustered_rows(30, units, seed=1))
+    return Dataset(train, valid, Coding(units, (0, 1), "sample")).with_neighbours(k)
+
+
+def split_key(key, index):
+    return np.uint64(elementwise.split_key(np.uint64(key), index))
+
+
+def kernel_numbers(key):
+    """The blocks of random numbers that a kernel draws under `key`, for the torch path."""
+    blocks = itertools.count()
+
+    def uniform(shape):
+        block = split_key(key, next(blocks))
+        numbers = [elementwise.uniform(block, index) for index in range(math.prod(shape))]
+        return torch.tensor(numbers, dtype=torch.float32).reshape(tuple(shape))
+
+    return uniform

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Installs the project as users do, from a wheel and from git, and sweeps from an empty folder.
+# OFFLINE may name a command to run the sweeps under. The git install takes the last commit.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+python=${PYTHON:-python3}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+"$python" -m build --outdir "$scratch/dist" "$checkout"
+"$python" -m venv "$scratch/venv"
+pip=("$scratch/venv/bin/python" -m pip --quiet)
+
+for package in "$scratch"/dist/*.whl "git+file://$checkout"; do
+    echo "== $package"
+    "${pip[@]}" install --constraint "$checkout/constraints.txt" "$package"
+    folder=$(mktemp -d "$scratch/empty.XXXX")
+    (cd "$folder" && ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" run digits) | tee "$scratch/output"
+    grep -q '^digits: 24 of 24 trials' "$scratch/output"
+    test -s "$folder"/runs/digits-*/best/model.safetensors
+    test -s "$folder/runs/mlflow.db"
+    "${pip[@]}" uninstall --yes rbm-sweep
+done

@@ -1,0 +1,176 @@
+"""Files as people save them, and what is said about those that can't be read."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rbm_core.data.coding import recognise_range
+from rbm_core.data.loading import read_source
+from rbm_core.data.source import Reading
+from rbm_core.errors import InputError
+
+CLEAN = "a,b,label\n0.5,1,cat\n0,0.25,dog\n1,0,cat\n"
+VALUES = [[0.5, 1], [0, 0.25], [1, 0]]
+LABELS = ["cat", "dog", "cat"]
+FRAME = pd.DataFrame({"a": [0.5, 0, 1], "b": [1, 0.25, 0], "label": LABELS})
+
+
+def read(path, content=None, **reading):
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_source(str(path), Reading(**reading))
+
+
+def assert_is_the_sample(source):
+    assert (source.values.tolist(), source.labels.tolist()) == (VALUES, LABELS)
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "  ").replace("\n", " \n"),
+    "padded": CLEAN.replace(",", " , "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted": FRAME.to_csv(index=False, quoting=1),
+    "blank rows": "\n" + CLEAN.replace("dog\n", "dog\n\n,,\n") + "\n\n",
+    "no last newline": CLEAN.rstrip(),
+    "comment": "# made by hand, today\n" + CLEAN,
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "pandas index": FRAME.to_csv(),
+    "id column": FRAME.rename_axis("ID").to_csv(),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS.keys())
+def test_a_csv_however_it_was_saved(tmp_path, content):
+    source = read(tmp_path / "data.csv", content)
+    assert_is_the_sample(source)
+    assert source.columns == ["a", "b"]
+
+
+def test_other_formats(tmp_path):
+    assert_is_the_sample(read(tmp_path / "d.CSV.gz", gzip.compress(CLEAN.encode())))
+    FRAME.astype({"label": "category"}).set_axis([7, 3, 5]).to_parquet(tmp_path / "d.parquet")
+    assert_is_the_sample(read(tmp_path / "d.parquet"))
+    np.savez(tmp_path / "d.npz", X=VALUES, y=LABELS)
+    assert_is_the_sample(read(tmp_path / "d.npz"))
+
+
+@pytest.mark.parametrize("labels", ["cat\ndog\ncat\n", "label\ncat\ndog\ncat\n"])
+def test_labels_in_a_file_of_their_own(tmp_path, labels):
+    np.save(tmp_path / "x.npy", np.array(VALUES, ">f8"))
+    (tmp_path / "y.txt").write_text(labels)
+    assert_is_the_sample(read(tmp_path / "x.npy", label=str(tmp_path / "y.txt")))
+
+
+def test_images_keep_their_shape(tmp_path):
+    images = np.random.default_rng(0).random((6, 2, 3)) < 0.5
+    np.save(tmp_path / "d.npy", np.asfortranarray(images))
+    source = read(tmp_path / "d.npy")
+    assert source.shape == (2, 3)
+    assert source.values.tolist() == images.reshape(6, 6).tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0,1,1\n1,0,0\n",
+        "0,1,2\n0,1,1\n1,0,0\n",
+        "0.0e0,1,1.0\n1,0,0\n",
+        "FALSE,TRUE,TRUE\nTRUE,FALSE,FALSE\n",
+    ],
+)
+def test_the_first_line_is_data_unless_it_is_a_header(tmp_path, content):
+    source = read(tmp_path / "d.csv", content)
+    assert source.values.tolist() == [[0, 1, 1], [1, 0, 0]]
+    assert source.labels is None
+
+
+def test_a_label_by_index_with_no_header(tmp_path):
+    assert_is_the_sample(read(tmp_path / "d.csv", CLEAN.partition("\n")[2], label=-1))
+
+
+def test_a_label_column_is_no_unit_even_when_labels_are_off(tmp_path):
+    source = read(tmp_path / "d.csv", "a,b,Label\n0,1,1\n1,0,0\n", label="none")
+    assert (source.columns, source.labels) == (["a", "b"], None)
+    assert "'Label' is left out" in source.notes[0]
+
+
+@pytest.mark.parametrize("high", [1, 16, 255])
+@pytest.mark.parametrize("end", [0, -1])
+def test_an_unnamed_label_is_asked_about(tmp_path, high, end):
+    table = np.random.default_rng(0).integers(0, high + 1, (200, 9))
+    table[:, end] = np.arange(200) % 10
+    np.savetxt(tmp_path / "d.csv", table, "%d", ",")
+    with pytest.raises(InputError, match=f"data.label={end % 9} if they are classes"):
+        read(tmp_path / "d.csv")
+    assert read(tmp_path / "d.csv", label=end).values.shape == (200, 8)
+
+
+@pytest.mark.parametrize(
+    ("content", "reading", "message"),
+    [
+        ("", {}, "is empty"),
+        ("a,b\n", {}, "header and no rows"),
+        ("a,b\n0,1\n\n1,\n", {}, "line 4, column 'b': the value is missing"),
+        ("NA,1\n0,1\n", {}, "line 1, column 0: the value is missing"),
+        ("a,b\n0,1\n1,inf\n", {}, "line 3, column 'b': inf"),
+        ("a,b\n0,1\n1,o\n", {}, "line 3, column 'b': 'o' is not a number"),
+        ("a,b\n0,1\n1,0,1\n0,0\n", {}, "line 3: 3 cells, where the file starts with 2"),
+        ("1,x,0,0\n1,0,0,1\n", {}, "line 1"),
+        ("a,a\n0,1\n", {}, "name 'a' 2 times"),
+        ("a,label\n0,\n1,x\n", {}, "line 2, column 'label': the value is missing"),
+        ("a,y,class\n0,1,1\n", {}, "both 'y' and 'class'"),
+        ("a,y\n0,0.31\n1,0.72\n1,0.5\n", {}, "measurements, not classes"),
+        ("n,a\n" + "".join(f"{n},1\n" for n in range(6)), {}, r"data.drop=\['n'\]"),
+        (CLEAN, {"label": "lable"}, "data.label: .* Did you mean label"),
+        (CLEAN, {"label": 3}, "no column 3"),
+        (CLEAN, {"drop": ("a", "b")}, "no column left"),
+        ("caf\xe9,b\n0,1\n".encode("cp1252"), {}, "Save it as CSV in UTF-8"),
+    ],
+)
+def test_a_bad_csv_is_explained(tmp_path, content, reading, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "d.csv", content, **reading)
+
+
+@pytest.mark.parametrize("name", ["d.parquet", "d.npy", "d.npz", "d.csv.gz", "d.xlsx"])
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 not what it says"])
+def test_a_file_that_is_not_what_it_says(tmp_path, name, content):
+    with pytest.raises(InputError, match=name):
+        read(tmp_path / name, content)
+
+
+def test_no_pickle_is_loaded(tmp_path):
+    np.save(tmp_path / "d.npy", np.array([[0, 1], [1, 0]], dtype=object))
+    with pytest.raises(InputError, match="can't be read"):
+        read(tmp_path / "d.npy")
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([[0, 1], [1, 1]], (0, 1)),
+        ([[0.2, 0.7], [0.1, 0.4]], (0, 1)),
+        ([[-1, 1], [1, 1]], (-1, 1)),
+        ([[0, 254], [30, 7]], (0, 255)),
+        ([[0, 16], [3, 7]], None),
+        ([[-1, 0], [1, 1]], None),
+        ([[0.5, 200], [30, 7]], None),
+        ([[0, 200, 1], [1, 7, 0]], None),
+    ],
+)
+def test_a_range_is_recognised_or_asked_for(tmp_path, rows, expected):
+    np.save(tmp_path / "d.npy", rows)
+    source = read(tmp_path / "d.npy", label="none")
+    if expected:
+        assert recognise_range(source) == expected
+    else:
+        with pytest.raises(InputError, match=r"data\.range=\["):
+            recognise_range(source)

@@ -1,0 +1,26 @@
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from rbm_core import annealing
+from rbm_core.kernels import annealing as kernel
+from tests.builders import kernel_numbers, random_model, random_rows
+
+
+@pytest.mark.parametrize("resample", [False, True])
+@pytest.mark.parametrize(
+    ("visible", "hidden", "scale"), [(9, 7, 1), (1, 1, 1), (3, 1100, 0.2), (5, 4, 1000)]
+)
+def test_the_kernel_makes_the_torch_paths_walk(monkeypatch, visible, hidden, scale, resample):
+    start, target = (random_model(visible, hidden, scale, seed) for seed in (0, 1))
+    log_weights = torch.linspace(-3, 3, 13, dtype=torch.float64)
+    particles = annealing.Particles(start, random_rows(13, visible), log_weights)
+    ours = kernel.anneal(particles, target, 5, 8, resample=resample)
+
+    monkeypatch.setattr(annealing, "seeded_uniform", lambda seed, _: kernel_numbers(seed))
+    theirs = annealing.anneal(particles, target, 5, 8, resample=resample)
+    assert torch.equal(ours.states, theirs.states)
+    assert_allclose(
+        ours.log_weights, theirs.log_weights, rtol=1e-5, atol=1e-3 if hidden > 99 else 2e-5
+    )
+    assert all(torch.equal(a, b) for a, b in zip(ours.model, theirs.model, strict=True))

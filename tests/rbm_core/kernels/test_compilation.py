@@ -1,0 +1,38 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import rbm_core
+
+PROBE = """
+import numpy as np
+from rbm_core.kernels.training import shuffle
+order = np.empty(20, np.int64)
+shuffle(order, np.uint64(1))
+print(sum(shuffle.stats.cache_hits.values()), *order)
+"""
+
+
+def test_kernels_are_cached_until_any_of_their_sources_changes(tmp_path):
+    package = tmp_path / "rbm_core"
+    shutil.copytree(
+        Path(rbm_core.__file__).parent, package, ignore=shutil.ignore_patterns("*cache*")
+    )
+
+    def probe():
+        hits, *order = subprocess.check_output(
+            [sys.executable, "-c", PROBE], cwd=tmp_path, env=os.environ | {"NUMBA_CACHE_DIR": ""}
+        ).split()
+        return int(hits), order
+
+    hits, order = probe()
+    assert hits == 0
+    assert probe() == (1, order)
+
+    inlined = package / "kernels" / "elementwise.py"
+    inlined.write_text(inlined.read_text().replace("0x85EBCA6B", "0x85EBCA6D"))
+    hits, changed = probe()
+    assert hits == 0
+    assert changed != order

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+
+from rbm_core import annealing
+from rbm_core.model import Parameters
+from rbm_core.sampling import seeded_uniform
+from tests.builders import both_paths, random_model
+from tests.oracles import Enumerated
+
+
+def without_weights(model):
+    return Parameters(torch.zeros_like(model.weights), model.visible_bias, model.hidden_bias)
+
+
+def test_the_log_z_of_independent_units():
+    model = without_weights(random_model(5, 4))
+    assert annealing.independent_log_z(model) == pytest.approx(Enumerated(*model).log_z())
+
+
+@both_paths
+@pytest.mark.parametrize("resample", [False, True])
+def test_even_a_short_walk_is_unbiased(backend, resample):
+    start, target = without_weights(random_model(6, 4, seed=1)), random_model(6, 4)
+    particles = annealing.start_particles(start, 200_000, seed=0)
+    particles = backend.anneal(particles, target, 4, 1, resample=resample)
+    expected = Enumerated(*target).log_z() - Enumerated(*start).log_z()
+    assert annealing.log_mean_weight(particles.log_weights) == pytest.approx(expected, abs=0.03)
+
+
+@both_paths
+def test_the_standard_error_is_the_spread_between_seeds(backend):
+    start, target = without_weights(random_model(8, 6)), random_model(8, 6)
+    runs = [
+        backend.anneal(
+            annealing.start_particles(start, 200, seed), target, 30, seed + 1000, resample=False
+        ).log_weights
+        for seed in range(100)
+    ]
+    spread = np.std([annealing.log_mean_weight(run) for run in runs])
+    assert np.mean([annealing.standard_error(run) for run in runs]) == pytest.approx(spread, 0.2)
+
+
+def test_resampling_keeps_each_particle_in_proportion():
+    weights = torch.tensor([0.0, 2.5, 0.5, 0.0, 2.0], dtype=torch.float64)
+    counts = np.array(
+        [
+            np.bincount(
+                annealing.systematic_resample(weights.log(), seeded_uniform(seed, weights.device)),
+                minlength=5,
+            )
+            for seed in range(400)
+        ]
+    )
+    assert np.abs(counts - weights.numpy()).max() < 1
+    assert counts.mean(0) == pytest.approx(weights.numpy(), abs=0.08)

@@ -1,0 +1,34 @@
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from rbm_core.bhattacharyya import bhattacharyya_gradient, log_bhattacharyya
+from tests.builders import random_model, random_rows
+from tests.oracles import Enumerated, states
+
+
+@pytest.mark.parametrize("scale", [0.1, 2, 1000])
+def test_the_term_is_the_sum_over_hidden_states_of_every_pair(scale):
+    model = random_model(6, 5, scale, dtype=torch.float64)
+    x, others = random_rows(4, 6, 1, grey=True).double(), random_rows(7, 6, 2).double()
+    neighbours = torch.tensor([[0, 6], [1, 2], [6, 5], [3, 3]])
+    expected = Enumerated(*model).log_bhattacharyya(
+        x.repeat_interleave(2, 0), others[neighbours.ravel()]
+    )
+    assert log_bhattacharyya(model, x, others, neighbours) == pytest.approx(expected.mean(), 1e-9)
+    assert expected.mean() < 0
+
+
+@pytest.mark.parametrize("scale", [0.1, 2, 1000])
+def test_the_gradient_matches_autograd_through_the_enumerated_sum(scale):
+    model = random_model(6, 4, scale, dtype=torch.float64)
+    x, y = random_rows(9, 6, 1, grey=True).double(), random_rows(9, 6, 2).double()
+    w, b, c = (tensor.clone().requires_grad_() for tensor in model)
+    h = torch.tensor(states(4))
+
+    def log_hidden_given(rows):
+        return torch.log_softmax(rows @ w @ h.T + (rows @ b)[:, None] + h @ c, dim=1)
+
+    torch.logsumexp((log_hidden_given(x) + log_hidden_given(y)) / 2, 1).mean().backward()
+    for ours, leaf in zip(bhattacharyya_gradient(model, x, y), (w, b, c), strict=True):
+        assert_allclose(ours, leaf.grad, atol=1e-11)

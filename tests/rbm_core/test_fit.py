@@ -1,0 +1,139 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from rbm_core.backend import KERNELS, torch_backend
+from rbm_core.fit import Fit
+from rbm_core.likelihood import log_likelihood
+from rbm_core.peak import PeakRule
+from rbm_core.settings import Training, Watching
+from tests.builders import both_paths, clustered_dataset, needs_gpu
+from tests.oracles import Enumerated
+
+DATA = clustered_dataset()
+TRAINING = Training(5, 0.1, 16, weight_decay=1e-4, momentum=0.5, lambda_=0.3, k=2)
+WATCHING = Watching(every=4, rule=PeakRule(max_epochs=60))
+
+
+def fitted(backend=KERNELS, training=TRAINING, data=DATA, **watching):
+    fit = Fit(data, training, replace(WATCHING, **watching), 3, backend)
+    while not fit.verdict.reason:
+        fit.advance()
+    return fit
+
+
+def same(first, second):
+    return all(torch.equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+@both_paths
+def test_measuring_never_changes_training(backend):
+    rule = PeakRule(patience=None, max_epochs=30)
+    often = fitted(backend, rule=rule, every=1, estimator="particles", xi="mean_complement")
+    seldom = fitted(backend, rule=rule, every=13)
+    assert list(seldom.curve["epoch"]) == [0, 13, 26, 30]
+    assert list(seldom.curve["updates"]) == [0, 78, 156, 180]
+    assert same(often.model, seldom.model)
+
+
+def test_the_model_kept_is_the_one_at_the_peak_and_its_point_is_right():
+    fit = fitted(rule=PeakRule(max_epochs=5000), includes_term=True)
+    peak = fit.verdict.peak
+    assert 0 < peak < fit.points - 1
+    until_peak = fitted(rule=PeakRule(patience=None, max_epochs=int(fit.curve["epoch"][peak])))
+    assert same(fit.peak_model, until_peak.model)
+
+    point = {name: values[peak] for name, values in fit.curve.items()}
+    oracle, valid = Enumerated(*fit.peak_model), DATA.valid
+    assert point["log_likelihood"] == pytest.approx(oracle.log_likelihood(valid.values))
+    partners = DATA.train.values[valid.neighbours[:, :2].ravel()]
+    term = oracle.log_bhattacharyya(valid.values.repeat(2, 0), partners).mean()
+    assert point["log_bhattacharyya"] == pytest.approx(term, abs=1e-5)
+    assert point["log_xi"] == pytest.approx(point["log_xi_tracked"] - 0.3 * term, abs=1e-5)
+    # The mean over all h, where the monitor has about 500 draws.
+    energies = oracle.free_energy(oracle.mean_visible(1 - oracle.h))
+    expected = np.exp(oracle.log_hidden_given(valid.values)) @ energies
+    complement = expected.mean() - oracle.free_energy(valid.values).mean()
+    assert point["log_xi_complement"] == pytest.approx(complement, abs=0.25)
+
+
+@pytest.mark.parametrize("variant", ["tracked", "complement", "mean_complement", "random"])
+def test_log_xi_is_the_chosen_variant_when_the_term_is_not_watched(variant):
+    curve = fitted(xi=variant).curve
+    assert curve["log_xi"] == curve[f"log_xi_{variant}"]
+    assert {"log_xi_tracked", "log_xi_complement", "log_xi_random"} <= curve.keys()
+    assert ("log_xi_mean_complement" in curve) == (variant == "mean_complement")
+
+
+def test_infinite_lambda_watches_the_term_alone():
+    curve = fitted(training=replace(TRAINING, lambda_=math.inf), includes_term=True).curve
+    assert list(curve["log_xi"]) == [-value for value in curve["log_bhattacharyya"]]
+
+
+def test_training_rows_can_be_the_measured_ones():
+    fit = fitted(rows="train")
+    expected = Enumerated(*fit.model).log_likelihood(DATA.train.values)
+    assert fit.curve["log_likelihood"][-1] == pytest.approx(expected)
+
+
+@both_paths
+def test_the_particles_follow_the_exact_likelihood(backend):
+    rule = PeakRule(patience=None, max_epochs=150)
+    particles, exact = (fitted(backend, rule=rule, estimator=e) for e in ("particles", "auto"))
+    assert particles.curve["log_likelihood"] == exact.curve["log_likelihood"]
+    errors = np.subtract(particles.curve["log_xi_tracked"], exact.curve["log_xi_tracked"])
+    assert np.ptp(exact.curve["log_xi_tracked"]) > 1
+    assert 0 < np.abs(errors).max() < 0.15
+
+
+def test_a_large_model_draws_its_curve_from_the_tracker():
+    fit = fitted(training=replace(TRAINING, hidden_units=17), data=clustered_dataset(units=18))
+    assert not fit.monitor.is_exact
+    exact = log_likelihood(fit.model, fit.monitor.binary_rows, 0, KERNELS)
+    assert exact.method == "exact"
+    assert fit.curve["log_likelihood"][-1] == pytest.approx(exact.log_likelihood, abs=0.3)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    "change", [{"learning_rate": 1e6}, {"learning_rate": 1e300}, {"weight_decay": 1e3}]
+)
+def test_a_blow_up_is_divergence(backend, change):
+    fit = fitted(backend, replace(TRAINING, **change))
+    assert fit.verdict == (None, "diverged")
+    assert fit.epoch == 4
+
+
+@both_paths
+def test_a_restored_fit_goes_on_as_if_never_stopped(backend):
+    watching = replace(WATCHING, estimator="particles")
+    first, second = (Fit(DATA, TRAINING, watching, 3, backend) for _ in range(2))
+    for _ in range(5):
+        first.advance()
+    second.restore(first.state())
+    for _ in range(5):
+        first.advance()
+        second.advance()
+    assert same(first.model, second.model)
+    assert same(first.peak_model, second.peak_model)
+    assert first.curve | {"seconds": None} == second.curve | {"seconds": None}
+
+
+def test_the_torch_path_makes_every_tensor_on_its_own_device():
+    # A tensor that ignored the backend's device would land on `meta`, and mixing them raises.
+    expected = fitted(torch_backend("cpu"), estimator="particles")
+    with torch.device("meta"):
+        fit = fitted(torch_backend("cpu"), estimator="particles")
+    assert fit.curve["log_xi"] == expected.curve["log_xi"]
+
+
+@needs_gpu
+def test_a_fit_on_the_gpu_learns_and_is_measured_right():
+    fit = fitted(torch_backend("cuda"), estimator="particles")
+    assert fit.model.weights.is_cuda
+    exact = Enumerated(*(tensor.cpu() for tensor in fit.model)).log_likelihood(DATA.valid.values)
+    assert fit.curve["log_likelihood"][-1] == pytest.approx(exact)
+    assert exact == pytest.approx(fitted().curve["log_likelihood"][-1], abs=0.3)

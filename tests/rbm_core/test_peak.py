@@ -1,0 +1,109 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rbm_core.peak import PeakRule, Verdict, judge
+
+T = np.arange(1000)
+
+
+def replay(values, **rule):
+    """(peak, last point, reason) for a curve that has a point at each epoch from 0."""
+    for count in range(1, len(values) + 1):
+        peak, reason = judge(PeakRule(**rule), range(count), values[:count])
+        if reason:
+            break
+    return peak, count - 1, reason
+
+
+def noise(seed, deviation):
+    return np.random.default_rng(seed).normal(0, deviation, len(T))
+
+
+def test_a_hump_stops_about_twice_as_late_as_its_peak():
+    assert replay(T * np.exp(-T / 40), tolerance=0) == (40, 79, "xi_peak")
+
+
+def test_an_early_peak_still_waits_for_the_patience():
+    curve = np.r_[0, 5, 4.9 - 0.1 * T]
+    assert replay(curve) == (1, 11, "xi_peak")
+    assert replay(curve, patience=25) == (1, 26, "xi_peak")
+
+
+def test_a_collapse_is_not_waited_for():
+    assert replay(np.r_[np.arange(201.0), 50 - T]) == (200, 210, "xi_peak")
+
+
+def test_a_curve_that_only_flattens_is_a_plateau():
+    peak, last, reason = replay(5 * (1 - np.exp(-T / 10)))
+    assert reason == "xi_plateau"
+    assert peak == last
+    assert 80 < last < 100  # the later half gains 1% once e^(−t/20) = 0.01
+
+
+@pytest.mark.parametrize("deviation", [0.02, 0.1, 0.3])
+def test_noise_on_a_plateau_is_seldom_taken_for_a_peak(deviation):
+    level = 5 * (1 - np.exp(-T / 10))
+    reasons = [replay(level + noise(seed, deviation))[2] for seed in range(50)]
+    assert reasons.count("xi_plateau") >= 48
+
+
+def test_a_noisy_hump_is_found():
+    hump = 5 * T / 40 * np.exp(1 - T / 40)
+    for seed in range(30):
+        peak, _, reason = replay(hump + noise(seed, 0.05))
+        assert reason == "xi_peak"
+        assert hump[peak] > 4.85
+
+
+def test_the_untrained_model_is_never_the_peak():
+    assert judge(PeakRule(), [0], [1.0]) == Verdict(None, None)
+    assert replay(-1.0 * T) == (1, 11, "xi_peak")
+
+
+def test_a_dip_that_outlasts_the_patience_is_survived():
+    curve = np.interp(T, [0, 3, 25, 40, 200], [0, -3, 0, 2, -8])
+    peak, _, reason = replay(curve)
+    assert (peak, reason) == (40, "xi_peak")
+
+
+def test_a_long_idle_start_is_survived():
+    curve = np.interp(T, [0, 120, 200, 500], [0, 0, 4, 0]) + noise(0, 0.002)
+    peak, _, reason = replay(curve)
+    assert (peak, reason) == (200, "xi_peak")
+
+
+def test_a_curve_that_never_moves_ends_as_a_plateau():
+    assert replay(np.ones(1000)) == (1, 201, "xi_plateau")
+
+
+def test_the_cap_keeps_the_best_point_so_far():
+    assert replay(np.r_[np.arange(28.0), 26, 25, 24], max_epochs=30) == (27, 30, "max_epochs")
+
+
+def test_without_patience_the_last_point_is_kept():
+    assert replay(-1.0 * T, patience=None, max_epochs=50) == (50, 50, "max_epochs")
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
+def test_numbers_that_blow_up_leave_no_peak(bad):
+    assert replay(np.array([0, 1, 2, bad, 3])) == (None, 3, "diverged")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("patience", 1), ("tolerance", -0.1), ("tolerance", 1), ("max_epochs", 0)]
+)
+def test_a_bad_setting_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        PeakRule(**{name: value})
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=80), st.integers(2, 12))
+def test_the_peak_is_the_best_trained_point_and_no_stop_comes_early(values, patience):
+    peak, last, reason = replay(values, patience=patience)
+    assert 1 <= peak <= last
+    assert values[peak] == max(values[1 : last + 1])
+    assert reason is None or last > patience

@@ -1,0 +1,135 @@
+"""What an update should be, on both paths, against the oracle."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from rbm_core.model import initial_model
+from rbm_core.settings import Training
+from rbm_core.training import TrainingRows
+from tests.builders import both_paths, random_model, random_rows
+from tests.oracles import Enumerated
+
+COPIES = 40_000
+SAMPLING_ERROR = 4 * 0.5 / math.sqrt(4 * COPIES)
+
+
+def unpaired(x, sampled=False):
+    return TrainingRows(x, torch.zeros(len(x), 0, dtype=torch.int64), sampled)
+
+
+def one_full_batch_step(backend, model, rows, **settings):
+    """With a rate of 1, the velocity is the gradient."""
+    velocity = model.zeros()
+    training = Training(len(model.hidden_bias), 1.0, len(rows.values), **settings)
+    backend.train_epochs(model.clone(), velocity, rows, training, 0, range(1))
+    return velocity
+
+
+def term_gradient(model, x, partners, step=1e-5):
+    """Of the oracle's mean log overlap, by central differences."""
+    arrays = [tensor.double().numpy() for tensor in model]
+    gradients = [np.zeros_like(array) for array in arrays]
+    for array, gradient in zip(arrays, gradients, strict=True):
+        for index in np.ndindex(array.shape):
+            for sign in (1, -1):
+                array[index] += sign * step
+                overlap = Enumerated(*arrays).log_bhattacharyya(x, partners).mean()
+                gradient[index] += sign * overlap / (2 * step)
+                array[index] -= sign * step
+    return gradients
+
+
+@both_paths
+@pytest.mark.parametrize("steps", [1, 3])
+@pytest.mark.parametrize("grey", [False, True])
+def test_the_sampled_cd_gradient_averages_to_the_exact_one(backend, steps, grey):
+    model, x = random_model(5, 3, 2), random_rows(4, 5, grey=grey)
+    ours = one_full_batch_step(backend, model, unpaired(x.repeat(COPIES, 1)), gibbs_steps=steps)
+    oracle = Enumerated(*model)
+    for sampled, exact in zip(ours, oracle.expected_cd_gradient(x, steps), strict=True):
+        assert_allclose(sampled, exact, atol=SAMPLING_ERROR)
+    # The tolerance is tight enough to tell CD-n from CD-(n + 1).
+    other = oracle.expected_cd_gradient(x, steps + 1)[0]
+    assert np.abs(ours.weights.numpy() - other).max() > SAMPLING_ERROR
+
+
+@both_paths
+def test_sampled_grey_values_give_the_mean_gradient_of_their_binary_rows(backend):
+    model, grey = random_model(3, 3, 2), torch.tensor([[0.2, 0.5, 0.9]])
+    ours = one_full_batch_step(backend, model, unpaired(grey.repeat(4 * COPIES, 1), sampled=True))
+    oracle = Enumerated(*model)
+    chances = np.where(oracle.x, grey, 1 - grey).prod(1)
+    exact = sum(
+        chance * oracle.expected_cd_gradient(row[None], 1)[0]
+        for chance, row in zip(chances, oracle.x, strict=True)
+    )
+    assert_allclose(ours.weights, exact, atol=SAMPLING_ERROR)
+
+
+@both_paths
+@pytest.mark.parametrize("lambda_", [0.7, math.inf])
+def test_one_drawn_neighbour_averages_to_the_gradient_over_all_k(backend, lambda_):
+    model, x = random_model(5, 3, 2), random_rows(4, 5, 3, grey=True)
+    neighbours = torch.tensor([[1, 2], [0, 3], [3, 1], [0, 2]])
+    rows = TrainingRows(x.repeat(COPIES, 1), neighbours.repeat(COPIES, 1), False)
+    ours = one_full_batch_step(backend, model, rows, lambda_=lambda_, weight_decay=0.1)
+
+    term = term_gradient(model, x.repeat_interleave(2, 0), x[neighbours.ravel()])
+    expected = [-gradient for gradient in term]
+    if lambda_ < math.inf:
+        cd = Enumerated(*model).expected_cd_gradient(x, 1)
+        expected = [a + lambda_ * b for a, b in zip(cd, expected, strict=True)]
+    expected[0] -= 0.1 * model.weights.numpy()
+    for sampled, exact in zip(ours, expected, strict=True):
+        assert_allclose(sampled, exact, atol=SAMPLING_ERROR)
+
+
+@both_paths
+def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
+    # A row paired with itself has no gradient, which leaves only momentum and decay.
+    model, velocity = random_model(4, 3), random_model(4, 3, seed=1)
+    rows = TrainingRows(random_rows(1, 4), torch.zeros(1, 1, dtype=torch.int64), False)
+    expected = [0.5 * speed for speed in velocity]
+    expected[0] -= 0.2 * 0.3 * model.weights
+    before = model.clone()
+    settings = Training(3, 0.2, 8, weight_decay=0.3, momentum=0.5, lambda_=math.inf)
+    backend.train_epochs(model, velocity, rows, settings, 0, range(1))
+    for new, old, speed, exact in zip(model, before, velocity, expected, strict=True):
+        assert_allclose(speed, exact, atol=1e-6)
+        assert_allclose(new, old + exact, atol=1e-6)
+
+
+@both_paths
+def test_training_recovers_a_teacher(backend):
+    weights = random_model(6, 2, 3, seed=4).weights
+    teacher = Enumerated(weights, -weights.sum(1) / 2, -weights.sum(0) / 2)  # each unit is 50% on
+    chances = np.exp(-teacher.free_energy(teacher.x) - teacher.log_z())
+    x = torch.tensor(teacher.x[np.random.default_rng(0).choice(64, 2000, p=chances)]).float()
+    model = initial_model(x, 4, seed=0)
+    gap = teacher.log_likelihood(x) - Enumerated(*model).log_likelihood(x)
+    settings = Training(4, 0.2, 500, momentum=0.8, gibbs_steps=5)
+    backend.train_epochs(model, model.zeros(), unpaired(x), settings, 0, range(200))
+    assert gap > 0.2
+    assert teacher.log_likelihood(x) - Enumerated(*model).log_likelihood(x) < 0.03
+
+
+@both_paths
+def test_weights_do_not_depend_on_how_the_epochs_are_cut(backend):
+    rows, settings = (
+        unpaired(random_rows(25, 6, grey=True), True),
+        Training(4, 0.1, 8, momentum=0.5),
+    )
+
+    def trained(pieces, seed=7):
+        model = random_model(6, 4, 0.1)
+        velocity = model.zeros()
+        for epochs in pieces:
+            backend.train_epochs(model, velocity, rows, settings, seed, epochs)
+        return model.weights
+
+    assert torch.equal(trained([range(6)]), trained([range(1), range(1, 4), range(4, 6)]))
+    assert not torch.equal(trained([range(6)]), trained([range(6)], seed=8))

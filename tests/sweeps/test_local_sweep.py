@@ -1,0 +1,158 @@
+"""What a sweep does to the machine that it runs on, and how it takes faults."""
+
+import ipaddress
+import os
+import re
+import shutil
+import signal
+import sys
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+
+import sweeps
+from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+
+ENDLESS = ["run", "bars_and_stripes", "stop.xi=none", "stop.max_epochs=2e9", "stop.every=5000"]
+
+
+def children_in(store_uri):
+    client = MlflowClient(store_uri)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    return client.search_runs(experiments, "tags.kind = 'trial'")
+
+
+def is_loopback(text):
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_a_sweep_keeps_to_loopback_and_to_its_own_files(tmp_path):
+    home, work, trace = tmp_path / "home", tmp_path / "work", tmp_path / "trace"
+    home.mkdir()
+    work.mkdir()
+    # The product has to turn these off by itself. MLflow also keeps quiet under CI and pytest.
+    quiet = re.compile(r"RAY_|MLFLOW_|DO_NOT_TRACK$|CI$|GITHUB_ACTIONS$|PYTEST_|XDG_")
+    unset = [word for name in os.environ if quiet.match(name) for word in ("-u", name)]
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    strace = [
+        "strace",
+        "--seccomp-bpf",
+        "-f",
+        "-qq",
+        "-e",
+        calls,
+        "-e",
+        "signal=none",
+        "-s",
+        "0",
+        "-o",
+        trace,
+    ]
+    arguments = ["run", "bars_and_stripes", "search.trials=3", "--out", "out"]
+    rbm_sweep(*arguments, cwd=work, env={"HOME": str(home)}, wrapper=["env", *unset, *strace])
+
+    text = trace.read_text()
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', text))
+    assert "127.0.0.1" in addresses
+    assert [address for address in addresses if not is_loopback(address)] == []
+    assert "htons(53)" not in text  # a name looked up through a resolver on loopback
+    assert [str(p.relative_to(home)) for p in home.rglob("*") if p.is_file()] == [".ray/auth_token"]
+    assert sorted(path.name for path in work.iterdir()) == ["out", "runs"]
+    assert [path.name for path in (work / "runs").iterdir()] == ["mlflow.db"]
+
+
+def test_divergence_is_marked_and_the_sweep_goes_on_and_leaves_no_process(tmp_path, store_uri):
+    grid = ["search.method=grid", "trial.learning_rate=[1e9, 0.1]", "trial.weight_decay=[0, 1e-4]"]
+    command = [COMMAND, "run", "bars_and_stripes", *grid, "--out", "out"]
+    with in_background(*command, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": store_uri}) as driver:
+        assert driver.wait(240) == 0
+        assert started_by(driver) == []
+    output = (tmp_path / "output.txt").read_text()
+    sweep = sweeps.load(tmp_path / "out")
+    assert list(sweep.trials.status) == ["diverged", "diverged", "finished", "finished"]
+    assert sweep.trials.log_likelihood[:2].isna().all()
+    assert sweep.best_trial_id == sweep.trials.log_likelihood.idxmax()
+    assert sorted(run.data.tags["status"] for run in children_in(store_uri)) == list(
+        sweep.trials.status
+    )
+    assert "[4/4]" in output
+    assert f"ui --store {store_uri}" in output
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM"])
+def test_a_running_sweep_streams_and_can_be_interrupted(tmp_path, store_uri, how):
+    env = {"MLFLOW_TRACKING_URI": store_uri}
+    with in_background(COMMAND, *ENDLESS, "--out", "out", cwd=tmp_path, env=env) as driver:
+        [run, *_] = eventually(lambda: children_in(store_uri))
+        history = MlflowClient(store_uri).get_metric_history
+        eventually(lambda: len(history(run.info.run_id, "log_likelihood")) > 5)
+        assert history(run.info.run_id, "log_xi_complement")
+        assert "unfinished" in rbm_sweep("results", "out", cwd=tmp_path).stdout
+
+        assert set(started_by(driver)) >= set(driver.children(recursive=True))
+        listening = [
+            connection.laddr.ip
+            for process in started_by(driver)
+            for connection in process.net_connections()
+            if connection.status == psutil.CONN_LISTEN
+        ]
+        assert listening
+        assert all(map(is_loopback, listening))
+
+        if how == "Ctrl-C":
+            os.killpg(driver.pid, signal.SIGINT)  # a terminal signals the whole group
+        else:
+            driver.terminate()
+        assert driver.wait(120) == 130
+        assert started_by(driver) == []
+    assert "Traceback" not in (tmp_path / "output.txt").read_text()
+    assert {run.info.status for run in children_in(store_uri)} == {"KILLED"}
+    assert set(sweeps.load(tmp_path / "out").trials.status) == {"unfinished"}
+    assert (tmp_path / "out" / "trials.parquet").exists()
+
+
+def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tmp_path, store_uri):
+    long = [
+        "stop.xi=none",
+        "stop.max_epochs=1e6",
+        "stop.every=1e4",
+        "search={trials: 2, concurrency: 1}",
+    ]
+    command = [COMMAND, "run", "bars_and_stripes", *long, "--out", "out"]
+    with in_background(*command, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": store_uri}) as driver:
+        eventually(lambda: children_in(store_uri))
+        # Trial 1 can't read its state, however often it tries.
+        (tmp_path / "out" / "trials" / "1" / "state.safetensors").mkdir(parents=True)
+        [worker] = [p for p in driver.children(True) if re.match("ray::(?!IDLE)", p.cmdline()[0])]
+        worker.kill()
+        assert driver.wait(240) == 0
+    trials = sweeps.load(tmp_path / "out").trials
+    assert list(trials.status) == ["finished", "failed"]
+    assert "IsADirectoryError" in trials.error[1]
+    runs = {run.data.tags["trial_id"]: run for run in children_in(store_uri)}
+    assert (runs["0"].info.status, runs["1"].info.status) == ("FINISHED", "FAILED")
+    history = MlflowClient(store_uri).get_metric_history(runs["0"].info.run_id, "log_likelihood")
+    assert len({metric.step for metric in history}) == len(history)
+
+
+CLUSTER = """
+import pathlib, time, ray
+from sweeps.ray_session import ray_session
+with ray_session(None):
+    pathlib.Path("address").write_text(ray.get_runtime_context().gcs_address)
+    time.sleep(600)
+"""
+
+
+def test_a_named_cluster_is_joined_and_left_running(tmp_path):
+    address = tmp_path / "address"
+    with in_background(sys.executable, "-c", CLUSTER, cwd=tmp_path) as cluster:
+        eventually(lambda: address.exists() and address.read_text())
+        arguments = ["run", "bars_and_stripes", "search.trials=2", "tracking.uri=none"]
+        loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        output = rbm_sweep(*arguments, "--address", address.read_text(), cwd=tmp_path, env=loopback)
+        assert "2 of 2 trials" in output.stdout
+        assert "raylet" in [process.name() for process in cluster.children()]

@@ -1,0 +1,97 @@
+import re
+
+import numpy as np
+import pytest
+
+from rbm_core.errors import InputError
+from sweeps.plan import plan_single_trial, plan_sweep
+from sweeps.session import create_folder
+from tests.builders import clustered_rows
+
+DIGITS, BARS = ({"data": {"source": name}} for name in ("digits", "bars_and_stripes"))
+
+
+def test_defaults_with_labels():
+    plan = plan_sweep(DIGITS)
+    assert (plan.name, plan.objective, plan.trials, plan.searched) == (
+        "digits",
+        "validation_error",
+        24,
+        [],
+    )
+    assert (plan.watching.rows, plan.watching.every, plan.watching.includes_term) == (
+        "valid",
+        5,
+        True,
+    )
+    assert plan.data.dataset.train.neighbours.shape == (1079, 5)
+
+
+def test_defaults_without_labels():
+    plan = plan_sweep(BARS)
+    assert (plan.objective, plan.watching.rows) == ("log_likelihood", "train")
+    assert plan.config.trial.settings()["lambda"] == 0
+    assert "k" not in plan.config.trial.settings()
+
+
+def test_a_likelihood_sweep_watches_xi_without_the_term():
+    assert not plan_sweep("digits", ["search.objective=log_likelihood"]).watching.includes_term
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_data_file_needs_no_config(workdir, labelled):
+    values, labels = clustered_rows(30)
+    np.savez("mine.npz", x=values, **({"y": labels} if labelled else {}))
+    plan = plan_sweep("mine.npz", ["trial.weight_decay=0"])
+    assert plan.name == "mine"
+    assert plan.searched == (["lambda", "k", "learning_rate"] if labelled else ["learning_rate"])
+    assert plan.config.trial.k == ([3, 5] if labelled else None)  # 20 is more than there are
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides"),
+    [("digits", ["trial.lambda=[0, inf]", "tags.a=1e3"]), ("shifter", ["stop.xi=none"])],
+)
+def test_sweep_yaml_repeats_the_sweep(workdir, source, overrides):
+    plan = plan_sweep(source, overrides)
+    again = plan_sweep(create_folder(plan, "first", None).path / "sweep.yaml")
+    assert again.config.model_dump() == plan.config.model_dump()
+    assert again.watching == plan.watching
+    assert again.data.dataset.fingerprint() == plan.data.dataset.fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides", "message"),
+    [
+        (BARS, ["trial.lambda=[0, 1]"], "trial.lambda: λ > 0 pushes classes apart"),
+        (BARS, ["trial.k=10"], "trial.gibbs_steps"),
+        (BARS, ["search.objective=validation_error"], "needs labels"),
+        (BARS, ["data.label=0"], "data.label: bars_and_stripes is built in"),
+        (BARS, ["data.source=digit"], "Did you mean digits?"),
+        (BARS, ["data.test=gone.csv"], "gone.csv does not exist"),
+        ("digits", ["data.label=none"], "Set trial.lambda=0"),
+        ("digits", ["trial.k=5000"], "trial.k: 5000 is too many"),
+        ("digits", ["data.split.valid=0"], "needs validation rows"),
+        (DIGITS, ["data.split.valid=0"], "stop.rows=train"),
+        ("digits", ["stop.estimator=exact"], "the smaller one has 64"),
+        ("digits", ["search.method=grid"], "trial.lambda: a grid needs a list"),
+        (BARS, ["search={method: grid, trials: 2}", "trial.batch_size=[1,2,3]"], "search.trials=3"),
+    ],
+)
+def test_a_config_that_does_not_suit_its_data(source, overrides, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        plan_sweep(source, overrides)
+
+
+def test_a_single_class(workdir):
+    np.savez("one.npz", x=clustered_rows(30)[0], y=np.ones(30))
+    with pytest.raises(InputError, match=r"data\.label: .* one class"):
+        plan_sweep("one.npz")
+
+
+def test_train_refuses_ranges_and_its_advice_works():
+    with pytest.raises(InputError, match="takes no range or list") as refusal:
+        plan_single_trial("digits")
+    advice = re.findall(r"trial\.\w+=[\d.e-]+", str(refusal.value))
+    assert len(advice) == 4
+    assert plan_single_trial("digits", advice).trials == 1

@@ -1,0 +1,70 @@
+import itertools
+import math
+from dataclasses import replace
+
+import pytest
+
+from sweeps.ledger import Ledger
+from sweeps.plan import plan_sweep
+from sweeps.records import TrialRecord
+from sweeps.searcher import PeakSearcher
+from sweeps.session import create_folder
+
+
+def search(path, overrides, score=lambda settings: -1.0):
+    """The settings proposed, one at a time. A score of None stands for divergence."""
+    plan = plan_sweep("bars_and_stripes", overrides)
+    ledger = Ledger(create_folder(plan, path, None), plan.objective, [])
+    searcher = PeakSearcher(plan, ledger)
+    for number in range(plan.trials):
+        record = TrialRecord.from_json(searcher.suggest(str(number))["record"])
+        value = score(record.settings)
+        ledger.folder.model(number).touch()
+        ledger.report(
+            replace(record, log_likelihood=value), {}, "diverged" if value is None else "xi_peak"
+        )
+        searcher.on_trial_complete(str(number))
+    return [record.settings for record in ledger.records.values()]
+
+
+def later_rates(path, score):
+    """The last 30 of 50 rates from 1e-4 to 1e4, in each of three searches."""
+    wide = ["trial.learning_rate={low: 1e-4, high: 1e4, log: true}", "search.trials=50"]
+    searches = (search(path / str(seed), [*wide, f"seed={seed}"], score) for seed in range(3))
+    return [settings["learning_rate"] for proposals in searches for settings in proposals[20:]]
+
+
+def test_tpe_moves_towards_the_higher_likelihood(tmp_path):
+    rates = later_rates(tmp_path, lambda s: -abs(math.log10(s["learning_rate"]) + 2))
+    assert sum(1e-3 < rate < 1e-1 for rate in rates) >= 40  # 22 by chance
+
+
+def test_tpe_learns_to_avoid_what_diverges(tmp_path):
+    def score(settings):
+        # The best rates lie at the cliff's edge, so only the failures keep the search from it.
+        return None if settings["learning_rate"] > 1 else math.log(settings["learning_rate"])
+
+    # When Optuna is told FAIL instead, about 80 of the 90 go there.
+    assert sum(rate > 10 for rate in later_rates(tmp_path, score)) <= 28
+
+
+@pytest.mark.parametrize("method", ["tpe", "random"])
+def test_the_seed_decides_the_proposals(tmp_path, method):
+    first, again, other = (
+        search(tmp_path / name, [f"seed={seed}", f"search.method={method}", "search.trials=14"])
+        for name, seed in (("a", 1), ("b", 1), ("c", 2))
+    )
+    assert first == again != other
+    assert len({settings["learning_rate"] for settings in first}) == 14
+
+
+def test_a_whole_range_includes_both_ends(tmp_path):
+    proposals = search(tmp_path, ["trial.gibbs_steps={low: 1, high: 3}", "search.method=random"])
+    assert {repr(settings["gibbs_steps"]) for settings in proposals} == {"1", "2", "3"}
+
+
+def test_a_grid_visits_each_point_once(tmp_path):
+    lists = ["trial.learning_rate=[0.1, 0.2, 0.3]", "trial.weight_decay=[0, 1e-3]"]
+    proposals = search(tmp_path, [*lists, "search.method=grid"])
+    points = [(s["learning_rate"], s["weight_decay"]) for s in proposals]
+    assert points == list(itertools.product([0.1, 0.2, 0.3], [0, 0.001]))
