@@ -1,6 +1,7 @@
 """A connection to Ray that stays on this machine unless told otherwise, and leaves no process."""
 
 import contextlib
+import gc
 import logging
 import signal
 import threading
@@ -84,11 +85,24 @@ def _shut_down(started: set[psutil.Process]) -> None:
     for process in started:
         with contextlib.suppress(psutil.NoSuchProcess):
             family.update(process.children(recursive=True))
-    ray.shutdown()
+    with _garbage_collection_paused():
+        ray.shutdown()
     for process in family:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()  # psutil checks that the id has not been reused
     psutil.wait_procs(family, timeout=EXIT_SECONDS)
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Ray ends the process if another thread frees one of its references while it shuts down."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

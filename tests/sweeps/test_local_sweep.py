@@ -126,7 +126,7 @@ def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tm
         eventually(lambda: children_in(store_uri))
         # Trial 1 can't read its state, however often it tries.
         (tmp_path / "out" / "trials" / "1" / "state.safetensors").mkdir(parents=True)
-        [worker] = [p for p in driver.children(True) if re.match("ray::(?!IDLE)", p.cmdline()[0])]
+        [worker] = [p for p in driver.children(True) if "RBMTrainable" in p.cwd()]
         worker.kill()
         assert driver.wait(240) == 0
     trials = sweeps.load(tmp_path / "out").trials

@@ -1,0 +1,41 @@
+import os
+import subprocess
+import sys
+
+import ray
+
+from sweeps.ray_session import LOCAL, QUIET, ray_session
+
+COLLECTING_THREAD = """
+import gc, threading, time, ray
+from sweeps.ray_session import ray_session
+
+def litter(references):
+    while references:
+        cycle = [references.pop()]
+        cycle.append(cycle)
+        time.sleep(0.0002)
+
+with ray_session(None):
+    references = [ray.put(number) for number in range(5000)]
+    gc.set_threshold(1, 1, 1)
+    threading.Thread(target=litter, args=[references], daemon=True).start()
+print("survived")
+"""
+
+
+def test_garbage_collected_by_another_thread_does_not_end_the_process_during_shutdown():
+    result = subprocess.run(
+        [sys.executable, "-c", COLLECTING_THREAD], capture_output=True, text=True, timeout=240
+    )
+    assert (result.returncode, result.stdout) == (0, "survived\n"), result.stderr
+
+
+def test_the_callers_connection_and_environment_are_left_as_they_were():
+    before = dict(os.environ)
+    with ray_session(None):
+        with ray_session(None):
+            reference = ray.put(1)
+        assert ray.get(reference) == 1
+    assert not ray.is_initialized()
+    assert all(os.environ.get(name) == before.get(name) for name in QUIET | LOCAL)
