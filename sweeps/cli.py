@@ -1,5 +1,6 @@
 """The `rbm-sweep` command. Each subcommand imports what it needs, so that the rest are quick."""
 
+import io
 import json
 import signal
 import sys
@@ -172,6 +173,8 @@ def _complain(message: object) -> None:
 def main() -> None:
     # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # λ and ξ, in a locale without them
     try:
         app()
     except InputError as error:

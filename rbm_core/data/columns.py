@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,8 @@ def assign_columns(table: Table, reading: Reading, known: Coding | None = None) 
         raise InputError(f"{table.path} has no column left for the units. Check data.drop.")
     values = np.stack([table.numbers(index) for index in units], axis=1)
     labels = _labels(table, reading.label, label)
+    if labels is not None:
+        notes += _near_twins(labels)
     if known is None:
         _refuse_row_numbers(table, units, values)
     if labels is None and reading.label == "auto" and table.row_shape is None:
@@ -112,6 +115,16 @@ def _classes(table: Table, column: int) -> NDArray[np.str_]:
             "classes. Name another column, or set data.label=none."
         )
     return labels
+
+
+def _near_twins(labels: NDArray[np.str_]) -> list[str]:
+    """A and a may well be two classes, so they are pointed out, and not merged."""
+    spellings: dict[str, str] = {}
+    for label in np.unique(labels).tolist():
+        twin = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            return [f"The labels {twin!r} and {label!r} count as two classes."]
+    return []
 
 
 def _refuse_row_numbers(table: Table, units: list[int], values: NDArray[np.float32]) -> None:

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ from rbm_core.errors import InputError
 
 SEPARATORS = "\t;,|"  # A comma comes after the two that decimal commas are used with.
 NOT_NAMES = {"", "true", "false", "na", "n/a", "#n/a", "null"}
+PREAMBLE = re.compile(r"sep=|#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #DIV/0! is no comment
 
 
 def read_delimited(path: Path) -> Table:
@@ -21,6 +24,8 @@ def read_delimited(path: Path) -> Table:
     separator = next((mark for mark in SEPARATORS if mark in lines[-1]), " ")
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
+    while len(lines) > 1 and _is_title(*(_cells(lines[at], separator) for at in (0, -1))):
+        numbers, lines = numbers[1:], lines[1:]
     first, second = (_cells(line, separator) for line in (lines[0], lines[min(1, len(lines) - 1)]))
     has_header = _is_header(first, second)
     names = first if has_header else [str(index) for index in range(len(first))]
@@ -28,14 +33,14 @@ def read_delimited(path: Path) -> Table:
     if count > 1 and name:
         raise InputError(
             f"{path}, line {numbers[0]}: this reads as a header, and has the name {name!r} "
-            f"{count} times. Give each column its own name. If it is a row of data, "
-            "correct the cell that is not a number."
+            f"{count} times. Give each column its own name."
         )
     if has_header:
         numbers, lines = numbers[1:], lines[1:]
     if not lines:
         raise InputError(f"{path} has a header and no rows. Add the rows, or choose another file.")
-    return Table(path, _parse(path, numbers, lines, names, separator), has_header, numbers)
+    cells = _parse(path, numbers, lines, names, separator)
+    return Table(path, _without_blank_columns(cells, has_header), has_header, numbers)
 
 
 def _content_lines(path: Path) -> tuple[list[int], list[str]]:
@@ -51,7 +56,7 @@ def _content_lines(path: Path) -> tuple[list[int], list[str]]:
     numbers: list[int] = []
     lines: list[str] = []
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        if line.strip(SEPARATORS + ' "\n') and (lines or not line.startswith(("#", "sep="))):
+        if line.strip(SEPARATORS + ' "\n') and (lines or not PREAMBLE.match(line)):
             numbers.append(number)
             lines.append(line.rstrip("\n"))
     if not lines:
@@ -67,17 +72,22 @@ def _is_value(cell: str) -> bool:
     return is_number(cell.replace(",", ".")) or cell.lower() in NOT_NAMES
 
 
+def _is_title(first: list[str], last: list[str]) -> bool:
+    """One cell of text above a table of several columns."""
+    return not _is_value(first[0]) and not any(first[1:]) and sum(map(bool, last)) > 1
+
+
 def _is_header(first: list[str], second: list[str]) -> bool:
-    if any(
-        _is_value(below) and not _is_value(top) for top, below in zip(first, second, strict=False)
-    ):
+    numbers = [float(cell) for cell in first if is_number(cell)]
+    if len(numbers) >= 3 and numbers == list(range(len(numbers))):
+        return all(cell.isdecimal() for cell in first if is_number(cell))  # as pandas names them
+    if any(left >= right for left, right in pairwise(numbers)):
+        return False  # numbers that name columns rise, so this is data, if with a bad cell
+    # A single column of words is a labels file, whose first word may be a label too.
+    if not any(map(_is_value, first)) and (len(first) > 1 or first[0].lower() in LABEL_NAMES):
         return True
-    if not any(_is_value(cell) for cell in first):
-        # A single column of words is a labels file, whose first word may be a label too.
-        return len(first) > 1 or first[0].lower() in LABEL_NAMES
-    # pandas names an array's columns 0, 1, 2, ...
-    whole = [cell for cell in first if cell.isdecimal()]
-    return len(whole) >= 3 and whole == [str(index) for index in range(len(whole))]
+    pairs = zip(first, second, strict=False)
+    return any(_is_value(below) and not _is_value(top) for top, below in pairs)
 
 
 def _parse(
@@ -91,7 +101,7 @@ def _parse(
 
     body = "\n".join([*lines, ""]).encode()
     try:
-        cells = pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(
             pa.BufferReader(body),
             # Only the serial reader knows a bad row's number.
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
@@ -112,7 +122,12 @@ def _parse(
             f"starts with {row.expected_columns}. Give every row the same cells, and remove any "
             "title or note around the table."
         ) from None
-    # A spreadsheet saves every column that was ever touched.
-    return cells.select(
-        [i for i, name in enumerate(names) if name or cells.column(i).null_count < len(cells)]
-    )
+
+
+def _without_blank_columns(cells: pa.Table, has_header: bool) -> pa.Table:
+    """A spreadsheet saves every column that was ever touched."""
+    filled = [column.null_count < len(cells) for column in cells.columns]
+    if has_header:
+        return cells.select([i for i, name in enumerate(cells.column_names) if name or filled[i]])
+    # Without names, indices must keep their meaning, so only the last columns can go.
+    return cells.select([i for i in range(len(filled)) if any(filled[i:])])

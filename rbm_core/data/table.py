@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -91,7 +92,7 @@ class Table:
                 f"{self.path}, column {self.title(index)}: its cells are not single values. "
                 "Store one number or word for each row."
             ) from None
-        return np.array(column.to_pylist(), dtype=np.str_)
+        return np.array([normalize("NFC", text) for text in column.to_pylist()], dtype=np.str_)
 
     def _complete(self, index: int) -> pa.ChunkedArray:
         column = self.cells.column(index)

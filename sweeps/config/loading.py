@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 import tune_configs
 from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.files import is_data_file
+from rbm_core.data.files import READERS, is_data_file
 from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
@@ -59,6 +59,19 @@ def _document(source: ConfigSource) -> dict[str, Any]:
             f"a data file, or a ready sweep: {', '.join(ready_sweeps())}."
         )
     try:
+        document = _read_config(path)
+    except InputError as error:
+        if path.suffix.lower() in (".yaml", ".yml", ".json"):
+            raise
+        raise InputError(
+            f"{error}\nIf it is data, save it as one of {', '.join(READERS)}."
+        ) from None
+    _anchor_paths(document, path.parent)
+    return document
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
         document = parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(
@@ -68,7 +81,6 @@ def _document(source: ConfigSource) -> dict[str, Any]:
         raise InputError(
             f"CONFIG: {path} holds no keys. The shortest config is: data: {{source: digits}}"
         )
-    _anchor_paths(document, path.parent)
     return document
 
 

@@ -88,7 +88,12 @@ def test_evaluate_takes_an_npz_model(tmp_path):
 
 def test_nothing_usable_is_a_failure(tmp_path):
     result = rbm_sweep(
-        *ONE_TRIAL, "trial.learning_rate=1e9", "tracking.uri=none", cwd=tmp_path, status=1
+        *ONE_TRIAL,
+        "trial.learning_rate=1e9",
+        "tracking.uri=none",
+        cwd=tmp_path,
+        status=1,
+        env={"PYTHONIOENCODING": "ascii"},
     )
     assert "Lower trial.learning_rate" in result.stderr
     assert "Best model" not in result.stdout

@@ -41,6 +41,7 @@ SAVED_AS = {
     "blank rows": "\n" + CLEAN.replace("dog\n", "dog\n\n,,\n") + "\n\n",
     "no last newline": CLEAN.rstrip(),
     "comment": "# made by hand, today\n" + CLEAN,
+    "title": "Survey of May,,\n\n" + CLEAN,
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "pandas index": FRAME.to_csv(),
     "id column": FRAME.rename_axis("ID").to_csv(),
@@ -82,6 +83,8 @@ def test_images_keep_their_shape(tmp_path):
     [
         "0,1,1\n1,0,0\n",
         "0,1,2\n0,1,1\n1,0,0\n",
+        "My rows,,\n0,1,1\n1,0,0\n",
+        "0,1,1,\n1,0,0,\n",
         "0.0e0,1,1.0\n1,0,0\n",
         "FALSE,TRUE,TRUE\nTRUE,FALSE,FALSE\n",
     ],
@@ -90,6 +93,12 @@ def test_the_first_line_is_data_unless_it_is_a_header(tmp_path, content):
     source = read(tmp_path / "d.csv", content)
     assert source.values.tolist() == [[0, 1, 1], [1, 0, 0]]
     assert source.labels is None
+
+
+def test_labels_that_nearly_match_are_pointed_out(tmp_path):
+    source = read(tmp_path / "d.csv", "a,label\n0,\u00e9\n1,e\u0301\n0,cat\n1,Cat\n")
+    assert source.labels.tolist() == ["é", "é", "cat", "Cat"]
+    assert "'Cat' and 'cat' count as two classes" in source.notes[-1]
 
 
 def test_a_label_by_index_with_no_header(tmp_path):
@@ -123,7 +132,8 @@ def test_an_unnamed_label_is_asked_about(tmp_path, high, end):
         ("a,b\n0,1\n1,inf\n", {}, "line 3, column 'b': inf"),
         ("a,b\n0,1\n1,o\n", {}, "line 3, column 'b': 'o' is not a number"),
         ("a,b\n0,1\n1,0,1\n0,0\n", {}, "line 3: 3 cells, where the file starts with 2"),
-        ("1,x,0,0\n1,0,0,1\n", {}, "line 1"),
+        ("0.7,x,0.2\n1,0,0\n", {}, "line 1, column 1: 'x' is not a number"),
+        ("#DIV/0!,1,0\n1,0,0\n", {}, "line 1, column 0"),
         ("a,a\n0,1\n", {}, "name 'a' 2 times"),
         ("a,label\n0,\n1,x\n", {}, "line 2, column 'label': the value is missing"),
         ("a,y,class\n0,1,1\n", {}, "both 'y' and 'class'"),
