@@ -1,7 +1,10 @@
 """Running a sweep, or a single trial."""
 
+import logging
 import os
+import socket
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from rbm_core.errors import InputError
 from sweeps.config.loading import ConfigSource
@@ -11,6 +14,10 @@ from sweeps.records import TrialRecord
 from sweeps.results import Sweep
 from sweeps.session import create_folder, open_session
 from sweeps.tracking.store import choose_store
+
+logger = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 3
 
 
 def run(
@@ -26,15 +33,17 @@ def run(
         config: A YAML file, a ready sweep's name, a data file, or the config itself as a dict.
         overrides: Strings such as "search.trials=8".
         out: A new or empty folder. The default is runs/NAME-ID.
-        address: A Ray cluster to join. Without it, Ray is started on this machine, unless the
-            caller is connected already.
+        address: A Ray cluster to join, as HOST:PORT or "auto". Without it, Ray is started on this
+            machine. A connection that the caller already has comes before both.
 
     Raises:
         InputError: The config or the data can't be used. No trial has been started.
     """
     plan = plan_sweep(config, [overrides] if isinstance(overrides, str) else overrides)
     store = choose_store(plan.config.tracking.uri)
-    if plan.config.resources.gpus and address is None:
+    if address is not None:
+        _check_address(address)
+    elif plan.config.resources.gpus:
         _check_gpu()
     folder = create_folder(plan, out, store)
     with Progress(plan, folder) as progress:
@@ -62,13 +71,33 @@ def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sw
         with open_session(plan, folder, store, progress) as session:
             record = TrialRecord.new(plan.config.seed, 0, plan.config.trial.settings())
             session.ledger.propose(record)
-            trial, reason = Trial(session.job, record), None
-            session.wait_for_tracking()
-            while reason is None:
-                report = trial.step()
-                reason = judge(plan.watching.rule, report.epochs, report.watched).reason
-                session.ledger.report(report.record, report.points, reason)
+            try:
+                trial, reason = Trial(session.job, record), None
+                session.wait_for_tracking()
+                while reason is None:
+                    report = trial.step()
+                    reason = judge(plan.watching.rule, report.epochs, report.watched).reason
+                    session.ledger.report(report.record, report.points, reason)
+            except Exception as error:  # as in a sweep, the trial fails and the folder says why
+                logger.exception("The trial failed")
+                session.ledger.fail(record.trial_id, f"{type(error).__name__}: {error}")
     return Sweep(folder.path)
+
+
+def _check_address(address: str) -> None:
+    """Ray would keep trying a wrong address for minutes."""
+    if address == "auto":
+        return
+    try:
+        target = urlsplit(f"//{address}")
+        if not target.hostname or not target.port:
+            raise ValueError("it is not HOST:PORT")
+        socket.create_connection((target.hostname, target.port), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--address: {address} can't be reached ({error}). Give the HOST:PORT of the cluster's "
+            "head, or leave --address out to run on this machine."
+        ) from None
 
 
 def _check_gpu() -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rbm_core.errors import InputError
+from sweeps.process_state import ENDING_SIGNALS
 
 if TYPE_CHECKING:
     from sweeps.results import Sweep
@@ -40,6 +41,23 @@ Out = Annotated[
     str | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: runs/NAME-ID.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"rbm-sweep {version('rbm-sweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command(epilog="Example: rbm-sweep run digits search.trials=8 'trial.k=[3, 5]'")
@@ -171,8 +189,10 @@ def _complain(message: object) -> None:
 
 
 def main() -> None:
-    # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A scheduler's SIGTERM and a closed terminal get the same orderly end as Ctrl-C.
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has its own wish
+            signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # λ and ξ, in a locale without them
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import Console
 
+from sweeps.paths import shortened
 from sweeps.records import TrialRecord
 
 SHORT_NAMES = {
@@ -20,9 +21,16 @@ METHOD_NAMES = {"ais": "AIS"}
 LOG_WIDTH = 160
 
 
+class _ProgressConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit, and `| head` would end the sweep
+
+
 def plain_console(stderr: bool = False) -> Console:
     """It reads no markup in what it prints, and leaves long lines whole."""
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = (_ProgressConsole if stderr else Console)(
+        stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
     if not console.is_terminal:
         console.width = LOG_WIDTH
     return console
@@ -34,7 +42,7 @@ def printable(text: object) -> str:
 
 
 def short_path(path: Path) -> str:
-    return printable(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return printable(shortened(path))
 
 
 def setting_text(value: Any) -> str:

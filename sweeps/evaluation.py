@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from rbm_core.data.coding import fixed_binarisation, is_binary
@@ -11,14 +10,19 @@ from rbm_core.errors import InputError
 from rbm_core.model_file import read_model
 from sweeps.config.loading import load_config
 from sweeps.folder import SweepFolder
+from sweeps.paths import typed_path
 from sweeps.plan import reading_of
 
 READING_KEYS = ("data.label", "data.drop", "data.range")
 
 
 def evaluate(model_path: str, source: str, overrides: Sequence[str]) -> dict[str, Any]:
-    path = Path(model_path).expanduser()
-    stored = read_model(SweepFolder.open(path).best_model if path.is_dir() else path)
+    path = typed_path(model_path)
+    if path.is_dir():
+        path = SweepFolder.open(path).best_model
+        if not path.exists():
+            raise InputError(f"MODEL: no trial in {model_path} has finished. Use another sweep.")
+    stored = read_model(path)
     for override in overrides:
         if (key := override.partition("=")[0]) not in READING_KEYS:
             raise InputError(

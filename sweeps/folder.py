@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from rbm_core.errors import InputError
+from sweeps.paths import typed_path
 from sweeps.records import TrialRecord
 
 FORMAT_VERSION = 1
@@ -51,6 +52,13 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} can't be read ({error}). Restore it from a copy.") from None
 
 
+def _read_record(path: Path) -> TrialRecord:
+    try:
+        return TrialRecord.from_json(_read_json(path))
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is incomplete ({error}). Restore it from a copy.") from None
+
+
 def new_sweep_id() -> str:
     """Sorts by time, and differs between sweeps that start together."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
@@ -65,7 +73,7 @@ class SweepFolder:
         if out is not None and "://" in os.fspath(out):
             raise InputError("--out: only a local or mounted folder can be used. Give its path.")
         safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
-        path = Path(out or DEFAULT_PARENT / f"{safe_name}-{sweep_id}").expanduser().absolute()
+        path = typed_path(out or DEFAULT_PARENT / f"{safe_name}-{sweep_id}").absolute()
         taken = InputError(
             f"--out: {path} is not empty, and is left as it is. Choose a new folder."
         )
@@ -82,7 +90,7 @@ class SweepFolder:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "SweepFolder":
-        folder = cls(Path(path).expanduser().absolute())
+        folder = cls(typed_path(path).absolute())
         if not folder._manifest.is_file():
             inside = sorted(folder.path.glob(f"*/{folder._manifest.name}"), key=os.path.getmtime)
             fix = (
@@ -141,5 +149,5 @@ class SweepFolder:
 
     def read_records(self) -> list[TrialRecord]:
         paths = (self.path / "trials").glob("*/trial.json")
-        records = [TrialRecord.from_json(_read_json(path)) for path in paths]
+        records = [_read_record(path) for path in paths]
         return sorted(records, key=lambda record: record.trial_id)

@@ -55,10 +55,11 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     if best is None:
         return
     rows = ROW_NAMES[manifest["measured_rows"]]
-    console.print(f"Figures are at the peak. Log-likelihood is in nats per row, on {rows} rows.")
+    kept = "last epoch" if manifest["xi"] == "none" else "peak"
+    console.print(f"Figures are at the {kept}. Log-likelihood is in nats per row, on {rows} rows.")
     if (raw := manifest.get("raw_input_validation_error")) is not None:
         console.print(f"The same SVM on the raw input has a validation error of {raw:.2%}.")
-    if best.stop_reason == "max_epochs":
+    if best.stop_reason == "max_epochs" and manifest["xi"] != "none":
         console.print("The best trial ran to stop.max_epochs, so it may not have peaked.")
     console.print(f"\nBest model: {short_path(folder.best_model)} (trial {best.trial_id})")
 

@@ -1,13 +1,17 @@
 """The driver's account of a sweep. It writes the folder first, and then tells the listeners."""
 
+import bisect
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from rbm_core.peak import StopReason
 from sweeps.folder import SweepFolder, write_atomically, write_parquet
-from sweeps.records import Curve, TrialRecord, best_of
-from sweeps.tables import curves_table, trials_table
+from sweeps.records import Curve, Status, TrialRecord, best_of
+from sweeps.tables import curve_table, curves_table, trials_table
+
+RECORD_SECONDS = 5  # how stale `results` may be about a running trial
 
 
 class Listener(Protocol):
@@ -20,6 +24,8 @@ class Ledger:
         self.folder = folder
         self.records: dict[int, TrialRecord] = {}
         self._objective, self._listeners = objective, listeners
+        self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
+        self._written_at: dict[int, float] = {}
         self._saved_best: int | None = None
 
     @property
@@ -27,39 +33,60 @@ class Ledger:
         return best_of(self.records.values(), self._objective)
 
     def propose(self, record: TrialRecord) -> None:
-        self.folder.write_record(record)
+        self._write(record)
         self.records[record.trial_id] = record
 
     def report(self, record: TrialRecord, points: Curve, stop_reason: StopReason | None) -> None:
+        new_points = self._extend_curve(record.trial_id, points)
         if stop_reason:
-            diverged = stop_reason == "diverged"
-            record = replace(
-                record, status="diverged" if diverged else "finished", stop_reason=stop_reason
-            )
-        self._enter(record, points)
+            status: Status = "diverged" if stop_reason == "diverged" else "finished"
+            record = replace(record, status=status, stop_reason=stop_reason)
+        self.records[record.trial_id] = record
+        if stop_reason:
+            self._write(record)
+            self._save_best()
+            self.folder.state(record.trial_id).unlink(missing_ok=True)
+            del self._curves[record.trial_id]  # the trial has written it
+        elif time.monotonic() - self._written_at[record.trial_id] > RECORD_SECONDS:
+            self._write(record)
+        self._tell(record, new_points)
 
     def fail(self, trial_id: int, error: str) -> None:
-        self._enter(
-            replace(self.records[trial_id], status="failed", stop_reason="error", error=error), {}
-        )
+        record = replace(self.records[trial_id], status="failed", stop_reason="error", error=error)
+        self.records[trial_id] = record
+        self._keep_cut_short(record)
+        self._tell(record, {})
 
     def close(self) -> None:
-        """Write the derived files, and how far each unfinished trial came."""
+        """Write how far each unfinished trial came, and the derived files."""
         records = list(self.records.values())
         for record in records:
             if record.status == "unfinished":
-                self.folder.write_record(record)
+                self._keep_cut_short(record)
         self._save_best()
         write_parquet(self.folder.path / "trials.parquet", trials_table(records))
         write_parquet(self.folder.path / "curves.parquet", curves_table(self.folder, records))
 
-    def _enter(self, record: TrialRecord, points: Curve) -> None:
-        self.records[record.trial_id] = record
-        if record.status != "unfinished":
-            self.folder.write_record(record)
-            self._save_best()
-        if record.status in ("finished", "diverged"):
-            self.folder.state(record.trial_id).unlink(missing_ok=True)
+    def _extend_curve(self, trial_id: int, points: Curve) -> Curve:
+        """Returns the points that are new. A retried trial reports its earlier epochs again."""
+        curve = self._curves.setdefault(trial_id, {})
+        known = bisect.bisect(points.get("epoch", []), (curve.get("epoch") or [-1])[-1])
+        new_points = {name: values[known:] for name, values in points.items()}
+        for name, values in new_points.items():
+            curve.setdefault(name, []).extend(values)
+        return new_points
+
+    def _keep_cut_short(self, record: TrialRecord) -> None:
+        self._write(record)
+        if (curve := self._curves.pop(record.trial_id, None)) and record.curve_method:
+            table = curve_table(record.trial_id, curve, record.curve_method)
+            write_parquet(self.folder.curve(record.trial_id), table)
+
+    def _write(self, record: TrialRecord) -> None:
+        self.folder.write_record(record)
+        self._written_at[record.trial_id] = time.monotonic()
+
+    def _tell(self, record: TrialRecord, points: Curve) -> None:
         for listener in self._listeners:
             listener.update(record, points)
 

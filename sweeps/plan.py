@@ -90,12 +90,12 @@ def _plan(config: Config, data: Loaded) -> Plan:
     watching = _watching(config, data, objective)
     if k is not None:
         data = replace(data, dataset=dataset.with_neighbours(largest(k)))
+    asked = None if config.search.method == "grid" else trials  # a grid follows its lists
     filled = {
         "name": name,
-        "data": config.data.model_copy(update={"range": dataset.coding.range}),
         "trial": config.trial.model_copy(update={"k": k}),
         "stop": config.stop.model_copy(update={"rows": watching.rows, "every": watching.every}),
-        "search": config.search.model_copy(update={"objective": objective, "trials": trials}),
+        "search": config.search.model_copy(update={"objective": objective, "trials": asked}),
     }
     return Plan(config.model_copy(update=filled), data, name, objective, trials, watching)
 

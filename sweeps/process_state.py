@@ -2,10 +2,13 @@
 
 import logging
 import os
+import signal
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 LIBRARY_LOGGERS = ("ray", "ray.tune", "ray.train", "mlflow", "alembic", "optuna", "sweeps")
 
 
@@ -21,6 +24,28 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def signal_handlers_kept(*, defer: bool) -> Iterator[None]:
+    """Put back the handlers that end a sweep. With `defer`, their signals wait until then."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handlers = {number: signal.getsignal(number) for number in ENDING_SIGNALS}
+    arrived: list[int] = []
+    if defer:
+        for number, handler in handlers.items():
+            if callable(handler):
+                signal.signal(number, lambda number, _: arrived.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            if handler is not None:
+                signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Progress on standard error: a live display in a terminal, and plain lines in a log."""
 
 import time
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -23,6 +24,7 @@ class Progress:
         self._plan, self._folder = plan, folder
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
+        self._activity = "starting"
         self._running: dict[int, str] = {}
         self._ended: list[TrialRecord] = []
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
@@ -46,14 +48,19 @@ class Progress:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        self._live.stop()
-        if isinstance(error, KeyboardInterrupt):
+        with suppress(OSError):
+            self._live.stop()
+        if isinstance(error, KeyboardInterrupt) and self._ended:
             self._say(f"The trials that ended are kept in {short_path(self._folder.path)}")
+
+    def doing(self, activity: str) -> None:
+        self._activity = activity
 
     def warn(self, message: str) -> None:
         self._say(f"Warning: {message}")
 
     def update(self, record: TrialRecord, points: Curve) -> None:
+        self._activity = ""
         if record.status != "unfinished":
             self._running.pop(record.trial_id, None)
             self._ended.append(record)
@@ -82,7 +89,8 @@ class Progress:
 
     def _say(self, line: str) -> None:
         self._last_line = time.monotonic()
-        self._console.print(printable(line))
+        with suppress(OSError):  # a terminal that has gone must not cost the sweep
+            self._console.print(printable(line))
 
     def _render(self) -> RenderableType:
         # This runs in the display's own thread, so it works on copies.
@@ -92,8 +100,8 @@ class Progress:
         )
         if best := best_of(ended, self._plan.objective):
             status += f", best {score_text(best, self._plan.objective)} (trial {best.trial_id})"
-        elif not running and not ended:
-            status += ", starting"
+        if self._activity:
+            status += f", {self._activity}"
         headline = Table.grid(padding=(0, 1))
         headline.add_row(ProgressBar(self._plan.trials, len(ended), width=24), status)
         return Group(headline, *(f"  {line}" for line in running[:MAX_RUNNING_LINES]))

@@ -3,8 +3,6 @@
 import contextlib
 import gc
 import logging
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,7 +12,7 @@ import ray
 from ray._private import node, ray_constants
 
 from rbm_core.errors import InputError
-from sweeps.process_state import environment
+from sweeps.process_state import environment, signal_handlers_kept
 
 EXIT_SECONDS = 5
 
@@ -48,7 +46,10 @@ def ray_session(address: str | None) -> Iterator[None]:
         stack.callback(_shut_down, started)
         earlier = set(psutil.Process().children())
         try:
-            _connect(address)
+            # Ray's own SIGTERM handler would exit with the sweep's runs still open, and an
+            # interrupt that arrives while Ray forks is lost.
+            with signal_handlers_kept(defer=address is None):
+                _connect(address)
         finally:
             started.update(set(psutil.Process().children()) - earlier)
         yield
@@ -60,23 +61,16 @@ def _connect(address: str | None) -> None:
         "configure_logging": False,
         "logging_level": logging.WARNING,
     }
-    on_sigterm = signal.getsignal(signal.SIGTERM)
+    if address is None:
+        ray.init("local", include_dashboard=False, **options)
+        return
     try:
-        if address is None:
-            ray.init("local", include_dashboard=False, **options)
-        else:
-            ray.init(address, **options)
+        ray.init(address, **options)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-        if address is None:
-            raise
         raise InputError(
             f"--address: Ray at {address} can't be joined ({str(error).splitlines()[0]}). "
             "Check the address and the token, or leave --address out to run on this machine."
         ) from None
-    finally:
-        # Ray's own handler would exit at once, with the sweep's runs still open.
-        if threading.current_thread() is threading.main_thread() and on_sigterm is not None:
-            signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _shut_down(started: set[psutil.Process]) -> None:

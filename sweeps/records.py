@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from rbm_core.seeds import derive_seed
@@ -43,7 +43,9 @@ class TrialRecord:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TrialRecord":
         settings = {name: math.inf if v == "inf" else v for name, v in stored["settings"].items()}
-        return replace(cls(**stored), settings=settings)
+        # A later release may add keys within this format version.
+        known = {key.name: stored[key.name] for key in fields(cls) if key.name in stored}
+        return replace(cls(**known), settings=settings)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"settings": spell_infinity(self.settings)}

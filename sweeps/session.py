@@ -76,8 +76,10 @@ def create_folder(
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "objective": plan.objective,
             "measured_rows": plan.watching.rows,
+            "xi": plan.watching.xi,
             "trials": plan.trials,
             "searched": plan.searched,
+            "data_range": plan.data.dataset.coding.range,
             "classes": plan.data.classes,
             "data_fingerprint": plan.data.dataset.fingerprint(),
             "versions": {"python": platform.python_version()} | versions,
@@ -103,9 +105,10 @@ def open_session(
         try:
             yield session
             if ledger.best:
-                status, baselines = "FINISHED", _baselines(plan)
+                status = "FINISHED"
+                baselines = _baselines(plan, progress)
         except KeyboardInterrupt:
-            status = "KILLED"
+            status = "KILLED" if status != "FINISHED" else status
             raise
         finally:
             session.close(status, baselines)
@@ -125,17 +128,19 @@ def _storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
     config = plan.config.model_dump()
     if config["trial"]["k"] is None:
         del config["trial"]["k"]
+    config["data"]["range"] = config["data"]["range"] or "auto"
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri
     return config
 
 
-def _baselines(plan: Plan) -> dict[str, float]:
+def _baselines(plan: Plan, progress: Progress) -> dict[str, float]:
     """Features are worth little unless they beat the same classifier on the input itself."""
     train, valid = plan.data.dataset.train, plan.data.dataset.valid
     if train.labels is None or valid is None or valid.labels is None:
         return {}
     from rbm_core.classifier import svm_error
 
+    progress.doing("fitting the SVM to the raw input")
     error = svm_error(train.values, train.labels, valid.values, valid.labels)
     return {"raw_input_validation_error": error}

@@ -45,9 +45,11 @@ class LedgerCallback(tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        # Ray's account of the last failure ends with the exception or the cause of death.
-        account = Path(trial.error_file).read_text(errors="replace").strip()
-        self._ledger.fail(trial.config["record"]["trial_id"], account.splitlines()[-1])
+        # Ray's account of the last failure, which the log has too, ends with the exception.
+        last_line = Path(trial.error_file).read_text(errors="replace").strip().splitlines()[-1]
+        has_died = "actor is dead" in last_line or "Worker exit type" in last_line
+        cause = "its worker died, perhaps for lack of memory" if has_died else last_line
+        self._ledger.fail(trial.config["record"]["trial_id"], cause)
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that we never use, and a ledger has threads."""

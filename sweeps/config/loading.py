@@ -15,6 +15,7 @@ from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
 from sweeps.config.yaml_text import parse_yaml
+from sweeps.paths import typed_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -52,7 +53,7 @@ def _document(source: ConfigSource) -> dict[str, Any]:
     name = os.fspath(source)
     if is_bare_data(name):
         return {"data": {"source": name}}
-    path = READY_FOLDER / f"{name}.yaml" if name in ready_sweeps() else Path(name).expanduser()
+    path = READY_FOLDER / f"{name}.yaml" if name in ready_sweeps() else typed_path(name)
     if not path.is_file():
         raise InputError(
             f"CONFIG: {name} is not a file.{did_you_mean(name, ready_sweeps())} Give a YAML file, "
@@ -116,4 +117,4 @@ def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
             raise InputError(
                 f"data.{key}: only local files can be read. Download it, and give its path."
             )
-        data[key] = str((folder / Path(name).expanduser()).absolute())
+        data[key] = str((folder / typed_path(name)).absolute())

@@ -135,7 +135,7 @@ class Resources(Section):
 
 
 class Tracking(Section):
-    uri: Annotated[Name | None, BeforeValidator(_off_as_none)] = None
+    uri: Annotated[str | None, BeforeValidator(_off_as_none)] = None
 
 
 class Config(Section):

@@ -48,7 +48,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = f"{origin}{line}: {error.problem}"
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, RecursionError) as error:
         problem = f"{origin}: {str(error).splitlines()[0]}"
     raise InputError(
         f"{problem}. Correct the YAML: save it as UTF-8, indent with spaces, give each key once, "

@@ -16,6 +16,7 @@ RUN_STATUS = {
     "unfinished": "KILLED",
 }
 MAX_TEXT = 5000
+OWN_TAGS = re.compile(r"mlflow\..*|kind|status|stop_reason|error|(sweep|trial|best)_.*|.*_method")
 
 Point = dict[str, float]
 
@@ -31,9 +32,9 @@ def flatten(document: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 
 def user_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """MLflow rejects a whole run for one key with other characters, and reserves `mlflow.`."""
+    """MLflow rejects a whole run for one key with other characters."""
     safe = {re.sub(r"[^\w\-. ]|^\.", "_", key): value for key, value in tags.items()}
-    return {re.sub(r"^mlflow\.", "mlflow_", key): value for key, value in safe.items()}
+    return {f"user.{key}" if OWN_TAGS.fullmatch(key) else key: value for key, value in safe.items()}
 
 
 def finite(values: Mapping[str, Any]) -> dict[str, float]:

@@ -11,7 +11,8 @@ from mlflow.exceptions import MlflowException
 from sweeps.records import POSITION_COLUMNS, TrialRecord
 from sweeps.tracking import content
 from sweeps.tracking.content import Point
-from sweeps.tracking.store import Store
+from sweeps.tracking.new_database import ensure_database
+from sweeps.tracking.store import Store, artifacts_beside
 
 METRICS_PER_CALL = 900  # MLflow takes 1,000 entries of all kinds
 
@@ -35,7 +36,7 @@ class SweepRuns:
         self._sweep = sweep
         self._children: dict[int, Run] = {}
         if store.file:
-            store.file.parent.mkdir(parents=True, exist_ok=True)
+            ensure_database(store.file)
         self._client = MlflowClient(store.uri)
         self.experiment_id = self._experiment(store)
         self.parent = self._run(f"{sweep.name}-{sweep.sweep_id}", {"kind": "sweep"})
@@ -81,8 +82,7 @@ class SweepRuns:
 
     def _experiment(self, store: Store) -> str:
         """The one with the sweep's name. A deleted one keeps its name, so then count upwards."""
-        # Left to itself, MLflow would put the artifacts of a bare database in ./mlruns.
-        artifacts = (store.file.parent / "mlartifacts").as_uri() if store.file else None
+        artifacts = artifacts_beside(store.file).as_uri() if store.file else None
         numbered = (f"{self._sweep.name} ({number})" for number in itertools.count(2))
         name = self._sweep.name
         while True:

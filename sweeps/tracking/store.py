@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rbm_core.errors import InputError
 from sweeps.folder import DEFAULT_PARENT
+from sweeps.paths import typed_path
 
 DEFAULT_FILE = DEFAULT_PARENT / "mlflow.db"
 SQLITE = "sqlite:///"
@@ -47,6 +48,11 @@ class Store:
         return without_credentials(self.uri)
 
 
+def artifacts_beside(database: Path) -> Path:
+    """Left to itself, MLflow would put the artifacts of a bare database in ./mlruns."""
+    return database.parent / "mlartifacts"
+
+
 def without_credentials(text: str) -> str:
     """Drops the user, the password and the query of each URI in `text`."""
     text = re.sub(r"://[^/\s]*@", "://", text)
@@ -67,5 +73,5 @@ def choose_store(configured: str | None, key: str = "tracking.uri") -> Store | N
             "server or a database. Use http://HOST:PORT, sqlite:///PATH, or none."
         )
     if uri.startswith(SQLITE):
-        uri = f"{SQLITE}{Path(uri.removeprefix(SQLITE)).expanduser().absolute()}"
+        uri = f"{SQLITE}{typed_path(uri.removeprefix(SQLITE)).absolute()}"
     return Store(uri)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from rbm_core.errors import InputError
-from sweeps.tracking.store import NO_TELEMETRY, Store
+from sweeps.paths import shortened
+from sweeps.tracking.store import NO_TELEMETRY, Store, artifacts_beside
 
 HOST = "127.0.0.1"
 
@@ -28,7 +29,7 @@ def _own_command() -> str:
     script = Path(sys.executable).with_name("rbm-sweep")
     if shutil.which("rbm-sweep") or not script.exists():
         return "rbm-sweep"
-    return str(script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script)
+    return str(shortened(script))
 
 
 def check_can_serve(store: Store, port: int) -> None:
@@ -55,5 +56,5 @@ def serve(store: Store, port: int) -> NoReturn:
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
     if store.file:
-        command += ["--artifacts-destination", str(store.file.parent / "mlartifacts")]
+        command += ["--artifacts-destination", str(artifacts_beside(store.file))]
     os.execve(sys.executable, command, os.environ | variables)

@@ -33,9 +33,7 @@ class _Stream:
 
     def add(self, record: TrialRecord, curve: Curve) -> None:
         self.record = record
-        # A retried trial reports some of its epochs again.
-        last_epoch = self.points[-1]["epoch"] if self.points else -1
-        self.points += [point for point in as_points(curve) if point["epoch"] > last_epoch]
+        self.points += as_points(curve)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import math
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -75,6 +76,24 @@ def test_only_a_finished_trial_is_best_and_a_tie_goes_to_the_earlier(folder):
     assert (sweep.best_trial_id, sweep.best_model_path.read_text()) == (1, "1")
     assert list(sweep.trials.status) == ["diverged", "finished", "unfinished", "finished"]
     assert list(sweep.trials["lambda"]) == [math.inf] * 4
+
+
+def test_a_failed_trial_keeps_each_of_its_points_once(folder):
+    heard = []
+    listener = SimpleNamespace(update=lambda _, points: heard.extend(points.get("epoch", [])))
+    ledger = Ledger(folder, "log_likelihood", [listener])
+    record = replace(TrialRecord.new(0, 0, {}), curve_method="exact")
+    ledger.propose(record)
+    for epochs in ([0], [1, 2], [0, 1], [2, 3]):  # the third block is from a retry
+        ledger.report(record, {"epoch": epochs, "log_xi": [-epoch for epoch in epochs]}, None)
+    ledger.fail(0, "no luck")
+    assert heard == [0, 1, 2, 3]
+    assert list(sweeps.load(folder.path).curves.log_xi) == [0, -1, -2, -3]
+
+
+def test_a_record_may_have_keys_from_a_later_release(folder):
+    record = TrialRecord.new(0, 0, {"k": 3})
+    assert TrialRecord.from_json(record.to_json() | {"new": 1}) == record
 
 
 def test_a_password_is_not_written_down(workdir):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 
+import pandas as pd
 import psutil
 import pytest
 from mlflow import MlflowClient
@@ -82,7 +83,7 @@ def test_divergence_is_marked_and_the_sweep_goes_on_and_leaves_no_process(tmp_pa
     assert f"ui --store {store_uri}" in output
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM"])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_running_sweep_streams_and_can_be_interrupted(tmp_path, store_uri, how):
     env = {"MLFLOW_TRACKING_URI": store_uri}
     with in_background(COMMAND, *ENDLESS, "--out", "out", cwd=tmp_path, env=env) as driver:
@@ -102,16 +103,18 @@ def test_a_running_sweep_streams_and_can_be_interrupted(tmp_path, store_uri, how
         assert listening
         assert all(map(is_loopback, listening))
 
-        if how == "Ctrl-C":
-            os.killpg(driver.pid, signal.SIGINT)  # a terminal signals the whole group
-        else:
+        if how == "SIGTERM":
             driver.terminate()
+        else:
+            os.killpg(driver.pid, signal.Signals[how])  # a terminal signals the whole group
         assert driver.wait(120) == 130
         assert started_by(driver) == []
     assert "Traceback" not in (tmp_path / "output.txt").read_text()
     assert {run.info.status for run in children_in(store_uri)} == {"KILLED"}
     assert set(sweeps.load(tmp_path / "out").trials.status) == {"unfinished"}
-    assert (tmp_path / "out" / "trials.parquet").exists()
+    curves = pd.read_parquet(tmp_path / "out" / "curves.parquet")
+    streamed = {metric.step for metric in history(run.info.run_id, "log_likelihood")}
+    assert streamed <= set(curves.epoch[curves.trial_id == int(run.data.tags["trial_id"])])
 
 
 def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tmp_path, store_uri):
