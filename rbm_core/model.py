@@ -28,18 +28,18 @@ class Parameters(NamedTuple):
         return Parameters(*(torch.zeros_like(tensor) for tensor in self))
 
 
-def independent_units(x: Tensor, hidden_units: int) -> Parameters:
-    """The model with W = 0 and c = 0 whose visible units have the means of `x`."""
+def independent_units(means: Tensor, hidden_units: int) -> Parameters:
+    """The model with W = 0 and c = 0 whose visible units have these means."""
     return Parameters(
-        x.new_zeros(x.shape[1], hidden_units),
-        torch.logit(x.mean(0), eps=MEAN_CLIP),
-        x.new_zeros(hidden_units),
+        means.new_zeros(len(means), hidden_units),
+        torch.logit(means, eps=MEAN_CLIP),
+        means.new_zeros(hidden_units),
     )
 
 
 def initial_model(x: Tensor, hidden_units: int, seed: int) -> Parameters:
     """Independent units fitted to `x`, with small random weights to break the symmetry."""
-    model = independent_units(x, hidden_units)
+    model = independent_units(x.mean(0), hidden_units)
     # Drawn on the CPU, so that a seed gives the same start on every device.
     noise = torch.randn(
         model.weights.shape, generator=torch.Generator("cpu").manual_seed(seed), device="cpu"

@@ -23,7 +23,7 @@ ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
 class StoredModel:
     arrays: tuple[NDArray[Any], ...]  # in the order of ARRAY_NAMES
     coding: Coding | None = None
-    provenance: dict[str, Any] = field(default_factory=dict)  # seed, epoch and settings
+    provenance: dict[str, Any] = field(default_factory=dict)  # seed, epoch, base rates, settings
 
 
 def model_bytes(model: StoredModel) -> bytes:

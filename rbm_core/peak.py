@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 StopReason = Literal["xi_peak", "xi_plateau", "max_epochs", "diverged"]
 
-DEFAULT_PATIENCE = 10
+DEFAULT_PATIENCE = 20
 DEFAULT_TOLERANCE = 0.01
-# Small weights start on a saddle, where the curve can idle for thousands of epochs. Until it has
-# moved by this many nats, the patience is this many times longer.
-STIRRING_NATS = 0.1
-IDLE_PATIENCE_FACTOR = 20
+RECENT_POINTS = 10  # from which a curve's present level and direction are judged
+# Small weights start on a saddle, where a curve can idle or sag for thousands of epochs. Until it
+# has risen above its start, or plunged below it, by so many nats, the patience is longer.
+RISE_NATS, PLUNGE_NATS = 0.1, 1.0
+IDLE_PATIENCE_FACTOR = 10
 # A curve that has lost this share of its gain is not waited for any longer.
 COLLAPSE_SHARE = 0.5
 # To count as a peak, a fall must exceed this share of the gain, since the tracker drifts a little,
@@ -50,7 +51,7 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
 
     The peak is the highest point after epoch 0, since an untrained model is never the peak.
     Stop once the later half of the curve, and at least `patience` points, has not beaten what came
-    before by `tolerance` × the gain so far. Stop sooner if the last `patience` points have lost
+    before by `tolerance` × the gain so far. Stop sooner if the last few points have all lost
     half that gain. Never stop while the curve is climbing out of a dip. The reason is `xi_peak` if
     the curve has clearly fallen, and `xi_plateau` if it has not.
     A NaN or an infinity means `diverged`, with no peak.
@@ -74,20 +75,22 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
 def _reason_to_stop(
     curve: NDArray[np.float64], start: float, patience: int, tolerance: float
 ) -> StopReason | None:
-    best, recent = curve.max(), curve[-patience:]
-    gain = abs(best - start)
-    has_stirred = max(best - start, start - curve.min()) >= STIRRING_NATS
-    wait = max(patience if has_stirred else patience * IDLE_PATIENCE_FACTOR, len(curve) // 2)
-    if len(curve) <= wait:
+    best, recent = curve.max(), curve[-min(patience, RECENT_POINTS) :]
+    if len(curve) <= len(recent):
         return None
-    has_stalled = curve[-wait:].max() <= curve[:-wait].max() + tolerance * gain
-    has_collapsed = best - start >= STIRRING_NATS and recent.max() < best - COLLAPSE_SHARE * gain
-    level = recent[patience // 2 :].mean()
-    is_climbing = level > recent[: patience // 2].mean() + tolerance * gain
-    if is_climbing or not (has_stalled or has_collapsed):
+    gain, half = abs(best - start), len(recent) // 2
+    level = recent[half:].mean()
+    if level > recent[:half].mean() + tolerance * gain:
+        return None  # climbing
+    has_risen = best - start >= RISE_NATS
+    if has_risen and recent.max() < best - COLLAPSE_SHARE * gain:
+        return "xi_peak"
+    is_idle = not has_risen and start - level < PLUNGE_NATS
+    wait = max(patience * IDLE_PATIENCE_FACTOR if is_idle else patience, len(curve) // 2)
+    if len(curve) <= wait or curve[-wait:].max() > curve[:-wait].max() + tolerance * gain:
         return None
     has_fallen = best - level > FALL_SHARE * gain + NOISE_DEVIATIONS * _noise(curve[-wait:])
-    return "xi_peak" if has_collapsed or (has_stirred and has_fallen) else "xi_plateau"
+    return "xi_peak" if has_fallen and not is_idle else "xi_plateau"
 
 
 def _noise(curve: NDArray[np.float64]) -> float:

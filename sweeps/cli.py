@@ -111,7 +111,7 @@ def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="data.label, data.drop or data.range."),
+        typer.Argument(metavar="[KEY=VALUE]...", help="data.label, drop, range or binarize."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -61,6 +61,11 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
         console.print(f"The same SVM on the raw input has a validation error of {raw:.2%}.")
     if best.stop_reason == "max_epochs" and manifest["xi"] != "none":
         console.print("The best trial ran to stop.max_epochs, so it may not have peaked.")
+    if best.stop_reason != "max_epochs" and best.peak_epoch == manifest["every"]:
+        console.print(
+            "The best trial's curve never rose after its first point, so its model may be barely "
+            "trained. Lower stop.every or the learning rate, or try another stop.xi."
+        )
     console.print(f"\nBest model: {short_path(folder.best_model)} (trial {best.trial_id})")
 
 

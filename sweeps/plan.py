@@ -23,7 +23,7 @@ STARTER_SEARCH: dict[str, Any] = {
     "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
     "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
 }
-STARTER_LAMBDA = {"low": 0.01, "high": 1.5, "log": True}
+STARTER_LAMBDA = {"low": 0.01, "high": 1, "log": True}
 STARTER_K = (3, 5, 20)
 
 

@@ -76,6 +76,7 @@ def create_folder(
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "objective": plan.objective,
             "measured_rows": plan.watching.rows,
+            "every": plan.watching.every,
             "xi": plan.watching.xi,
             "trials": plan.trials,
             "searched": plan.searched,

@@ -10,7 +10,7 @@ import torch
 from rbm_core.backend import KERNELS, torch_backend
 from rbm_core.classifier import svm_error
 from rbm_core.fit import Fit
-from rbm_core.likelihood import log_likelihood
+from rbm_core.likelihood import log_likelihood, smoothed_means
 from rbm_core.model import hidden_from_visible
 from rbm_core.model_file import StoredModel, model_bytes
 from rbm_core.settings import Training
@@ -72,9 +72,12 @@ class Trial:
         self._save_curve()
         if (peak := fit.verdict.peak) is not None:
             record = replace(record, peak_epoch=int(fit.curve["epoch"][peak]))
-            self._save_model(record)
+            base_rates = smoothed_means(
+                torch.tensor(self._job.data.train.values, device=self._job.device)
+            )
+            self._save_model(record, base_rates.tolist())
             likelihood = log_likelihood(
-                fit.peak_model, fit.monitor.binary_rows, record.seed, self._backend
+                fit.peak_model, fit.monitor.binary_rows, base_rates, record.seed, self._backend
             )
             record = replace(
                 record,
@@ -120,13 +123,14 @@ class Trial:
         table = curve_table(trial_id, self._points_from(0), self._method)
         write_parquet(self._job.folder.curve(trial_id), table)
 
-    def _save_model(self, record: TrialRecord) -> None:
+    def _save_model(self, record: TrialRecord, base_rates: list[float]) -> None:
         model = StoredModel(
             tuple(tensor.cpu().numpy() for tensor in self._fit.peak_model),
             self._job.data.coding,
             {
                 "seed": record.seed,
                 "epoch": record.peak_epoch,
+                "base_rates": base_rates,
                 "settings": spell_infinity(record.settings),
             },
         )

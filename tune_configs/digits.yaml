@@ -4,8 +4,8 @@ data:
   source: digits
   binarize: sample
 trial:
-  # From about λ = 2 the loss has no minimum on these digits, and the weights grow for ever.
-  lambda: {low: 0.01, high: 2, log: true}
+  # Not far above λ = 1, the loss has no minimum on these digits, and the weights run away.
+  lambda: {low: 0.01, high: 1, log: true}
   k: [3, 5, 20]
   learning_rate: {low: 0.02, high: 0.5, log: true}
   weight_decay: {low: 1e-6, high: 1e-2, log: true}

@@ -13,7 +13,7 @@ from rbm_core.data.source import Reading, Source
 from rbm_core.data.table import LABEL_NAMES, Column, Table, is_number
 from rbm_core.errors import InputError
 
-ROW_ID_NAME = re.compile(r"|id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
+ROW_ID_NAME = re.compile(r"|(.*[_ .])?id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
 MAX_GUESSED_CLASSES = 100
 MIN_ROWS_TO_SEE_COUNTING = 5
 
@@ -97,6 +97,8 @@ def _labels(table: Table, label: Column, column: int | None) -> NDArray[np.str_]
     if own is None or label == "none":
         return None
     rows = table.cells.num_rows
+    if own.lines and own.cells.shape == (rows + 1, 1) and own.texts(0)[0] == "0":
+        return _classes(own, 0)[1:]  # pandas heads a nameless series with 0
     if own.cells.shape != (rows, 1):
         raise InputError(
             f"data.label: the labels in {own.path} are {own.cells.num_rows} × "

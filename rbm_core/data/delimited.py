@@ -8,6 +8,7 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -15,36 +16,47 @@ from rbm_core.data.table import LABEL_NAMES, Table, is_number
 from rbm_core.errors import InputError
 
 SEPARATORS = "\t;,|"  # A comma comes after the two that decimal commas are used with.
+SAMPLE_LINES = 20
 NOT_NAMES = {"", "true", "false", "na", "n/a", "#n/a", "null"}
 PREAMBLE = re.compile(r"sep=|#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #DIV/0! is no comment
 
 
 def read_delimited(path: Path) -> Table:
-    numbers, lines = _content_lines(path)
-    separator = next((mark for mark in SEPARATORS if mark in lines[-1]), " ")
+    numbers, lines, comment = _content_lines(path)
+    sample = lines[-SAMPLE_LINES:]
+    separator = next(
+        (mark for mark in SEPARATORS if 2 * sum(mark in line for line in sample) >= len(sample)),
+        " ",
+    )
     if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
+        comment, *lines = (" ".join(line.split()) for line in (comment, *lines))
     while len(lines) > 1 and _is_title(*(_cells(lines[at], separator) for at in (0, -1))):
         numbers, lines = numbers[1:], lines[1:]
     first, second = (_cells(line, separator) for line in (lines[0], lines[min(1, len(lines) - 1)]))
     has_header = _is_header(first, second)
-    names = first if has_header else [str(index) for index in range(len(first))]
+    names, header_line = first, numbers[0]
+    if has_header:
+        numbers, lines = numbers[1:], lines[1:]
+    else:
+        # numpy.savetxt writes its header as a comment.
+        names, header_line = _cells(comment, separator), header_line - 1
+        has_header = len(names) == len(first) and all(map(_is_name, names))
+    if not has_header:
+        names = [str(index) for index in range(len(first))]
     name, count = Counter(names).most_common(1)[0]
     if count > 1 and name:
         raise InputError(
-            f"{path}, line {numbers[0]}: this reads as a header, and has the name {name!r} "
+            f"{path}, line {header_line}: this reads as a header, and has the name {name!r} "
             f"{count} times. Give each column its own name."
         )
-    if has_header:
-        numbers, lines = numbers[1:], lines[1:]
     if not lines:
         raise InputError(f"{path} has a header and no rows. Add the rows, or choose another file.")
     cells = _parse(path, numbers, lines, names, separator)
     return Table(path, _without_blank_columns(cells, has_header), has_header, numbers)
 
 
-def _content_lines(path: Path) -> tuple[list[int], list[str]]:
-    """The lines and their numbers, less blank rows and the comments at the top."""
+def _content_lines(path: Path) -> tuple[list[int], list[str], str]:
+    """The numbers and texts of the lines with content, and the last comment above them."""
     with pa.input_stream(str(path)) as stream:  # unpacks .gz
         content = stream.read()
     try:
@@ -55,21 +67,29 @@ def _content_lines(path: Path) -> tuple[list[int], list[str]]:
         ) from None
     numbers: list[int] = []
     lines: list[str] = []
+    comment = ""
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        if line.strip(SEPARATORS + ' "\n') and (lines or not PREAMBLE.match(line)):
+        if not lines and PREAMBLE.match(line):
+            comment = line.lstrip("#").strip()
+        elif line.strip(SEPARATORS + ' "\n'):
             numbers.append(number)
             lines.append(line.rstrip("\n"))
     if not lines:
         raise InputError(f"{path} is empty. Choose a file with a row for each case.")
-    return numbers, lines
+    return numbers, lines, comment
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
 
 
 def _is_value(cell: str) -> bool:
     return is_number(cell.replace(",", ".")) or cell.lower() in NOT_NAMES
+
+
+def _is_name(cell: str) -> bool:
+    """One word, since a comment in prose may happen to have the right number of commas."""
+    return not _is_value(cell) and " " not in cell
 
 
 def _is_title(first: list[str], last: list[str]) -> bool:
@@ -79,8 +99,8 @@ def _is_title(first: list[str], last: list[str]) -> bool:
 
 def _is_header(first: list[str], second: list[str]) -> bool:
     numbers = [float(cell) for cell in first if is_number(cell)]
-    if len(numbers) >= 3 and numbers == list(range(len(numbers))):
-        return all(cell.isdecimal() for cell in first if is_number(cell))  # as pandas names them
+    if len(numbers) >= 3 and numbers[0] in (0, 1) and set(np.diff(numbers)) == {1}:
+        return all(cell.isdecimal() for cell in first if is_number(cell))  # the columns' numbers
     if any(left >= right for left, right in pairwise(numbers)):
         return False  # numbers that name columns rise, so this is data, if with a bad cell
     # A single column of words is a labels file, whose first word may be a label too.

@@ -11,9 +11,12 @@ from rbm_core.data.coding import Coding, recognise_range, to_units
 from rbm_core.data.columns import assign_columns, is_labels_file
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.data.files import read_table
-from rbm_core.data.source import Binarize, Reading, Source
+from rbm_core.data.source import Binarize, Reading, Source, ValueRange
 from rbm_core.data.splitting import Shares, assign_splits
 from rbm_core.errors import InputError, did_you_mean
+
+# Rows on a scale this wide don't all stay within 0..1 by chance.
+WIDE_RANGE = 16
 
 _Part = tuple[NDArray[np.float32], NDArray[np.str_] | None]  # values and labels
 
@@ -86,6 +89,8 @@ def load_dataset(
     if test_file:  # only checked, so that a bad file is found before the sweep and not after
         _own_file(test_file, "data.test", source, reading, coding)
 
+    notes = source.notes + _unseen_classes(train[1], valid[1])
+
     # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
     seen = [str(label) for _, labels in (train, valid) if labels is not None for label in labels]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(seen))}
@@ -96,9 +101,20 @@ def load_dataset(
         return Rows(values, np.array([numbers[label] for label in labels], dtype=np.int64))
 
     dataset = Dataset(numbered(*train), numbered(*valid) if len(valid[0]) else None, coding)
-    return Loaded(
-        dataset, splits, list(numbers) or None, source.is_whole_distribution, source.notes
-    )
+    return Loaded(dataset, splits, list(numbers) or None, source.is_whole_distribution, notes)
+
+
+def _unseen_classes(
+    train: NDArray[np.str_] | None, valid: NDArray[np.str_] | None
+) -> tuple[str, ...]:
+    if train is None or valid is None or not (unseen := np.setdiff1d(valid, train).tolist()):
+        return ()
+    if len(unseen) == len(np.unique(valid)):
+        raise InputError(
+            f"data.valid: no validation row has a class of the training rows ({unseen[0]!r} "
+            f"against {str(train[0])!r}). Spell the labels alike, or check data.split.group."
+        )
+    return (f"No training row has the class {unseen[0]!r}, so its rows count as errors.",)
 
 
 def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Coding) -> _Part:
@@ -112,26 +128,23 @@ def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Cod
     own = read_source(name, reading, key, coding)
     if source.labels is not None and own.labels is None:
         raise InputError(f"{key}: {name} has no labels, and data.source has. Add the same column.")
-    if _is_scaled(own) and not _is_scaled(source):
+    if _is_scaled(own) and not _is_scaled(source) and not reading.range:
         raise InputError(
             f"{key}: the values of {name} lie in 0..1, and those of data.source in "
-            f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale."
+            f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale, "
+            "or state data.range if they are."
         )
     return to_units(own, coding), own.labels
 
 
 def load_for_model(
-    name: str, reading: Reading, units: int, trained_on: Coding | None
+    name: str, reading: Reading, coding: Coding
 ) -> tuple[NDArray[np.float32], Coding]:
     """All of a source's rows, prepared as a model's training rows were, and the coding used."""
-    coding = trained_on or Coding(units, (0, 1), "sample")
     if reading.label == "auto":  # no guess is needed: a label left in would be one unit too many
         reading = replace(reading, label="none")
     source = read_source(name, reading, "DATA", coding)
-    if reading.range:
-        coding = replace(coding, range=reading.range)
-    elif trained_on is None or not _is_coded_as(source, trained_on):
-        coding = replace(coding, range=recognise_range(source))
+    coding = replace(coding, range=reading.range or _range_for_model(source, coding.range))
     return to_units(source, coding), coding
 
 
@@ -139,9 +152,17 @@ def _is_scaled(source: Source) -> bool:
     return bool(source.values.min() >= 0 and source.values.max() <= 1)
 
 
-def _is_coded_as(source: Source, coding: Coding) -> bool:
-    """Whether a model's range fits. 0..1 rows are scaled already, if that range reaches beyond."""
-    low, high = np.float32(coding.range[0]), np.float32(coding.range[1])
-    if source.known_range or (_is_scaled(source) and (low < 0 or high > 1)):
-        return False
-    return bool(source.values.min() >= low and source.values.max() <= high)
+def _range_for_model(source: Source, trained_on: ValueRange) -> ValueRange:
+    """The model's own range, unless the rows are plainly on another scale."""
+    low, high = np.float32(trained_on[0]), np.float32(trained_on[1])
+    if source.known_range or source.values.min() < low or source.values.max() > high:
+        return recognise_range(source)
+    if not _is_scaled(source) or (low >= 0 and high <= 1):
+        return trained_on
+    if high - low >= WIDE_RANGE:
+        return (0, 1)
+    raise InputError(
+        f"data.range: the values of {source.name} lie in 0..1, and the model was trained on "
+        f"{low:g}..{high:g}. Set data.range=[0,1] if they are scaled already, or "
+        f"data.range=[{low:g},{high:g}] if they are not."
+    )

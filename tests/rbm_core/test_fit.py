@@ -92,7 +92,7 @@ def test_the_particles_follow_the_exact_likelihood(backend):
 def test_a_large_model_draws_its_curve_from_the_tracker():
     fit = fitted(training=replace(TRAINING, hidden_units=17), data=clustered_dataset(units=18))
     assert not fit.monitor.is_exact
-    exact = log_likelihood(fit.model, fit.monitor.binary_rows, 0, KERNELS)
+    exact = log_likelihood(fit.model, fit.monitor.binary_rows, torch.empty(0), 0, KERNELS)
     assert exact.method == "exact"
     assert fit.curve["log_likelihood"][-1] == pytest.approx(exact.log_likelihood, abs=0.3)
 

@@ -28,8 +28,8 @@ def test_a_hump_stops_about_twice_as_late_as_its_peak():
 
 
 def test_an_early_peak_still_waits_for_the_patience():
-    curve = np.r_[0, 5, 4.9 - 0.1 * T]
-    assert replay(curve) == (1, 11, "xi_peak")
+    curve = np.r_[0, 5, 4.9 - 0.05 * T]
+    assert replay(curve) == (1, 21, "xi_peak")
     assert replay(curve, patience=25) == (1, 26, "xi_peak")
 
 
@@ -59,15 +59,24 @@ def test_a_noisy_hump_is_found():
         assert hump[peak] > 4.85
 
 
-def test_the_untrained_model_is_never_the_peak():
+def test_epoch_zero_is_never_the_peak():
     assert judge(PeakRule(), [0], [1.0]) == Verdict(None, None)
-    assert replay(-1.0 * T) == (1, 11, "xi_peak")
+    assert replay(-1.0 * T) == (1, 21, "xi_peak")
 
 
-def test_a_dip_that_outlasts_the_patience_is_survived():
-    curve = np.interp(T, [0, 3, 25, 40, 200], [0, -3, 0, 2, -8])
+@pytest.mark.parametrize(
+    ("points", "values"),
+    [
+        ([0, 5, 45], [0, -3, 0]),
+        ([0, 40, 50], [0, -0.3, 0]),
+        ([0, 8, 16, 27], [0, 1.1, 0.85, 1.1]),
+    ],
+    ids=["a deep dip", "a slow and shallow dip", "a sag after a first rise"],
+)
+def test_an_early_dip_is_survived(points, values):
+    curve = np.interp(T, [*points, 70, 200], [*values, 3, -8])
     peak, _, reason = replay(curve)
-    assert (peak, reason) == (40, "xi_peak")
+    assert (peak, reason) == (70, "xi_peak")
 
 
 def test_a_long_idle_start_is_survived():
@@ -106,4 +115,4 @@ def test_the_peak_is_the_best_trained_point_and_no_stop_comes_early(values, pati
     peak, last, reason = replay(values, patience=patience)
     assert 1 <= peak <= last
     assert values[peak] == max(values[1 : last + 1])
-    assert reason is None or last > patience
+    assert reason is None or last > min(patience, 10)

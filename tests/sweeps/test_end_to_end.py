@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 
 import sweeps
 from rbm_core.data.coding import fixed_binarisation
+from sweeps.evaluation import evaluate
 from tests.commands import rbm_sweep
 
 TRIALS = 12  # the last two are TPE's own
@@ -27,7 +28,7 @@ OVERRIDES = [
     f"search.trials={TRIALS}",
     "search.concurrency=2",
     "trial.lambda.low=0.5",
-    "trial.lambda.high=1.2",
+    "trial.lambda.high=1",
     "trial.learning_rate.low=0.1",
     "trial.weight_decay.high=1e-4",
     "tags.purpose=a test",
@@ -149,6 +150,15 @@ def test_evaluate_gives_the_best_trials_likelihood_again(swept, tmp_path):
     assert result["method"] == "ais"
     assert result["log_likelihood"] == pytest.approx(logged["best_peak_log_likelihood"], abs=1e-9)
     assert result["stderr"] == pytest.approx(logged["best_peak_log_likelihood_stderr"], abs=1e-9)
+
+
+def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
+    np.save(tmp_path / "one.npy", digits_in(swept.sweep, "test")[0][:1])
+    one, every = (
+        evaluate(str(swept.sweep.path), str(d), []) for d in (tmp_path / "one.npy", "digits")
+    )
+    assert (one["rows"], every["rows"]) == (1, 1797)
+    assert one["log_z"] == every["log_z"]
 
 
 def test_the_raw_input_baseline(swept):

@@ -27,7 +27,7 @@ def outcome(result):
     return result["epoch"], result["peak_epoch"], result["stop_reason"]
 
 
-EXPECTED = (25, 15, "xi_peak")
+EXPECTED = (33, 15, "xi_peak")
 
 
 def test_it_stops_after_the_peak_and_says_where_that_was():
@@ -89,8 +89,8 @@ def test_in_somebody_elses_tuner(tmp_path):
         ).fit()
     keys = ("training_iteration", "peak_epoch", "stop_reason")
     assert {r.config["shape"]: tuple(r.metrics[key] for key in keys) for r in results} == {
-        "hump": (27, 15, "xi_peak"),
-        "flat": (15, 5, "xi_plateau"),
+        "hump": (34, 15, "xi_peak"),
+        "flat": (25, 5, "xi_plateau"),
         "rising": (40, 40, "max_epochs"),
         "blows up": (4, None, "diverged"),
     }

@@ -87,6 +87,7 @@ def test_a_validation_file_is_matched_by_column_name(tmp_path):
     [
         (lambda t: t.drop(columns="c"), "no column 'c'"),
         (lambda t: t.drop(columns="label"), "data.valid: .* no labels"),
+        (lambda t: t.assign(label="Common"), "no validation row has a class of the training"),
         (lambda t: t.assign(a=300), "300 .* outside"),
         (lambda t: t.assign(**{name: t[name] / 255 for name in "abcd"}), "one scale"),
     ],
@@ -119,19 +120,27 @@ def test_the_fixed_binarisation_is_fair_and_never_changes():
         ((0, 16), [0, 0.25, 1], [0, 0.25, 1]),
         ((0, 1), [0, 51, 255], [0, 0.2, 1]),
         ((-1, 1), [-1, 1, 1], [0, 1, 1]),
-        ((-1, 1), [0, 1, 1], [0, 1, 1]),
         ((0, 0.5), [0, 0.25, 0.5], [0, 0.5, 1]),
     ],
 )
 def test_rows_for_a_model_reach_its_scale(tmp_path, model_range, stored, expected):
     np.save(tmp_path / "d.npy", [stored])
-    rows, _ = load_for_model(str(tmp_path / "d.npy"), Reading(), 3, Coding(3, model_range, "none"))
+    rows, _ = load_for_model(str(tmp_path / "d.npy"), Reading(), Coding(3, model_range, "none"))
     assert rows[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("model_range", "as_stored"), [((0, 2), [0, 0.5]), ((-1, 1), [0.5, 1])])
+def test_rows_that_fit_two_scales_are_asked_about(tmp_path, model_range, as_stored):
+    name, coding = str(tmp_path / "d.npy"), Coding(2, model_range, "none")
+    np.save(name, [[0, 1]])
+    with pytest.raises(InputError, match=r"Set data\.range=\[0,1\] if"):
+        load_for_model(name, Reading(), coding)
+    assert load_for_model(name, Reading(range=model_range), coding)[0].tolist() == [as_stored]
 
 
 def test_rows_for_a_model_lose_the_columns_that_were_no_units(tmp_path):
     table = frame().rename(columns={"label": "kind"})
     coding = load(saved(table, tmp_path / "d.csv"), label="kind").dataset.coding
     for later in (table, table[list("badc")]):
-        rows, _ = load_for_model(saved(later, tmp_path / "later.csv"), Reading(), 4, coding)
+        rows, _ = load_for_model(saved(later, tmp_path / "later.csv"), Reading(), coding)
         assert rows == pytest.approx(table[list("abcd")].to_numpy() / 255)

@@ -42,6 +42,8 @@ SAVED_AS = {
     "no last newline": CLEAN.rstrip(),
     "comment": "# made by hand, today\n" + CLEAN,
     "title": "Survey of May,,\n\n" + CLEAN,
+    "numpy header": "# from May\n# " + CLEAN,
+    "sample ids": FRAME.rename_axis("sample_id").to_csv(),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "pandas index": FRAME.to_csv(),
     "id column": FRAME.rename_axis("ID").to_csv(),
@@ -63,7 +65,9 @@ def test_other_formats(tmp_path):
     assert_is_the_sample(read(tmp_path / "d.npz"))
 
 
-@pytest.mark.parametrize("labels", ["cat\ndog\ncat\n", "label\ncat\ndog\ncat\n"])
+@pytest.mark.parametrize(
+    "labels", ["cat\ndog\ncat\n", "0\ncat\ndog\ncat\n", "label\ncat\ndog\ncat\n"]
+)
 def test_labels_in_a_file_of_their_own(tmp_path, labels):
     np.save(tmp_path / "x.npy", np.array(VALUES, ">f8"))
     (tmp_path / "y.txt").write_text(labels)
@@ -83,6 +87,8 @@ def test_images_keep_their_shape(tmp_path):
     [
         "0,1,1\n1,0,0\n",
         "0,1,2\n0,1,1\n1,0,0\n",
+        "1,2,3\n0,1,1\n1,0,0\n",
+        "# rows, as drawn, in May\n0,1,1\n1,0,0\n",
         "My rows,,\n0,1,1\n1,0,0\n",
         "0,1,1,\n1,0,0,\n",
         "0.0e0,1,1.0\n1,0,0\n",
@@ -99,6 +105,10 @@ def test_labels_that_nearly_match_are_pointed_out(tmp_path):
     source = read(tmp_path / "d.csv", "a,label\n0,\u00e9\n1,e\u0301\n0,cat\n1,Cat\n")
     assert source.labels.tolist() == ["é", "é", "cat", "Cat"]
     assert "'Cat' and 'cat' count as two classes" in source.notes[-1]
+
+
+def test_another_separator_inside_a_label(tmp_path):
+    assert read(tmp_path / "d.csv", CLEAN + "0,0,cat; dog\n").labels[-1] == "cat; dog"
 
 
 def test_a_label_by_index_with_no_header(tmp_path):
