@@ -17,8 +17,11 @@ from sklearn.neural_network import BernoulliRBM
 
 from rbm_core.backend import KERNELS, Backend, torch_backend
 from rbm_core.data.built_in import bars_and_stripes, digits
-from rbm_core.model import initial_model
-from rbm_core.settings import Training, automatic_spacing
+from rbm_core.data.coding import Coding
+from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.settings import Training
+from rbm_core.spacing import automatic_spacing
+from rbm_core.state import initial_state
 from rbm_core.threads import one_thread
 from rbm_core.training import TrainingRows
 
@@ -30,12 +33,13 @@ BARS_TARGET = 10
 def ours(backend: Backend, rows: NDArray[np.float32], settings: Training, epochs: int) -> None:
     """In calls of the length that a sweep makes between its points."""
     values = torch.tensor(rows)
-    model = initial_model(values, settings.hidden_units, seed=0)
-    velocity, every = model.zeros(), automatic_spacing(len(rows))
+    state = initial_state(values, settings, seed=0)
+    dataset = Dataset(Rows(rows), None, Coding(rows.shape[1], (0, 1), "none"))
+    every = automatic_spacing(dataset, "train")
     data = TrainingRows(values, torch.zeros(len(rows), 0, dtype=torch.int64), sampled=False)
     for first in range(0, epochs, every):
         stretch = range(first, min(first + every, epochs))
-        backend.train_epochs(model, velocity, data, settings, 0, stretch)
+        backend.train_epochs(state, data, settings, 0, stretch)
 
 
 def scikit_learn(rows: NDArray[np.float32], settings: Training, epochs: int) -> None:

@@ -1,8 +1,7 @@
 """Weighted particles that follow a model as it changes, and so estimate its log Z.
 
-Walking once from independent units to a model is annealed importance sampling (AIS). Walking
-along the training path, with resampling, is the sequential Monte Carlo behind the tracked ξ.
-Both tend to underestimate Z, so their likelihoods lean high.
+Along the training path, with resampling, this is the sequential Monte Carlo behind the tracked ξ.
+It tends to underestimate Z, so its likelihood leans high.
 """
 
 import math

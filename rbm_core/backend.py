@@ -1,15 +1,20 @@
 """The hot loops, as either the torch path or the CPU kernels run them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from rbm_core import annealing, partition, training
+from torch import Tensor
+
+from rbm_core import annealing, bhattacharyya, partition, tempering, training
 from rbm_core.annealing import Particles
 from rbm_core.kernels import annealing as annealing_kernel
+from rbm_core.kernels import bhattacharyya as bhattacharyya_kernel
 from rbm_core.kernels import partition as partition_kernel
+from rbm_core.kernels import tempering as tempering_kernel
 from rbm_core.kernels import training as training_kernel
 from rbm_core.model import Parameters
 from rbm_core.settings import Training
+from rbm_core.state import State
 from rbm_core.training import TrainingRows
 
 
@@ -21,15 +26,29 @@ class Anneal(Protocol):
 
 class Backend(NamedTuple):
     device: str
-    train_epochs: Callable[[Parameters, Parameters, TrainingRows, Training, int, range], None]
+    train_epochs: Callable[[State, TrainingRows, Training, int, range], None]
     anneal: Anneal
+    temper: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
     exact_log_z: Callable[[Parameters], float]
+    midpoint_softplus: Callable[[Tensor, Tensor, Tensor], float]
 
 
 KERNELS = Backend(
-    "cpu", training_kernel.train_epochs, annealing_kernel.anneal, partition_kernel.exact_log_z
+    "cpu",
+    training_kernel.train_epochs,
+    annealing_kernel.anneal,
+    tempering_kernel.temper,
+    partition_kernel.exact_log_z,
+    bhattacharyya_kernel.midpoint_softplus,
 )
 
 
 def torch_backend(device: str) -> Backend:
-    return Backend(device, training.train_epochs, annealing.anneal, partition.exact_log_z)
+    return Backend(
+        device,
+        training.train_epochs,
+        annealing.anneal,
+        tempering.temper,
+        partition.exact_log_z,
+        bhattacharyya.midpoint_softplus,
+    )

@@ -1,20 +1,33 @@
 """The Bhattacharyya term: how much P(h | x) overlaps for two rows of different classes."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from rbm_core.model import Parameters, hidden_input, softplus
 
 
-def log_bhattacharyya(model: Parameters, x: Tensor, others: Tensor, neighbours: Tensor) -> float:
+def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
+    """The mean over pairs of Σ softplus of the midpoint of their hidden inputs."""
+    sums = [softplus((a + a_others[column]) / 2).sum(1) for column in neighbours.T]
+    return float(torch.stack(sums).double().mean())
+
+
+def log_bhattacharyya(
+    model: Parameters,
+    x: Tensor,
+    others: Tensor,
+    neighbours: Tensor,
+    midpoints: Callable[[Tensor, Tensor, Tensor], float] = midpoint_softplus,
+) -> float:
     """The mean of log Σₕ √(P(h|xᵢ) P(h|xⱼ)) ≤ 0 over each xᵢ and each xⱼ in others[neighbours[i]].
 
     For one pair that is −F((xᵢ + xⱼ)/2) + (F(xᵢ) + F(xⱼ))/2, in which b cancels.
     """
     a, a_others = hidden_input(model, x), hidden_input(model, others)
     ends = softplus(a).sum(1)[:, None] + softplus(a_others).sum(1)[neighbours]
-    midpoints = [softplus((a + a_others[column]) / 2).sum(1) for column in neighbours.T]
-    return float((torch.stack(midpoints, 1) - ends / 2).double().mean())
+    return midpoints(a, a_others, neighbours) - float(ends.double().mean()) / 2
 
 
 def bhattacharyya_gradient(model: Parameters, x: Tensor, partners: Tensor) -> Parameters:

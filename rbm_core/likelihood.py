@@ -1,53 +1,82 @@
-"""A model's log-likelihood, with the method that gave it."""
+"""A model's log-likelihood, with the method that gave it, and whether methods agree."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor
 
-from rbm_core import annealing
-from rbm_core.backend import Backend
-from rbm_core.model import Parameters, independent_units, mean_free_energy
-from rbm_core.seeds import derive_seed
-from rbm_core.settings import MAX_EXACT_UNITS_FOR_SCORE
+from rbm_core.effort import MAX_EXACT_FOR_SCORE, MAX_EXACT_THOROUGH, SCORE, THOROUGH, Effort
+from rbm_core.importance import Annealer, Estimate
+from rbm_core.model import Parameters, mean_free_energy
+from rbm_core.partition import conditioned_parts
 
-AIS_CHAINS = 128
-AIS_STEPS = 10_000
+Method = Literal["exact", "ais", "reverse_ais"]
+
+# Estimates disagree when they differ by this many standard errors, plus a gap that matters:
+# 1% of the likelihood or half a nat, whichever is less. Opposite biases always leave a little.
+STANDARD_ERRORS = 2
+MATERIAL_SHARE, MATERIAL_NATS = 0.01, 0.5
+ALWAYS_NATS = 1.0  # a few rows in a missed mode raise the standard error as much as the gap
 
 
 @dataclass(frozen=True)
 class Likelihood:
     log_likelihood: float  # mean over rows, in nats
     log_z: float
-    method: Literal["exact", "ais"]
+    method: Method
     stderr: float  # of log Z. It leaves out the sampling error of the rows
 
-
-def smoothed_means(x: Tensor) -> Tensor:
-    """Base rates for AIS. From the plain means of a few rows, it would start in a corner."""
-    return (x.sum(0) + 1) / (len(x) + 2)
-
-
-def log_likelihood(
-    model: Parameters, x: Tensor, base_rates: Tensor, seed: int, backend: Backend
-) -> Likelihood:
-    """Of the binary rows `x`: exact where the smaller layer allows, else by AIS."""
-    energy = mean_free_energy(model.double(), x.double())
-    if min(model.weights.shape) <= MAX_EXACT_UNITS_FOR_SCORE:
-        log_z = backend.exact_log_z(model)
-        return Likelihood(-energy - log_z, log_z, "exact", 0.0)
-    log_z, stderr = ais_log_z(model, base_rates, seed, backend)
-    return Likelihood(-energy - log_z, log_z, "ais", stderr)
+    def disagrees_with(self, other: "Likelihood") -> bool:
+        noise = STANDARD_ERRORS * math.hypot(self.stderr, other.stderr)
+        material = min(MATERIAL_NATS, MATERIAL_SHARE * abs(self.log_likelihood))
+        return abs(self.log_z - other.log_z) > min(noise + material, ALWAYS_NATS)
 
 
-def ais_log_z(
-    model: Parameters, base_rates: Tensor, seed: int, backend: Backend
-) -> tuple[float, float]:
-    """log Z and its standard error, annealed from independent units with these means."""
-    start = independent_units(base_rates, len(model.hidden_bias))
-    chains = annealing.start_particles(start, AIS_CHAINS, derive_seed(seed, "ais start"))
-    target = Parameters(*(tensor.float().contiguous() for tensor in model))
-    chains = backend.anneal(chains, target, AIS_STEPS, derive_seed(seed, "ais"), resample=False)
-    log_weights = chains.log_weights
-    log_z = annealing.independent_log_z(start) + annealing.log_mean_weight(log_weights)
-    return log_z, annealing.standard_error(log_weights)
+class Check(NamedTuple):
+    trusted: Likelihood
+    ais: Likelihood | None  # these two are None where the exact value was found
+    reverse: Likelihood | None
+    estimators_disagree: bool
+
+
+class Likelihoods:
+    """Of one model on the binary rows `x`, by each method."""
+
+    def __init__(self, model: Parameters, x: Tensor, seed: int, annealer: Annealer) -> None:
+        self._model, self._x, self._seed, self._annealer = model, x, seed, annealer
+        self._energy = mean_free_energy(model.double(), x.double())
+        self.smaller_layer = min(model.weights.shape)
+
+    def exact(self) -> Likelihood:
+        parts, sums = conditioned_parts(self._model, MAX_EXACT_FOR_SCORE), []
+        for done, (offset, part) in enumerate(parts):
+            self._annealer.on_progress("exact", done / len(parts))
+            sums.append(offset + self._annealer.backend.exact_log_z(part))
+        self._annealer.on_progress("exact", 1.0)
+        log_z = torch.tensor(sums, dtype=torch.float64, device="cpu").logsumexp(0)
+        return self._from(Estimate(float(log_z), 0.0), "exact")
+
+    def ais(self, effort: Effort) -> Likelihood:
+        return self._from(self._annealer.ais(self._model, effort, self._seed), "ais")
+
+    def reverse_ais(self, effort: Effort) -> Likelihood:
+        estimate = self._annealer.reverse_ais(self._model, self._x, effort, self._seed)
+        return self._from(estimate, "reverse_ais")
+
+    def score(self) -> Likelihood:
+        """Cheap enough for every trial."""
+        return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(SCORE)
+
+    def check(self, score: Likelihood) -> Check:
+        """Replace a score by a stronger, independent one. Where estimates disagree, the lowest."""
+        if self.smaller_layer <= MAX_EXACT_THOROUGH:
+            return Check(self.exact(), None, None, False)
+        ais, reverse = self.ais(THOROUGH), self.reverse_ais(THOROUGH)
+        dissenters = [other for other in (reverse, score) if ais.disagrees_with(other)]
+        lowest = min([ais, *dissenters], key=lambda estimate: estimate.log_likelihood)
+        return Check(lowest, ais, reverse, bool(dissenters))
+
+    def _from(self, estimate: Estimate, method: Method) -> Likelihood:
+        return Likelihood(-self._energy - estimate.log_z, estimate.log_z, method, estimate.stderr)

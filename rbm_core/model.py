@@ -7,7 +7,6 @@ from torch import Tensor
 
 from rbm_core.sampling import Uniform, bernoulli
 
-INITIAL_WEIGHT_SPREAD = 0.01
 MEAN_CLIP = 1e-3  # keeps the bias of a unit that never changes finite
 
 
@@ -27,6 +26,12 @@ class Parameters(NamedTuple):
     def zeros(self) -> "Parameters":
         return Parameters(*(torch.zeros_like(tensor) for tensor in self))
 
+    def plus(self, other: "Parameters") -> "Parameters":
+        return Parameters(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def times(self, factor: float) -> "Parameters":
+        return Parameters(*(factor * tensor for tensor in self))
+
 
 def independent_units(means: Tensor, hidden_units: int) -> Parameters:
     """The model with W = 0 and c = 0 whose visible units have these means."""
@@ -35,16 +40,6 @@ def independent_units(means: Tensor, hidden_units: int) -> Parameters:
         torch.logit(means, eps=MEAN_CLIP),
         means.new_zeros(hidden_units),
     )
-
-
-def initial_model(x: Tensor, hidden_units: int, seed: int) -> Parameters:
-    """Independent units fitted to `x`, with small random weights to break the symmetry."""
-    model = independent_units(x.mean(0), hidden_units)
-    # Drawn on the CPU, so that a seed gives the same start on every device.
-    noise = torch.randn(
-        model.weights.shape, generator=torch.Generator("cpu").manual_seed(seed), device="cpu"
-    )
-    return model._replace(weights=INITIAL_WEIGHT_SPREAD * noise.to(x))
 
 
 def softplus(a: Tensor) -> Tensor:

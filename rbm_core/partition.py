@@ -26,5 +26,18 @@ def exact_log_z(model: Parameters) -> float:
     return float(torch.logsumexp(torch.stack(sums), 0))
 
 
+def conditioned_parts(model: Parameters, most_units: int) -> list[tuple[float, Parameters]]:
+    """Smaller models, each with an offset, such that Z is the sum of exp(offset) × their own Z."""
+    weights, visible_bias, hidden_bias = smaller_layer_first(model)
+    fixed = max(0, len(visible_bias) - most_units)
+    return [
+        (
+            float(x @ visible_bias[:fixed]),
+            Parameters(weights[fixed:], visible_bias[fixed:], hidden_bias + x @ weights[:fixed]),
+        )
+        for x in _bits(torch.arange(2**fixed, device=weights.device), fixed)
+    ]
+
+
 def _bits(numbers: Tensor, width: int) -> Tensor:
     return ((numbers[:, None] >> torch.arange(width, device=numbers.device)) & 1).double()

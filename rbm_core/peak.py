@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 StopReason = Literal["xi_peak", "xi_plateau", "max_epochs", "diverged"]
+Series = Sequence[float] | NDArray[np.float64]
 
 DEFAULT_PATIENCE = 20
 DEFAULT_TOLERANCE = 0.01
@@ -31,6 +32,12 @@ class PeakRule:
     patience: int | None = DEFAULT_PATIENCE  # in points. None trains to the cap and keeps the last
     tolerance: float = DEFAULT_TOLERANCE  # a share of the gain so far
     max_epochs: int | None = None
+    smoothing: int = 1  # the points in a centred moving mean
+
+    @property
+    def lag(self) -> int:
+        """How many of the latest points still wait for the rest of their window."""
+        return self.smoothing // 2
 
     def __post_init__(self) -> None:
         if self.patience is not None and self.patience < 2:
@@ -39,6 +46,8 @@ class PeakRule:
             raise ValueError(f"tolerance must be at least 0 and below 1, not {self.tolerance}")
         if self.max_epochs is not None and self.max_epochs < 1:
             raise ValueError(f"max_epochs must be at least 1, not {self.max_epochs}")
+        if self.smoothing < 1 or self.smoothing % 2 == 0:
+            raise ValueError(f"smoothing must be an odd number of points, not {self.smoothing}")
 
 
 class Verdict(NamedTuple):
@@ -46,7 +55,7 @@ class Verdict(NamedTuple):
     reason: StopReason | None  # None means go on
 
 
-def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> Verdict:
+def judge(rule: PeakRule, epochs: Series, values: Series) -> Verdict:
     """Judge a curve at its last point.
 
     The peak is the highest point after epoch 0, since an untrained model is never the peak.
@@ -54,6 +63,7 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
     before by `tolerance` × the gain so far. Stop sooner if the last few points have all lost
     half that gain. Never stop while the curve is climbing out of a dip. The reason is `xi_peak` if
     the curve has clearly fallen, and `xi_plateau` if it has not.
+    With smoothing, all this is said of the moving mean.
     A NaN or an infinity means `diverged`, with no peak.
     """
     curve = np.asarray(values, dtype=np.float64)
@@ -61,15 +71,23 @@ def judge(rule: PeakRule, epochs: Sequence[float], values: Sequence[float]) -> V
         return Verdict(None, "diverged")
     first = 1 if len(curve) and epochs[0] == 0 else 0
     trained = curve[first:]
+    is_capped = rule.max_epochs is not None and len(curve) and epochs[-1] >= rule.max_epochs
+    if rule.patience is not None and rule.lag and len(trained):
+        trained = _moving_mean(trained, rule.lag)[: None if is_capped else -rule.lag]
     if not len(trained):
         return Verdict(None, None)
     peak, reason = len(trained) - 1, None
     if rule.patience is not None:
         peak = int(trained.argmax())
         reason = _reason_to_stop(trained, float(curve[0]), rule.patience, rule.tolerance)
-    if reason is None and rule.max_epochs is not None and epochs[-1] >= rule.max_epochs:
-        reason = "max_epochs"
-    return Verdict(first + peak, reason)
+    return Verdict(first + peak, reason or ("max_epochs" if is_capped else None))
+
+
+def _moving_mean(curve: NDArray[np.float64], reach: int) -> NDArray[np.float64]:
+    """Windows are cut off at the ends. A whole one never changes as the curve grows."""
+    totals, index = np.concatenate([[0], curve.cumsum()]), np.arange(len(curve))
+    low, high = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(curve))
+    return np.asarray((totals[high] - totals[low]) / (high - low))
 
 
 def _reason_to_stop(

@@ -1,5 +1,6 @@
 """Random draws for the torch path. The caller supplies the numbers, so any source will do."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -12,6 +13,12 @@ Uniform = Callable[[Sequence[int]], Tensor]
 def seeded_uniform(seed: int, device: torch.device) -> Uniform:
     generator = torch.Generator(device).manual_seed(seed)
     return lambda shape: torch.rand(shape, generator=generator, device=device)
+
+
+def repeating_uniform(seed: int, device: torch.device) -> Uniform:
+    """Gives the same block whenever it is asked for the same shape."""
+    block = functools.cache(lambda shape: seeded_uniform(seed, device)(shape))
+    return lambda shape: block(tuple(shape))
 
 
 def bernoulli(probability: Tensor, uniform: Uniform) -> Tensor:

@@ -1,18 +1,25 @@
 """What a fit is told: how to train, and how to watch."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from rbm_core.peak import PeakRule
 
+Sampler = Literal["cd", "pcd", "fpcd", "pt", "rdm"]
+LastVisible = Literal["sample", "probabilities"]
+InitialBiases = Literal["data", "zero", "random"]
 XiVariant = Literal["tracked", "complement", "mean_complement", "random", "none"]
 Estimator = Literal["auto", "exact", "particles"]
 
-# The exact likelihood sums over 2ⁿ states of the smaller layer. At each point of a curve, it costs
-# about what the particles cost at n = 16. For a single score, n = 20 is affordable.
-MAX_EXACT_UNITS_FOR_CURVE = 16
-MAX_EXACT_UNITS_FOR_SCORE = 20
+# The samplers that each of these settings belongs to.
+SAMPLER_SETTINGS: dict[str, tuple[Sampler, ...]] = {
+    "chains": ("pcd", "fpcd", "pt", "rdm"),
+    "fast_rate": ("fpcd",),
+    "fast_decay": ("fpcd",),
+    "temperatures": ("pt",),
+}
 
 
 def term_weights(lambda_: float) -> tuple[float, float]:
@@ -30,6 +37,26 @@ class Training:
     gibbs_steps: int = 1
     lambda_: float = 0.0
     k: int | None = None
+    sampler: Sampler = "cd"
+    chains: int | None = None  # None is as many as a batch has rows
+    fast_rate: float = 1.0  # a multiple of the learning rate
+    fast_decay: float = 0.05
+    temperatures: int = 10
+    last_visible: LastVisible = "sample"
+    centered: bool = False
+    averaging: int = 0  # the updates that the running average remembers
+    initial_weights: float = 0.01
+    initial_biases: InitialBiases = "data"
+    replicas: int = 1
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Training":
+        """From the `trial` keys of a config, each with one value."""
+        return cls(**{"lambda_" if key == "lambda" else key: v for key, v in settings.items()})
+
+    @property
+    def chain_count(self) -> int:
+        return self.chains or self.batch_size
 
 
 @dataclass(frozen=True)
@@ -40,8 +67,3 @@ class Watching:
     estimator: Estimator = "auto"
     rows: Literal["train", "valid"] = "valid"
     includes_term: bool = False  # watch log ξ − λ·log B, the whole loss
-
-
-def automatic_spacing(training_rows: int) -> int:
-    """Epochs between points: about 5,000 rows' worth, which costs as much as a point does."""
-    return min(50, math.ceil(5000 / training_rows))

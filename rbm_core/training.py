@@ -1,16 +1,23 @@
 """Training in torch: the reference for the kernels, and the path that runs on a GPU."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from rbm_core import samplers
 from rbm_core.bhattacharyya import bhattacharyya_gradient
-from rbm_core.contrastive import contrastive_gradient
-from rbm_core.model import Parameters
+from rbm_core.contrastive import centred, contrastive_gradient
+from rbm_core.model import MEAN_CLIP, Parameters, hidden_from_visible
 from rbm_core.sampling import Uniform, bernoulli, seeded_uniform
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training, term_weights
+from rbm_core.state import State
+
+OFFSET_RATE = 0.01  # how fast the hidden offsets follow the batches' means
+# An average remembers at most this share of the updates so far, or it would lag early in training.
+LONGEST_MEMORY = 0.1
 
 
 class TrainingRows(NamedTuple):
@@ -19,49 +26,83 @@ class TrainingRows(NamedTuple):
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
 
 
-def update(
-    model: Parameters,
-    velocity: Parameters,
-    rows: TrainingRows,
-    batch: Tensor,
-    settings: Training,
-    uniform: Uniform,
-) -> None:
-    """v ← momentum·v + rate·(CD − λ∇B − decay·W), then θ ← θ + v, in place."""
+def gradient(
+    state: State, rows: TrainingRows, batch: Tensor, settings: Training, uniform: Uniform
+) -> Parameters:
+    """CD − λ∇B over a batch. It moves the chains and the offsets on."""
 
     def present(indices: Tensor) -> Tensor:
         return bernoulli(rows.values[indices], uniform) if rows.sampled else rows.values[indices]
 
     likelihood_weight, term_weight = term_weights(settings.lambda_)
     x = present(batch)
-    terms: list[tuple[float, Parameters]] = []
+    h = hidden_from_visible(state.model, x)
+    terms = []
     if term_weight:
         # One neighbour a row keeps the gradient unbiased, at a cost that is independent of k.
         choice = (uniform(batch.shape).double() * rows.neighbours.shape[1]).long()
         partners = present(rows.neighbours[batch, choice])
-        terms.append((-term_weight, bhattacharyya_gradient(model, x, partners)))
+        terms.append(bhattacharyya_gradient(state.model, x, partners).times(-term_weight))
     if likelihood_weight:
-        terms.append((1.0, contrastive_gradient(model, x, settings.gibbs_steps, uniform)))
+        terms.append(contrastive_gradient(x, h, *negative_phase(state, x, settings, uniform)))
+    total = terms[0] if len(terms) == 1 else terms[0].plus(terms[1])
+    if not settings.centered:
+        return total
+    state.hidden_offset.lerp_(h.mean(0), OFFSET_RATE)
+    return centred(total, state.visible_offset, state.hidden_offset)
 
-    for index, (parameter, speed) in enumerate(zip(model, velocity, strict=True)):
-        ascent = sum(weight * gradient[index] for weight, gradient in terms)
-        if parameter is model.weights:
-            ascent = ascent - settings.weight_decay * parameter
-        speed.mul_(settings.momentum).add_(settings.learning_rate * ascent)
+
+def negative_phase(
+    state: State, x: Tensor, settings: Training, uniform: Uniform
+) -> tuple[Tensor, Tensor]:
+    """The sampler's rows, and their E[h | ·]."""
+    model = state.model.plus(state.fast) if settings.sampler == "fpcd" else state.model
+    match settings.sampler:
+        case "cd":
+            y = samplers.cd(model, x, settings, uniform)
+        case "rdm":
+            y = samplers.rdm(model, settings, uniform)
+        case "pcd" | "fpcd":
+            y = samplers.pcd(model, state.chains, settings, uniform)
+        case "pt":
+            base_bias = torch.logit(state.visible_offset, eps=MEAN_CLIP)
+            y = samplers.pt(model, state.chains, base_bias, settings, uniform)
+    return y, hidden_from_visible(model, y)
+
+
+def update(
+    state: State,
+    rows: TrainingRows,
+    batch: Tensor,
+    number: int,
+    settings: Training,
+    uniform: Uniform,
+) -> None:
+    """v ← momentum·v + rate·(CD − λ∇B − decay·W), then θ ← θ + v. Updates count from 1."""
+    ascent = gradient(state, rows, batch, settings, uniform)
+    if settings.sampler == "fpcd":
+        # Fast weights (Tieleman and Hinton) learn quickly and forget, which keeps chains moving.
+        for fast, part in zip(state.fast, ascent, strict=True):
+            fast.mul_(1 - settings.fast_decay).add_(
+                settings.fast_rate * settings.learning_rate * part
+            )
+    ascent = ascent._replace(weights=ascent.weights - settings.weight_decay * state.model.weights)
+    for parameter, speed, part in zip(state.model, state.velocity, ascent, strict=True):
+        speed.mul_(settings.momentum).add_(settings.learning_rate * part)
         parameter.add_(speed)
+    if settings.averaging:
+        memory = max(1, min(settings.averaging, LONGEST_MEMORY * number))
+        for mean, parameter in zip(state.average, state.model, strict=True):
+            mean.lerp_(parameter, 1 / memory)
 
 
 def train_epochs(
-    model: Parameters,
-    velocity: Parameters,
-    rows: TrainingRows,
-    settings: Training,
-    seed: int,
-    epochs: range,
+    state: State, rows: TrainingRows, settings: Training, seed: int, epochs: range
 ) -> None:
     """Train in place. An epoch's random numbers depend on the seed and its own number alone."""
+    batches = math.ceil(len(rows.values) / settings.batch_size)
     for epoch in epochs:
         uniform = seeded_uniform(derive_seed(seed, epoch), rows.values.device)
         order = torch.argsort(uniform([len(rows.values)]), stable=True)
-        for batch in order.split(settings.batch_size):  # type: ignore[no-untyped-call]
-            update(model, velocity, rows, batch, settings, uniform)
+        for index, batch in enumerate(torch.split(order, settings.batch_size)):
+            update(state, rows, batch, epoch * batches + index + 1, settings, uniform)

@@ -1,6 +1,7 @@
 """The ξ of Buchaca et al., and the reconstruction measure that it is meant to replace.
 
-ξ = Πᵢ P(xᵢ) / P(yᵢ), in which Z cancels. Each variant is a way to choose y.
+ξ = Πᵢ P(xᵢ) / P(yᵢ), in which Z cancels. Each variant is a way to choose y, given
+`means`, which is E[h|x] for the rows of the data.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from rbm_core.model import (
     Parameters,
-    hidden_from_visible,
     mean_free_energy,
     softplus,
     visible_from_hidden,
@@ -18,19 +18,19 @@ from rbm_core.model import (
 from rbm_core.sampling import Uniform, bernoulli
 
 
-def random(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:
+def random(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
     """The paper's (i): y = E[x | h], with each hⱼ a real number uniform in [0, 1]."""
-    return visible_from_hidden(model, uniform([len(x), len(model.hidden_bias)]).to(x.dtype))
+    return visible_from_hidden(model, uniform(means.shape).to(means.dtype))
 
 
-def complement(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:
+def complement(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
     """The paper's (ii): y = E[x | 1 − h], with h drawn from P(h | x)."""
-    return visible_from_hidden(model, 1 - bernoulli(hidden_from_visible(model, x), uniform))
+    return visible_from_hidden(model, 1 - bernoulli(means, uniform))
 
 
-def mean_complement(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:
+def mean_complement(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
     """The paper's aside: y = E[x | 1 − E[h|x]]. It draws nothing."""
-    return visible_from_hidden(model, 1 - hidden_from_visible(model, x))
+    return visible_from_hidden(model, 1 - means)
 
 
 VARIANTS: dict[str, Callable[[Parameters, Tensor, Uniform], Tensor]] = {
@@ -40,12 +40,12 @@ VARIANTS: dict[str, Callable[[Parameters, Tensor, Uniform], Tensor]] = {
 }
 
 
-def log_xi(model: Parameters, x: Tensor, y: Tensor) -> float:
-    """log ξ per row: mean F(y) − mean F(x). ξ itself overflows."""
-    return mean_free_energy(model, y) - mean_free_energy(model, x)
+def log_xi(model: Parameters, data_energy: float, y: Tensor) -> float:
+    """log ξ per row: mean F(y) less `data_energy`, which is mean F(x). ξ itself overflows."""
+    return mean_free_energy(model, y) - data_energy
 
 
-def log_reconstruction(model: Parameters, x: Tensor) -> float:
+def log_reconstruction(model: Parameters, x: Tensor, means: Tensor) -> float:
     """The mean of log P(x | h = E[h|x])."""
-    a = visible_input(model, hidden_from_visible(model, x))
+    a = visible_input(model, means)
     return float((x * a - softplus(a)).sum(1).double().mean())

@@ -4,12 +4,14 @@ import logging
 import os
 import socket
 from collections.abc import Sequence
+from functools import partial
 from urllib.parse import urlsplit
 
 from rbm_core.errors import InputError
 from sweeps.config.loading import ConfigSource
 from sweeps.plan import plan_single_trial, plan_sweep
 from sweeps.progress import Progress
+from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
 from sweeps.results import Sweep
 from sweeps.session import create_folder, open_session
@@ -48,12 +50,14 @@ def run(
     folder = create_folder(plan, out, store)
     with Progress(plan, folder) as progress:
         from sweeps.ray_session import ray_session  # only now, so that refusals are quick
-        from sweeps.tuning import count_slots, run_trials
+        from sweeps.tuning import count_slots, recheck_on_workers, run_trials
 
         with open_session(plan, folder, store, progress) as session, ray_session(address):
             slots = count_slots(plan)
             session.wait_for_tracking()
             run_trials(plan, session.job, session.ledger, slots)
+            recheck = partial(recheck_on_workers, session.job, plan.config.resources.gpus, slots)
+            recheck_leaders(plan, session.ledger, progress, recheck)
     return Sweep(folder.path)
 
 
@@ -66,10 +70,11 @@ def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sw
     folder = create_folder(plan, out, store)
     with Progress(plan, folder) as progress:
         from rbm_core.peak import judge
+        from sweeps.scoring import recheck
         from sweeps.trial import Trial
 
         with open_session(plan, folder, store, progress) as session:
-            record = TrialRecord.new(plan.config.seed, 0, plan.config.trial.settings())
+            record = TrialRecord.new(plan.config.seed, 0, plan.only_settings)
             session.ledger.propose(record)
             try:
                 trial, reason = Trial(session.job, record), None
@@ -81,6 +86,8 @@ def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sw
             except Exception as error:  # as in a sweep, the trial fails and the folder says why
                 logger.exception("The trial failed")
                 session.ledger.fail(record.trial_id, f"{type(error).__name__}: {error}")
+            recheck_here = partial(map, partial(recheck, session.job))
+            recheck_leaders(plan, session.ledger, progress, recheck_here)
     return Sweep(folder.path)
 
 

@@ -4,10 +4,11 @@ import io
 import json
 import signal
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from rbm_core.effort import THOROUGH, Effort
 from rbm_core.errors import InputError
 from sweeps.process_state import ENDING_SIGNALS
 
@@ -30,7 +31,7 @@ ConfigArgument = Annotated[
     str,
     typer.Argument(
         metavar="CONFIG",
-        help="A YAML file, a data file, or a ready sweep: digits, bars_and_stripes or shifter.",
+        help="A YAML file, a data file, or the name of a ready sweep, such as digits.",
     ),
 ]
 Overrides = Annotated[
@@ -113,23 +114,44 @@ def evaluate(
         list[str] | None,
         typer.Argument(metavar="[KEY=VALUE]...", help="data.label, drop, range or binarize."),
     ] = None,
+    method: Annotated[
+        Literal["auto", "exact", "ais", "reverse_ais"],
+        typer.Option(help="auto is exact for a small model, else AIS checked by reverse AIS."),
+    ] = "auto",
+    chains: Annotated[int, typer.Option(min=16, max=1_000_000, help="For AIS.")] = THOROUGH.chains,
+    steps: Annotated[int, typer.Option(min=1, max=10_000_000, help="For AIS.")] = THOROUGH.steps,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's own, or 0.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Give a model's mean log-likelihood over all the rows of DATA."""
     from sweeps import evaluation
 
-    result = evaluation.evaluate(model, data, overrides or ())
+    request = evaluation.Request(method, Effort(chains, steps), seed)
+    result = evaluation.evaluate(model, data, overrides or (), request)
     if as_json:
         _print_json(result)
-        return
-    method = (
-        "exact" if result["method"] == "exact" else f"AIS, standard error {result['stderr']:.3f}"
-    )
-    low, high = result["range"]
-    binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
-    print(f"log-likelihood: {result['log_likelihood']:.3f} nats per row ({method})")
-    print(f"log Z: {result['log_z']:.3f}")
-    print(f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}")
+    else:
+        print(evaluation.describe(result))
+
+
+@app.command(epilog="Example: rbm-sweep stopping runs/uncut stop.patience=40")
+def stopping(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A sweep with stop.xi=none.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="stop.patience, smoothing or tolerance."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay the peak rule on uncut runs, and show what each criterion would have given away."""
+    from sweeps.display import plain_console
+    from sweeps.stopping import print_replay, replay_folder
+
+    result = replay_folder(folder, overrides or ())
+    if as_json:
+        _print_json(result)
+    else:
+        print_replay(plain_console(), result)
 
 
 @app.command()

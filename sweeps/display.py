@@ -1,10 +1,13 @@
 """How figures and users' text are written in the terminal."""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 from sweeps.paths import shortened
 from sweeps.records import TrialRecord
@@ -14,11 +17,12 @@ SHORT_NAMES = {
     "learning_rate": "rate",
     "weight_decay": "decay",
     "hidden_units": "hidden",
-    "gibbs_steps": "CD-n",
+    "gibbs_steps": "steps",
     "batch_size": "batch",
 }
-METHOD_NAMES = {"ais": "AIS"}
+METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS"}
 LOG_WIDTH = 160
+UNLIMITED_WIDTH = 1000
 
 
 class _ProgressConsole(Console):
@@ -36,6 +40,25 @@ def plain_console(stderr: bool = False) -> Console:
     return console
 
 
+def print_table(
+    console: Console,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    text_columns: Collection[int],
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0))
+    for index, heading in enumerate(headings):
+        table.add_column(
+            heading, justify="left" if index in text_columns else "right", no_wrap=True
+        )
+    for row in rows:
+        table.add_row(*row)
+    # Squeezed into a narrow terminal, the figures would lose digits.
+    unlimited = console.options.update_width(UNLIMITED_WIDTH)
+    table.width = console.measure(table, options=unlimited).maximum
+    console.print(table)
+
+
 def printable(text: object) -> str:
     """Users' text can't move the cursor or change colours."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
@@ -46,7 +69,9 @@ def short_path(path: Path) -> str:
 
 
 def setting_text(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.3g}" if isinstance(value, float) else str(value).lower()
 
 
 def likelihood_text(value: float | None, method: str | None, stderr: float | None = None) -> str:
@@ -61,5 +86,8 @@ def score_text(record: TrialRecord, objective: str) -> str:
     if score is None:
         return ""
     if objective == "validation_error":
-        return f"{score:.2%}"
-    return likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)
+        spread = record.validation_error_spread
+        return f"{score:.2%}" + ("" if spread is None else f" (sd {spread:.2%})")
+    text = likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)
+    spread = record.log_likelihood_spread
+    return text + ("" if spread is None else f" (sd {spread:.2f})")

@@ -1,55 +1,124 @@
 """The log-likelihood of a stored model on a source of rows."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_core.data.coding import Coding, fixed_binarisation, is_binary
 from rbm_core.data.loading import load_for_model
+from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
 from rbm_core.errors import InputError
-from rbm_core.model_file import read_model
-from sweeps.config.loading import load_config
+from rbm_core.model_file import StoredModel, read_model
+from sweeps.config.loading import load_config, refuse_other_keys
+from sweeps.display import METHOD_NAMES
 from sweeps.folder import SweepFolder
+from sweeps.meter import Meter
 from sweeps.paths import typed_path
 from sweeps.plan import reading_of
 
 READING_KEYS = ("data.label", "data.drop", "data.range", "data.binarize")
 
 
-def evaluate(model_path: str, source: str, overrides: Sequence[str]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Request:
+    method: str = "auto"
+    effort: Effort = THOROUGH
+    seed: int | None = None
+
+
+def evaluate(
+    model_path: str, source: str, overrides: Sequence[str] = (), request: Request | None = None
+) -> dict[str, Any]:
+    request, stored = request or Request(), _read(model_path)
+    if request.method == "exact" and (units := min(stored.arrays[0].shape)) > MAX_EXACT_ON_REQUEST:
+        raise InputError(
+            f"--method: exact needs a layer of at most {MAX_EXACT_ON_REQUEST} units, and the "
+            f"smaller one has {units}. Leave --method out, or use ais or reverse_ais."
+        )
+    refuse_other_keys(overrides, READING_KEYS, "evaluate")
+    data = load_config({"data": {"source": source}}, overrides).data
+    coding = stored.coding or Coding(len(stored.arrays[0]), (0, 1), data.binarize)
+    if "binarize" in data.model_fields_set:
+        coding = replace(coding, binarize=data.binarize)
+    rows, coding, notes = load_for_model(data.source, reading_of(data), coding)
+    with Meter() as meter:
+        for note in notes:
+            meter.say(note)
+        result = _measure(stored, fixed_binarisation(rows), request, meter)
+    return result | {
+        "rows": len(rows),
+        "range": list(coding.range),
+        "binarized": not is_binary(rows),
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    method = METHOD_NAMES.get(result["method"], "exact")
+    if result["method"] != "exact":
+        method += f", standard error {result['stderr']:.3f}"
+    lines = [
+        f"log-likelihood: {result['log_likelihood']:.3f} nats per row ({method})",
+        f"log Z: {result['log_z']:.3f}",
+    ]
+    if reverse := result["reverse_ais"]:
+        verdict = "It agrees with AIS."
+        if result["estimators_disagree"]:
+            verdict = "THE ESTIMATORS DISAGREE. Report both, or raise --steps until they meet."
+        lines.append(
+            f"reverse AIS: {reverse['log_likelihood']:.3f} "
+            f"(standard error {reverse['stderr']:.3f}). {verdict}"
+        )
+    low, high = result["range"]
+    binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
+    return "\n".join([*lines, f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
+
+
+def _read(model_path: str) -> StoredModel:
     path = typed_path(model_path)
     if path.is_dir():
         path = SweepFolder.open(path).best_model
         if not path.exists():
             raise InputError(f"MODEL: no trial in {model_path} has finished. Use another sweep.")
-    stored = read_model(path)
-    for override in overrides:
-        if (key := override.partition("=")[0]) not in READING_KEYS:
-            raise InputError(
-                f"{key}: `evaluate` has no such key. It takes {', '.join(READING_KEYS)}."
-            )
-    data = load_config({"data": {"source": source}}, overrides).data
-    coding = stored.coding or Coding(len(stored.arrays[0]), (0, 1), data.binarize)
-    if "binarize" in data.model_fields_set:
-        coding = replace(coding, binarize=data.binarize)
-    rows, coding = load_for_model(data.source, reading_of(data), coding)
+    return read_model(path)
 
+
+def _measure(
+    stored: StoredModel, rows: NDArray[np.float32], request: Request, meter: Meter
+) -> dict[str, Any]:
     import torch  # only now, so that refusals are quick
 
     from rbm_core.backend import KERNELS
-    from rbm_core.likelihood import log_likelihood, smoothed_means
+    from rbm_core.importance import Annealer, smoothed_means
+    from rbm_core.likelihood import Likelihoods
     from rbm_core.model import Parameters
     from rbm_core.threads import one_thread
 
     model = Parameters(*(torch.from_numpy(array.astype(float)) for array in stored.arrays))
-    x = torch.from_numpy(fixed_binarisation(rows))
-    # With the trial's own seed and base rates, log Z is the trial's, whatever the rows are.
-    trained = stored.provenance
+    x, trained = torch.from_numpy(rows), stored.provenance
+    # With the trial's own seed and base rates, AIS gives the same log Z whatever the rows are.
     rates = torch.tensor(trained["base_rates"]) if "base_rates" in trained else smoothed_means(x)
+    seed = trained.get("seed", 0) if request.seed is None else request.seed
+    annealer = Annealer(
+        rates,
+        KERNELS,
+        torch.get_num_threads(),
+        lambda method, share: meter.show(METHOD_NAMES.get(method, "exact sum"), share),
+    )
+    reverse, method = None, request.method
     with one_thread():
-        result = log_likelihood(model, x, rates, trained.get("seed", 0), KERNELS)
+        likelihoods = Likelihoods(model, x, seed, annealer)
+        is_small = likelihoods.smaller_layer <= MAX_EXACT_THOROUGH
+        if method == "exact" or (method == "auto" and is_small):
+            result = likelihoods.exact()
+        elif method == "reverse_ais":
+            result = likelihoods.reverse_ais(request.effort)
+        else:
+            result = likelihoods.ais(request.effort)
+            reverse = likelihoods.reverse_ais(request.effort) if method == "auto" else None
     return asdict(result) | {
-        "rows": len(rows),
-        "range": list(coding.range),
-        "binarized": not is_binary(rows),
+        "reverse_ais": reverse and asdict(reverse),
+        "estimators_disagree": reverse and result.disagrees_with(reverse),
     }

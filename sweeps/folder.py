@@ -123,8 +123,8 @@ class SweepFolder:
     def study(self) -> Path:
         return self.path / "optuna.journal"
 
-    def model(self, trial_id: int) -> Path:
-        return self._trial(trial_id) / "model.safetensors"
+    def model(self, trial_id: int, replica: int = 0) -> Path:
+        return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
 
     def state(self, trial_id: int) -> Path:
         return self._trial(trial_id) / "state.safetensors"

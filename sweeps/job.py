@@ -24,7 +24,7 @@ class Report:
     """One step of a trial. Its record stays `unfinished`: only the stopper ends a trial."""
 
     record: TrialRecord
-    points: Curve  # new since the last report
+    points: Curve  # new since the last report, as means over the replicas
     # The whole watched curve, once the peak's weights are scored and a stop would lose nothing.
     epochs: list[float]
     watched: list[float]

@@ -3,17 +3,14 @@
 from collections import Counter
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
-from sweeps.display import SHORT_NAMES, printable, score_text, setting_text, short_path
+from sweeps.display import SHORT_NAMES, print_table, printable, score_text, setting_text, short_path
 from sweeps.folder import SweepFolder
 from sweeps.records import TrialRecord, best_of, ranked, spell_infinity
 from sweeps.tables import trial_row
 
 ROW_NAMES = {"train": "training", "valid": "validation"}
-UNLIMITED_WIDTH = 1000
 
 
 def summary(folder: SweepFolder) -> dict[str, Any]:
@@ -43,12 +40,7 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
         style="bold",
     )
     if records:
-        table = _table(records[:limit], manifest["searched"])
-        # Squeezed into a narrow terminal, the figures would lose digits.
-        table.width = console.measure(
-            table, options=console.options.update_width(UNLIMITED_WIDTH)
-        ).maximum
-        console.print(table)
+        _print_trials(console, records[:limit], manifest["searched"])
     if limit and len(records) > limit:
         console.print(f"and {len(records) - limit} more, which `rbm-sweep results` lists.")
     best = best_of(records, objective)
@@ -57,6 +49,10 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     rows = ROW_NAMES[manifest["measured_rows"]]
     kept = "last epoch" if manifest["xi"] == "none" else "peak"
     console.print(f"Figures are at the {kept}. Log-likelihood is in nats per row, on {rows} rows.")
+    if (replicas := len(best.replica_scores)) > 1:
+        console.print(f"Each is a mean of {replicas} seeds, and the model is the first seed's.")
+    if objective == "log_likelihood":
+        _print_doubts(console, best, records[:limit])
     if (raw := manifest.get("raw_input_validation_error")) is not None:
         console.print(f"The same SVM on the raw input has a validation error of {raw:.2%}.")
     if best.stop_reason == "max_epochs" and manifest["xi"] != "none":
@@ -69,29 +65,31 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     console.print(f"\nBest model: {short_path(folder.best_model)} (trial {best.trial_id})")
 
 
-def _table(records: list[TrialRecord], searched: list[str]) -> Table:
-    scores = {"error": "validation_error", "log-likelihood": "log_likelihood"}
-    if all(record.validation_error is None for record in records):
-        del scores["error"]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0))
-    for heading in (
-        "trial",
-        *scores,
-        *(SHORT_NAMES.get(name, name) for name in searched),
-        "peak",
-        "last",
-    ):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("stop", no_wrap=True)
-    for record in records:
-        table.add_row(
-            str(record.trial_id),
-            *(score_text(record, objective) for objective in scores.values()),
-            *(setting_text(record.settings[name]) for name in searched),
-            *(
-                "" if epoch is None else str(epoch)
-                for epoch in (record.peak_epoch, record.last_epoch)
-            ),
-            record.stop_reason or record.status,
-        )
-    return table
+def _print_doubts(console: Console, best: TrialRecord, shown: list[TrialRecord]) -> None:
+    if best.awaits_recheck:
+        console.print("The best trial has not been rechecked, so its likelihood may be too high.")
+    for record in shown:
+        if record.estimators_disagree:
+            console.print(
+                f"Trial {record.trial_id}: THE ESTIMATORS DISAGREE, so the lowest counts. The "
+                f"search had {record.search_log_likelihood:.2f}, a longer AIS "
+                f"{record.ais_log_likelihood:.2f}, and reverse AIS "
+                f"{record.reverse_log_likelihood:.2f}."
+            )
+
+
+def _print_trials(console: Console, records: list[TrialRecord], searched: list[str]) -> None:
+    columns = {"trial": [str(record.trial_id) for record in records]}
+    if any(record.validation_error is not None for record in records):
+        columns["error"] = [score_text(record, "validation_error") for record in records]
+    columns["log-likelihood"] = [score_text(record, "log_likelihood") for record in records]
+    if any(record.is_rechecked for record in records):
+        findings = {None: "", False: "done", True: "DISAGREE"}
+        columns["recheck"] = [findings[record.estimators_disagree] for record in records]
+    for name in searched:
+        columns[SHORT_NAMES.get(name, name)] = [setting_text(r.settings.get(name)) for r in records]
+    columns["peak"] = [setting_text(record.peak_epoch) for record in records]
+    columns["last"] = [setting_text(record.last_epoch) for record in records]
+    columns["stop"] = [record.stop_reason or record.status for record in records]
+    rows = zip(*columns.values(), strict=True)
+    print_table(console, list(columns), rows, text_columns={len(columns) - 1})

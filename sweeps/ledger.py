@@ -51,6 +51,13 @@ class Ledger:
             self._write(record)
         self._tell(record, new_points)
 
+    def revise(self, record: TrialRecord) -> None:
+        """A finished trial has been rechecked."""
+        self.records[record.trial_id] = record
+        self._write(record)
+        self._save_best()
+        self._tell(record, {})
+
     def fail(self, trial_id: int, error: str) -> None:
         record = replace(self.records[trial_id], status="failed", stop_reason="error", error=error)
         self.records[trial_id] = record
@@ -78,7 +85,9 @@ class Ledger:
 
     def _keep_cut_short(self, record: TrialRecord) -> None:
         self._write(record)
-        if (curve := self._curves.pop(record.trial_id, None)) and record.curve_method:
+        curve = self._curves.pop(record.trial_id, None)
+        # Of several replicas only the mean is known here, so what the trial last saved stands.
+        if curve and record.curve_method and record.settings.get("replicas", 1) == 1:
             table = curve_table(record.trial_id, curve, record.curve_method)
             write_parquet(self.folder.curve(record.trial_id), table)
 

@@ -11,12 +11,15 @@ from rbm_core.data.loading import Loaded, load_dataset
 from rbm_core.data.neighbours import most_neighbours
 from rbm_core.data.source import Reading
 from rbm_core.data.splitting import Shares
+from rbm_core.effort import MAX_EXACT_FOR_SCORE
 from rbm_core.errors import InputError
 from rbm_core.peak import PeakRule
-from rbm_core.settings import MAX_EXACT_UNITS_FOR_SCORE, Watching, automatic_spacing
+from rbm_core.settings import SAMPLER_SETTINGS, Watching
+from rbm_core.spacing import automatic_spacing
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config
 from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Data, Objective
 from sweeps.config.space import Range, is_searched, largest
+from sweeps.grid import grid_points
 
 # What is searched when CONFIG is a data file.
 STARTER_SEARCH: dict[str, Any] = {
@@ -40,6 +43,26 @@ class Plan:
     def searched(self) -> list[str]:
         return [name for name, value in self.config.trial.settings().items() if is_searched(value)]
 
+    @property
+    def only_settings(self) -> dict[str, Any]:
+        """Those of the one trial of a plan that searches nothing."""
+        return self.config.trial.with_values({})
+
+    @property
+    def warnings(self) -> list[str]:
+        trial, xi = self.config.trial, self.watching.xi
+        warnings = [
+            f"trial.{name} is not used, since it belongs to {', '.join(samplers)}."
+            for name, samplers in SAMPLER_SETTINGS.items()
+            if name in trial.model_fields_set and not trial.can_use(name)
+        ]
+        if xi not in ("tracked", "none") and largest(trial.gibbs_steps) > 1:
+            warnings.append(
+                f"stop.xi={xi} is the paper's criterion, and the paper found it unreliable with "
+                "trial.gibbs_steps above 1. Prefer stop.xi=tracked."
+            )
+        return warnings
+
 
 def plan_sweep(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
     config = load_config(source, overrides, STARTER_SEARCH if is_bare_data(source) else None)
@@ -54,7 +77,7 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     config = load_config(source, overrides)
     searched = {name: s for name, s in config.trial.settings().items() if is_searched(s)}
     if searched:
-        fixes = [f"trial.{name}={_typical(setting):g}" for name, setting in searched.items()]
+        fixes = [f"trial.{name}={_typical(setting)}" for name, setting in searched.items()]
         raise InputError(
             f"{', '.join(f'trial.{name}' for name in searched)}: `train` runs one trial, and takes "
             f"no range or list. Fix each value, as in {' '.join(fixes)}, or use `run`."
@@ -67,13 +90,14 @@ def reading_of(data: Data) -> Reading:
     return Reading(data.label, tuple(data.drop), data.split.group, data.range)
 
 
-def _typical(setting: Any) -> float:
+def _typical(setting: Any) -> str:
     if not isinstance(setting, Range):
-        return float(setting[len(setting) // 2])
+        choice = setting[len(setting) // 2]
+        return f"{choice:g}" if isinstance(choice, float) else str(choice).lower()
     middle = (
         math.sqrt(setting.low * setting.high) if setting.log else (setting.low + setting.high) / 2
     )
-    return round(middle) if isinstance(setting.low, int) else float(f"{middle:.2g}")
+    return str(round(middle)) if isinstance(setting.low, int) else f"{middle:.2g}"
 
 
 def _load(data: Data) -> Loaded:
@@ -149,14 +173,7 @@ def _trials(config: Config) -> int:
     asked = config.search.trials
     if config.search.method != "grid":
         return asked or DEFAULT_TRIALS
-    size = 1
-    for name, setting in config.trial.settings().items():
-        if isinstance(setting, Range):
-            raise InputError(
-                f"trial.{name}: a grid needs a list, not a range. Write it as "
-                f"[{setting.low:g}, {setting.high:g}], or set search.method=tpe."
-            )
-        size *= len(setting) if isinstance(setting, list) else 1
+    size = len(grid_points(config.trial))
     if asked and asked < size:
         raise InputError(
             f"search.trials: the grid has {size} points, more than {asked}. "
@@ -176,16 +193,16 @@ def _watching(config: Config, data: Loaded, objective: Objective) -> Watching:
             )
         rows = "train"
     smaller_layer = min(dataset.coding.units, largest(config.trial.hidden_units))
-    if stop.estimator == "exact" and smaller_layer > MAX_EXACT_UNITS_FOR_SCORE:
+    if stop.estimator == "exact" and smaller_layer > MAX_EXACT_FOR_SCORE:
         raise InputError(
-            f"stop.estimator: exact needs a layer of at most {MAX_EXACT_UNITS_FOR_SCORE} units, "
+            f"stop.estimator: exact needs a layer of at most {MAX_EXACT_FOR_SCORE} units, "
             f"and the smaller one has {smaller_layer}. Set stop.estimator=auto, or lower "
             "trial.hidden_units."
         )
     patience = None if stop.xi == "none" else stop.patience
     return Watching(
-        every=stop.every or automatic_spacing(len(dataset.train.values)),
-        rule=PeakRule(patience, stop.tolerance, stop.max_epochs),
+        every=stop.every or automatic_spacing(dataset, rows),
+        rule=PeakRule(patience, stop.tolerance, stop.max_epochs, stop.smoothing),
         xi=stop.xi,
         estimator=stop.estimator,
         rows=rows,

@@ -26,7 +26,7 @@ class Progress:
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
         self._running: dict[int, str] = {}
-        self._ended: list[TrialRecord] = []
+        self._ended: dict[int, TrialRecord] = {}
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
 
     def __enter__(self) -> Self:
@@ -40,6 +40,8 @@ class Progress:
         )
         for note in plan.data.notes:
             self._say(note)
+        for warning in plan.warnings:
+            self.warn(warning)
         self._say(f"Folder: {short_path(self._folder.path)}")
         if self._console.is_terminal:
             self._live.start()
@@ -56,14 +58,24 @@ class Progress:
     def doing(self, activity: str) -> None:
         self._activity = activity
 
+    def rechecking(self, trial_ids: list[int]) -> None:
+        self._activity = "rechecking"
+        self._say(f"Rechecking with stronger estimates: trial {', '.join(map(str, trial_ids))}")
+
     def warn(self, message: str) -> None:
         self._say(f"Warning: {message}")
 
     def update(self, record: TrialRecord, points: Curve) -> None:
+        if record.is_rechecked:
+            self._ended[record.trial_id] = record
+            doubt = ", and the estimators disagree" if record.estimators_disagree else ""
+            score = score_text(record, "log_likelihood")
+            self._say(f"trial {record.trial_id}, rechecked: {score}{doubt}")
+            return
         self._activity = ""
         if record.status != "unfinished":
             self._running.pop(record.trial_id, None)
-            self._ended.append(record)
+            self._ended[record.trial_id] = record
             count = f"[{len(self._ended)}/{self._plan.trials}]"
             self._say(f"{count} trial {record.trial_id}: {self._outcome(record)}")
         elif points["epoch"]:
@@ -94,7 +106,7 @@ class Progress:
 
     def _render(self) -> RenderableType:
         # This runs in the display's own thread, so it works on copies.
-        ended, running = list(self._ended), list(self._running.values())
+        ended, running = list(self._ended.values()), list(self._running.values())
         status = (
             f"{len(ended)}/{self._plan.trials} trials, {time.monotonic() - self._started:.0f} s"
         )

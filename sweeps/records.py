@@ -29,9 +29,17 @@ class TrialRecord:
     last_epoch: int | None = None
     seconds: float | None = None
     log_likelihood: float | None = None
-    log_likelihood_method: str | None = None  # exact or ais
+    log_likelihood_method: str | None = None  # exact, ais or reverse_ais
     log_likelihood_stderr: float | None = None
+    log_likelihood_spread: float | None = None  # the deviation between replicas
+    # From a recheck: the score that it replaced, its own two estimates, and its finding.
+    search_log_likelihood: float | None = None
+    ais_log_likelihood: float | None = None
+    reverse_log_likelihood: float | None = None
+    estimators_disagree: bool | None = None
     validation_error: float | None = None
+    validation_error_spread: float | None = None
+    replica_scores: list[dict[str, Any]] = field(default_factory=list)
     curve_method: str | None = None  # of the curve's log_likelihood: exact or tracker
     at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics there
     error: str | None = None
@@ -49,6 +57,15 @@ class TrialRecord:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"settings": spell_infinity(self.settings)}
+
+    @property
+    def is_rechecked(self) -> bool:
+        return self.search_log_likelihood is not None
+
+    @property
+    def awaits_recheck(self) -> bool:
+        is_estimate = self.status == "finished" and self.log_likelihood_method != "exact"
+        return is_estimate and not self.is_rechecked
 
     def score(self, objective: str) -> float | None:
         return getattr(self, objective) if self.status == "finished" else None

@@ -4,22 +4,18 @@ The stock OptunaSearch tells Optuna a trial's last result, leaves a NaN running 
 failures from TPE. This one tells it the score at the peak.
 """
 
-import itertools
 from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 from ray.tune.search import Searcher
 
 from rbm_core.seeds import derive_seed
+from rbm_core.settings import SAMPLER_SETTINGS
+from sweeps.config.schema import applies
 from sweeps.config.space import Range
+from sweeps.grid import grid_points
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.records import DIRECTIONS, TrialRecord
@@ -30,7 +26,6 @@ class PeakSearcher(Searcher):
         super().__init__()
         self._plan, self._ledger = plan, ledger
         self._settings = plan.config.trial.settings()
-        self._space = {name: _distribution(self._settings[name]) for name in plan.searched}
         journal = str(ledger.folder.study)
         self._study = optuna.create_study(
             storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
@@ -38,8 +33,8 @@ class PeakSearcher(Searcher):
             direction=DIRECTIONS[plan.objective],
         )
         if plan.config.search.method == "grid":
-            for point in itertools.product(*(self._settings[name] for name in self._space)):
-                self._study.enqueue_trial(dict(zip(self._space, point, strict=True)))
+            for point in grid_points(plan.config.trial):
+                self._study.enqueue_trial(point)
         self._running: dict[str, int] = {}  # Tune's ids to our numbers
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
@@ -51,8 +46,12 @@ class PeakSearcher(Searcher):
         self._study.sampler = (
             samplers.TPESampler(seed=seed) if tpe else samplers.RandomSampler(seed)
         )
-        proposal = self._study.ask(self._space)
-        record = TrialRecord.new(config.seed, number, self._settings | proposal.params)
+        proposal = self._study.ask()
+        # A sampler's own settings come last, and only if it was chosen.
+        for name in sorted(self._plan.searched, key=SAMPLER_SETTINGS.__contains__):
+            if applies(name, proposal.params.get("sampler", self._settings["sampler"])):
+                _suggest(proposal, name, self._settings[name])
+        record = TrialRecord.new(config.seed, number, config.trial.with_values(proposal.params))
         self._running[trial_id] = number
         self._ledger.propose(record)
         return {"record": record.to_json()}
@@ -82,8 +81,10 @@ class PeakSearcher(Searcher):
         """Tune's snapshots need nothing, since the sweep folder holds the history."""
 
 
-def _distribution(setting: list[Any] | Range[Any]) -> BaseDistribution:
+def _suggest(proposal: optuna.Trial, name: str, setting: list[Any] | Range[Any]) -> None:
     if isinstance(setting, list):
-        return CategoricalDistribution(setting)
-    kind = IntDistribution if isinstance(setting.low, int) else FloatDistribution
-    return kind(setting.low, setting.high, log=setting.log)
+        proposal.suggest_categorical(name, setting)
+    elif isinstance(setting.low, int):
+        proposal.suggest_int(name, setting.low, setting.high, log=setting.log)
+    else:
+        proposal.suggest_float(name, setting.low, setting.high, log=setting.log)

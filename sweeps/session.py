@@ -119,7 +119,10 @@ def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progr
     from sweeps.tracking.runs import SweepDescription
     from sweeps.tracking.writer import Writer
 
-    params = content.flatten(plan.config.model_dump(exclude={"tags", "tracking"}))
+    config = _storable_config(plan, store)
+    params = content.flatten(
+        {key: config[key] for key in config if key not in ("tags", "tracking")}
+    )
     tags = content.user_tags(plan.config.tags) | {"sweep_folder": str(folder.path)}
     sweep = SweepDescription(folder.read_manifest()["sweep_id"], plan.name, params, tags)
     return Writer(store, sweep, progress.warn)
@@ -127,8 +130,7 @@ def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progr
 
 def _storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
     config = plan.config.model_dump()
-    if config["trial"]["k"] is None:
-        del config["trial"]["k"]
+    config["trial"] = {name: config["trial"][name] for name in plan.config.trial.settings()}
     config["data"]["range"] = config["data"]["range"] or "auto"
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri

@@ -38,6 +38,7 @@ class XiPeakStopper(Stopper):
             Epoch 0 is the untrained model, which is never the peak.
         patience: The fewest points to wait after the last gain. With None, only `max_epochs` or
             divergence stops a trial, and its last point counts as the peak.
+        smoothing: An odd number of points. Above 1, the rule judges their centred moving mean.
         tolerance: The share of the gain so far below which a further gain is not worth having.
         max_epochs: A cap, or None for no cap.
     """
@@ -48,11 +49,12 @@ class XiPeakStopper(Stopper):
         *,
         time_attr: str = "epoch",
         patience: int | None = DEFAULT_PATIENCE,
+        smoothing: int = 1,
         tolerance: float = DEFAULT_TOLERANCE,
         max_epochs: int | None = None,
     ) -> None:
         self._metric, self._time_attr = metric, time_attr
-        self._rule = PeakRule(patience, tolerance, max_epochs)
+        self._rule = PeakRule(patience, tolerance, max_epochs, smoothing)
         self._curves: dict[str, tuple[array[float], array[float]]] = {}
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:

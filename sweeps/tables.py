@@ -22,7 +22,13 @@ TRIAL_COLUMNS = {
     "log_likelihood": pa.float64(),
     "log_likelihood_method": pa.string(),
     "log_likelihood_stderr": pa.float64(),
+    "log_likelihood_spread": pa.float64(),
+    "search_log_likelihood": pa.float64(),
+    "ais_log_likelihood": pa.float64(),
+    "reverse_log_likelihood": pa.float64(),
+    "estimators_disagree": pa.bool_(),
     "validation_error": pa.float64(),
+    "validation_error_spread": pa.float64(),
     "error": pa.string(),
 }
 
@@ -34,17 +40,18 @@ def trial_row(record: TrialRecord) -> dict[str, Any]:
 
 def trials_table(records: Sequence[TrialRecord]) -> pa.Table:
     rows = [trial_row(record) for record in records]
-    names = rows[0] if rows else TRIAL_COLUMNS
+    # A sampler's own settings are null in the trials of other samplers.
+    names = dict.fromkeys(name for row in (TRIAL_COLUMNS, *rows) for name in row)
     return pa.table(
-        {name: pa.array([row[name] for row in rows], TRIAL_COLUMNS.get(name)) for name in names}
+        {name: pa.array([row.get(name) for row in rows], TRIAL_COLUMNS.get(name)) for name in names}
     )
 
 
-def curve_table(trial_id: int, curve: Curve, method: str) -> pa.Table:
+def curve_table(trial_id: int, curve: Curve, method: str, replica: int = 0) -> pa.Table:
     points = len(curve["epoch"])
     columns = {
         "trial_id": pa.array([trial_id] * points, pa.int64()),
-        "replica": pa.array([0] * points, pa.int64()),
+        "replica": pa.array([replica] * points, pa.int64()),
     }
     for name, values in curve.items():
         is_count = name in POSITION_COLUMNS and name != "seconds"

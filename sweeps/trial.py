@@ -2,22 +2,17 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
+import pyarrow as pa
 import safetensors.torch
-import torch
 
-from rbm_core.backend import KERNELS, torch_backend
-from rbm_core.classifier import svm_error
 from rbm_core.fit import Fit
-from rbm_core.likelihood import log_likelihood, smoothed_means
-from rbm_core.model import hidden_from_visible
-from rbm_core.model_file import StoredModel, model_bytes
 from rbm_core.settings import Training
 from rbm_core.threads import one_thread
 from sweeps.folder import write_atomically, write_parquet
 from sweeps.job import Job, Report
-from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord, spell_infinity
+from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
+from sweeps.scoring import backend_of, save_and_score
 from sweeps.tables import curve_table
 
 STEP_SECONDS = 1.0
@@ -28,13 +23,9 @@ class Trial:
     def __init__(self, job: Job, record: TrialRecord) -> None:
         """It goes on from its saved state, if the folder has one."""
         self._job = job
-        self._backend = (
-            KERNELS if job.kernels and job.device == "cpu" else torch_backend(job.device)
-        )
+        training = Training.from_settings(record.settings)
         with one_thread():
-            self._fit = Fit(
-                job.data, training_of(record.settings), job.watching, record.seed, self._backend
-            )
+            self._fit = Fit(job.data, training, job.watching, record.seed, backend_of(job))
         self._method = "exact" if self._fit.monitor.is_exact else "tracker"
         self._record = replace(record, curve_method=self._method)
         state = job.folder.state(record.trial_id)
@@ -71,80 +62,23 @@ class Trial:
         self._scored_at = fit.points
         self._save_curve()
         if (peak := fit.verdict.peak) is not None:
-            record = replace(record, peak_epoch=int(fit.curve["epoch"][peak]))
-            base_rates = smoothed_means(
-                torch.tensor(self._job.data.train.values, device=self._job.device)
-            )
-            self._save_model(record, base_rates.tolist())
-            likelihood = log_likelihood(
-                fit.peak_model, fit.monitor.binary_rows, base_rates, record.seed, self._backend
-            )
-            record = replace(
-                record,
-                log_likelihood=likelihood.log_likelihood,
-                log_likelihood_method=likelihood.method,
-                log_likelihood_stderr=likelihood.stderr,
-                validation_error=self._validation_error(),
-                at_peak={
-                    name: values[peak]
-                    for name, values in fit.curve.items()
-                    if name not in POSITION_COLUMNS
-                },
-            )
+            at_peak = {name: fit.curve[name][peak] for name in fit.monitor.metric_names}
+            record = replace(record, peak_epoch=int(fit.curve["epoch"][peak]), at_peak=at_peak)
+            record = save_and_score(self._job, record, fit.peak_models)
         return Report(record, self._new_points(), fit.curve["epoch"].tolist(), fit.watched.tolist())
-
-    def _validation_error(self) -> float | None:
-        train, valid = self._job.data.train, self._job.data.valid
-        if train.labels is None or valid is None or valid.labels is None:
-            return None
-        train_features, valid_features = (
-            hidden_from_visible(
-                self._fit.peak_model, torch.tensor(rows.values, device=self._job.device)
-            )
-            .cpu()
-            .numpy()
-            for rows in (train, valid)
-        )
-        return svm_error(train_features, train.labels, valid_features, valid.labels)
 
     def _progress(self) -> TrialRecord:
         fit = self._fit
         return replace(self._record, last_epoch=fit.epoch, seconds=fit.curve["seconds"][-1])
 
-    def _points_from(self, first: int) -> Curve:
-        return {name: values[first:].tolist() for name, values in self._fit.curve.items()}
-
     def _new_points(self) -> Curve:
         first, self._reported = self._reported, self._fit.points
-        return self._points_from(first)
+        return {name: values[first:].tolist() for name, values in self._fit.curve.items()}
 
     def _save_curve(self) -> None:
-        trial_id = self._record.trial_id
-        table = curve_table(trial_id, self._points_from(0), self._method)
-        write_parquet(self._job.folder.curve(trial_id), table)
-
-    def _save_model(self, record: TrialRecord, base_rates: list[float]) -> None:
-        model = StoredModel(
-            tuple(tensor.cpu().numpy() for tensor in self._fit.peak_model),
-            self._job.data.coding,
-            {
-                "seed": record.seed,
-                "epoch": record.peak_epoch,
-                "base_rates": base_rates,
-                "settings": spell_infinity(record.settings),
-            },
-        )
-        write_atomically(self._job.folder.model(record.trial_id), model_bytes(model))
-
-
-def training_of(settings: dict[str, Any]) -> Training:
-    return Training(
-        hidden_units=settings["hidden_units"],
-        learning_rate=settings["learning_rate"],
-        batch_size=settings["batch_size"],
-        weight_decay=settings["weight_decay"],
-        momentum=settings["momentum"],
-        gibbs_steps=settings["gibbs_steps"],
-        lambda_=settings["lambda"],
-        k=settings.get("k"),
-    )
+        trial_id, tables = self._record.trial_id, []
+        for number, replica in enumerate(self._fit.replicas):
+            columns = {name: self._fit.curve[name] for name in POSITION_COLUMNS} | replica.curve
+            curve = {name: values.tolist() for name, values in columns.items()}
+            tables.append(curve_table(trial_id, curve, self._method, number))
+        write_parquet(self._job.folder.curve(trial_id), pa.concat_tables(tables))

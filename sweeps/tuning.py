@@ -1,6 +1,7 @@
 """Ray Tune, set up to run a plan's trials on the current Ray connection."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,10 @@ def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultG
     )
     rule = plan.watching.rule
     stopper = XiPeakStopper(
-        patience=rule.patience, tolerance=rule.tolerance, max_epochs=rule.max_epochs
+        patience=rule.patience,
+        tolerance=rule.tolerance,
+        smoothing=rule.smoothing,
+        max_epochs=rule.max_epochs,
     )
     searcher = PeakSearcher(plan, ledger)
     with environment(TUNE_ENVIRONMENT), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
@@ -105,3 +109,22 @@ def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultG
             searcher.close()
             if barrier is not None:
                 ray.kill(barrier)
+
+
+def recheck_on_workers(
+    job: Job, gpus: float, slots: int, records: list[TrialRecord]
+) -> Iterator[TrialRecord]:
+    task = ray.remote(_recheck).options(num_cpus=1, num_gpus=gpus)
+    shared, waiting = ray.put(job), list(records)
+    running: list[Any] = []
+    while waiting or running:
+        while waiting and len(running) < slots:
+            running.append(task.remote(shared, waiting.pop(0)))
+        (done,), running = ray.wait(running)
+        yield ray.get(done)
+
+
+def _recheck(job: Job, record: TrialRecord) -> TrialRecord:
+    from sweeps.scoring import recheck  # here, so that only workers import torch
+
+    return recheck(job, record)

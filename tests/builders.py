@@ -12,6 +12,8 @@ from rbm_core.data.coding import Coding
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.kernels import elementwise
 from rbm_core.model import Parameters
+from rbm_core.state import initial_state
+from rbm_core.training import TrainingRows
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 both_paths = pytest.mark.parametrize(
@@ -28,6 +30,29 @@ def random_model(visible, hidden, scale=1.0, seed=0, dtype=torch.float32):
 def random_rows(rows, units, seed=0, grey=False):
     values = np.random.default_rng(seed).random((rows, units))
     return torch.tensor(values if grey else values < 0.5, dtype=torch.float32)
+
+
+def unpaired(x, sampled=False):
+    return TrainingRows(x, torch.zeros(len(x), 0, dtype=torch.int64), sampled)
+
+
+def state_of(model, x, settings):
+    """A fresh state around a copy of `model`, on the device of `x`."""
+    state = initial_state(x, settings, seed=0)
+    for own, given in zip(state.model, model, strict=True):
+        own.copy_(given)
+    return state
+
+
+def hidden_mode():
+    """A model and its rows. Most rows are all off, but nearly all the mass is at all on.
+
+    A barrier that rises early keeps AIS, which starts near all off, from finding that mode.
+    """
+    model = Parameters(torch.full((40, 40), 2.0), torch.full([40], -39.5), torch.full([40], -40.0))
+    x = torch.zeros(100, 40)
+    x[::20] = 1
+    return model, x
 
 
 def clustered_rows(rows, units=12, classes=3, seed=0):
@@ -47,13 +72,13 @@ def split_key(key, index):
     return np.uint64(elementwise.split_key(np.uint64(key), index))
 
 
-def kernel_numbers(key):
+def kernel_numbers(key, device="cpu"):
     """The blocks of random numbers that a kernel draws under `key`, for the torch path."""
     blocks = itertools.count()
 
     def uniform(shape):
         block = split_key(key, next(blocks))
         numbers = [elementwise.uniform(block, index) for index in range(math.prod(shape))]
-        return torch.tensor(numbers, dtype=torch.float32).reshape(tuple(shape))
+        return torch.tensor(numbers, dtype=torch.float32, device=device).reshape(tuple(shape))
 
     return uniform

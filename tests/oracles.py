@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import binom, expit, logsumexp
 
 
 def states(units):
@@ -14,6 +14,14 @@ def state_numbers(rows):
     """Each binary row's index in `states`."""
     rows = np.asarray(rows)
     return (rows @ 2 ** np.arange(rows.shape[1])[::-1]).astype(int)
+
+
+def log_z_of_equal_units(weights, visible_bias, hidden_bias):
+    """Where all weights are equal, and so are each layer's biases, only the counts matter."""
+    (visible, hidden), w = weights.shape, float(weights[0, 0])
+    n, m = np.ogrid[: visible + 1, : hidden + 1]
+    minus_energy = w * n * m + float(visible_bias[0]) * n + float(hidden_bias[0]) * m
+    return logsumexp(minus_energy, b=binom(visible, n) * binom(hidden, m))
 
 
 class Enumerated:
@@ -39,6 +47,9 @@ class Enumerated:
 
     def log_z(self):
         return logsumexp(self.minus_energy(self.x))
+
+    def chances(self):
+        return np.exp(-self.free_energy(self.x) - self.log_z())
 
     def log_z_over_hidden(self):
         """For a visible layer too large to list: its units are independent given h."""

@@ -29,7 +29,7 @@ def assign_columns(table: Table, reading: Reading, known: Coding | None = None) 
         groups = table.texts(group)
         excluded.add(group)
 
-    notes = []
+    notes = list(table.notes)
     label = _label_column(table, reading.label, excluded)
     if label is not None:
         excluded.add(label)

@@ -2,6 +2,7 @@
 
 import csv
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from rbm_core.data import idx
 from rbm_core.data.delimited import read_delimited
 from rbm_core.data.table import LABEL_NAMES, Table
 from rbm_core.errors import InputError
+
+# In an .npz file whose arrays are named after splits, the array that each setting stands for.
+SPLIT_ARRAYS = {"data.source": "train", "data.valid": "valid", "data.test": "test", "DATA": "test"}
+SPLITS = set(SPLIT_ARRAYS.values())
 
 
 def is_data_file(name: str) -> bool:
@@ -25,7 +31,8 @@ def read_table(path: Path, key: str) -> Table:
     """Read the file that the setting `key` names."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
-        raise InputError(f"{key}: {path} {problem}. Give the path of a data file.")
+        root = ", or its folder as data.root" if key.startswith("data.") else ""
+        raise InputError(f"{key}: {path} {problem}. Give the path of a data file{root}.")
     reader = READERS.get(_suffix(path))
     if reader is None:
         raise InputError(
@@ -33,7 +40,7 @@ def read_table(path: Path, key: str) -> Table:
             f"Save it as one of {', '.join(READERS)}."
         )
     try:
-        table = reader(path)
+        table = _read_numpy(path, key) if reader is _read_numpy else reader(path)
     except InputError:
         raise
     except (
@@ -42,6 +49,7 @@ def read_table(path: Path, key: str) -> Table:
         EOFError,
         csv.Error,
         zipfile.BadZipFile,
+        zlib.error,
         pa.ArrowException,
     ) as error:
         raise InputError(
@@ -54,6 +62,8 @@ def read_table(path: Path, key: str) -> Table:
 
 
 def _suffix(path: Path) -> str:
+    if idx.NAME.fullmatch(path.name):
+        return ".idx"
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -62,17 +72,22 @@ def _read_parquet(path: Path) -> Table:
         return Table(path, file.read(), has_header=True)
 
 
-def _read_numpy(path: Path) -> Table:
+def _read_numpy(path: Path, key: str = "data.source") -> Table:
     with path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return _from_array(path, loaded)
+        split = SPLIT_ARRAYS.get(key)
+        if len(loaded.files) > 1 and split in loaded.files and {*loaded.files} <= SPLITS:
+            note = f"{key} is the array {split!r} of {path.name}."
+            return replace(_from_array(path, loaded[split]), notes=(note,))
         labels = [name for name in loaded.files if name.lower() in LABEL_NAMES]
         others = [name for name in loaded.files if name not in labels]
         if len(others) != 1 or len(labels) > 1:
             raise InputError(
                 f"{path} holds the arrays {loaded.files}, and it is unclear which has the rows. "
-                "Save one array of rows, with any labels beside it as y."
+                "Save one array of rows, with any labels beside it as y, or name the arrays "
+                "train, valid and test."
             )
         table = _from_array(path, loaded[others[0]])
         return replace(table, labels=_from_array(path, loaded[labels[0]])) if labels else table
@@ -93,7 +108,9 @@ READERS: dict[str, Callable[[Path], Table]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".txt": read_delimited,
+    ".data": read_delimited,
     ".parquet": _read_parquet,
     ".npy": _read_numpy,
     ".npz": _read_numpy,
+    ".idx": lambda path: _from_array(path, idx.read_idx(path)),
 }

@@ -139,13 +139,13 @@ def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Cod
 
 def load_for_model(
     name: str, reading: Reading, coding: Coding
-) -> tuple[NDArray[np.float32], Coding]:
-    """All of a source's rows, prepared as a model's training rows were, and the coding used."""
+) -> tuple[NDArray[np.float32], Coding, tuple[str, ...]]:
+    """All of a source's rows, prepared as a model's training rows were, the coding, and notes."""
     if reading.label == "auto":  # no guess is needed: a label left in would be one unit too many
         reading = replace(reading, label="none")
     source = read_source(name, reading, "DATA", coding)
     coding = replace(coding, range=reading.range or _range_for_model(source, coding.range))
-    return to_units(source, coding), coding
+    return to_units(source, coding), coding, source.notes
 
 
 def _is_scaled(source: Source) -> bool:

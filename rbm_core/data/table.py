@@ -26,6 +26,7 @@ class Table:
     lines: Sequence[int] | None = None  # each row's line in a text file
     row_shape: tuple[int, ...] | None = None  # of an array with more than two axes
     labels: "Table | None" = None  # stored beside the rows, as in an .npz file
+    notes: tuple[str, ...] = ()  # what the reader chose
 
     @property
     def names(self) -> list[str]:

@@ -35,24 +35,31 @@ def load_config(
     source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
 ) -> Config:
     """`trial` stands in for a missing section of that name, and can be overridden like it."""
-    document = _document(source)
+    document, folder = _document(source)
     if trial:
         document.setdefault("trial", copy.deepcopy(dict(trial)))
     for override in overrides:
         _apply(document, override)
-    _anchor_paths(document, Path.cwd())
+    _anchor_paths(document, folder, {override.partition("=")[0] for override in overrides})
     try:
         return Config.model_validate(document)
     except ValidationError as error:
         raise InputError(explain(error)) from None
 
 
-def _document(source: ConfigSource) -> dict[str, Any]:
+def refuse_other_keys(overrides: Sequence[str], keys: Sequence[str], command: str) -> None:
+    for override in overrides:
+        if (key := override.partition("=")[0]) not in keys:
+            raise InputError(f"{key}: `{command}` has no such key. It takes {', '.join(keys)}.")
+
+
+def _document(source: ConfigSource) -> tuple[dict[str, Any], Path]:
+    """The config as written, and the folder that its paths start from."""
     if isinstance(source, Mapping):
-        return copy.deepcopy(dict(source))
+        return copy.deepcopy(dict(source)), Path.cwd()
     name = os.fspath(source)
     if is_bare_data(name):
-        return {"data": {"source": name}}
+        return {"data": {"source": name}}, Path.cwd()
     path = READY_FOLDER / f"{name}.yaml" if name in ready_sweeps() else typed_path(name)
     if not path.is_file():
         raise InputError(
@@ -67,8 +74,7 @@ def _document(source: ConfigSource) -> dict[str, Any]:
         raise InputError(
             f"{error}\nIf it is data, save it as one of {', '.join(READERS)}."
         ) from None
-    _anchor_paths(document, path.parent)
-    return document
+    return document, Path.cwd() if name in ready_sweeps() else path.parent
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -100,16 +106,17 @@ def _apply(document: dict[str, Any], override: str) -> None:
     section[last] = text if is_text else parse_yaml(text, key)
 
 
-def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
+def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set[str]) -> None:
     """Make the data's paths absolute, so that sweep.yaml works from anywhere."""
     data = document.get("data")
     if not isinstance(data, dict):
         return
-    for key in ("source", "valid", "test", "label"):
+    root = None
+    for key in ("root", "source", "valid", "test", "label"):
         name = data.get(key)
         if isinstance(name, os.PathLike):
             name = os.fspath(name)
-        if not isinstance(name, str) or not name or name in BUILT_IN:
+        if not isinstance(name, str) or not name or (name in BUILT_IN and key != "root"):
             continue
         if key == "label" and not is_data_file(name):
             continue
@@ -117,4 +124,7 @@ def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
             raise InputError(
                 f"data.{key}: only local files can be read. Download it, and give its path."
             )
+        is_typed = not overridden.isdisjoint({"data", f"data.{key}"})
+        folder = root or (Path.cwd() if is_typed else config_folder)
         data[key] = str((folder / typed_path(name)).absolute())
+        root = Path(data[key]) if key == "root" else root

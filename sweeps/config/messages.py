@@ -14,6 +14,7 @@ OTHER_NAMES = {
     "lr": "trial.learning_rate",
     "wd": "trial.weight_decay",
     "λ": "trial.lambda",
+    "centred": "trial.centered",
     "n_components": "trial.hidden_units",
     "n_hidden": "trial.hidden_units",
     "epochs": "stop.max_epochs",

@@ -6,8 +6,25 @@ from pydantic import BeforeValidator, Field, StrictInt, StrictStr, field_validat
 
 from rbm_core.data.source import Binarize
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
-from rbm_core.settings import Estimator, XiVariant
-from sweeps.config.space import Real, RealSetting, Section, Whole, WholeSetting, searchable
+from rbm_core.settings import (
+    SAMPLER_SETTINGS,
+    Estimator,
+    InitialBiases,
+    LastVisible,
+    Sampler,
+    Training,
+    XiVariant,
+)
+from sweeps.config.space import (
+    Real,
+    RealSetting,
+    Section,
+    Whole,
+    WholeSetting,
+    choices,
+    choosable,
+    searchable,
+)
 
 Objective = Literal["validation_error", "log_likelihood"]
 
@@ -54,6 +71,7 @@ class Split(Section):
 
 class Data(Section):
     source: Annotated[Text, Field(min_length=1)]
+    root: Text | None = None
     valid: Text | None = None
     test: Text | None = None
     split: Split = Split()
@@ -90,15 +108,59 @@ class Trial(Section):
     hidden_units: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=100_000)])] = (
         64
     )
-    sampler: Literal["cd"] = "cd"
+    sampler: Annotated[Sampler | list[Sampler], choosable(Sampler)] = "cd"
     gibbs_steps: Annotated[WholeSetting, searchable(Count)] = 1
     batch_size: Annotated[WholeSetting, searchable(Count)] = 32
     momentum: Annotated[RealSetting, searchable(Share)] = 0.0
+    chains: Annotated[
+        Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=1_000_000)])] | None,
+        BeforeValidator(_auto_as_none),
+    ] = None
+    fast_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = (
+        Training.fast_rate
+    )
+    fast_decay: Annotated[RealSetting, searchable(Annotated[Real, Field(gt=0, le=1)])] = (
+        Training.fast_decay
+    )
+    temperatures: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=2, le=1000)])] = (
+        Training.temperatures
+    )
+    last_visible: Annotated[LastVisible | list[LastVisible], choosable(LastVisible)] = (
+        Training.last_visible
+    )
+    centered: Annotated[bool | list[bool], choosable(bool)] = Training.centered
+    averaging: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=0, lt=2**31)])] = (
+        Training.averaging
+    )
+    initial_weights: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0, le=100)])] = (
+        Training.initial_weights
+    )
+    initial_biases: Annotated[InitialBiases | list[InitialBiases], choosable(InitialBiases)] = (
+        Training.initial_biases
+    )
+    replicas: Annotated[Whole, Field(ge=1, le=1000)] = Training.replicas
 
     def settings(self) -> dict[str, Any]:
-        """Each setting under its config name. Without labels there is no `k`."""
+        """Each setting that some trial may use, under its config name."""
         named = {f.alias or name: getattr(self, name) for name, f in Trial.model_fields.items()}
-        return {name: setting for name, setting in named.items() if setting is not None}
+        return {
+            name: setting
+            for name, setting in named.items()
+            if setting is not None and self.can_use(name)
+        }
+
+    def can_use(self, name: str) -> bool:
+        return any(applies(name, sampler) for sampler in choices(self.sampler))
+
+    def with_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        """One trial's settings, given a value for each searched one that its sampler uses."""
+        values = self.settings() | chosen
+        values.setdefault("chains", values["batch_size"])
+        return {name: value for name, value in values.items() if applies(name, values["sampler"])}
+
+
+def applies(setting: str, sampler: str) -> bool:
+    return setting not in SAMPLER_SETTINGS or sampler in SAMPLER_SETTINGS[setting]
 
 
 class Stop(Section):
@@ -108,7 +170,15 @@ class Stop(Section):
     every: Annotated[Count | None, BeforeValidator(_auto_as_none)] = None
     max_epochs: Count = 2000
     patience: Annotated[Whole, Field(ge=2)] = DEFAULT_PATIENCE
+    smoothing: Count = 1
     tolerance: Share = DEFAULT_TOLERANCE
+
+    @field_validator("smoothing")
+    @classmethod
+    def _centred(cls, points: int) -> int:
+        if points % 2 == 0:
+            raise ValueError(f"a centred window has an odd number of points. Use {points + 1}.")
+        return points
 
 
 class Search(Section):
@@ -116,6 +186,7 @@ class Search(Section):
     method: Literal["tpe", "random", "grid"] = "tpe"
     trials: Count | None = None
     concurrency: Count | None = None
+    recheck: Annotated[Whole, Field(ge=0)] = 3
 
     @field_validator("objective", mode="before")
     @classmethod

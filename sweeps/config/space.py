@@ -81,12 +81,31 @@ def searchable(number: Any) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(schema))
 
 
+def choosable(option: Any) -> GetPydanticSchema:
+    """Validates a setting that is one `option`, or a list of them."""
+    forms = (
+        Annotated[option, Tag("<value>")]
+        | Annotated[
+            list[option], Field(min_length=1), AfterValidator(_refuse_repeats), Tag("<list>")
+        ]
+    )
+    schema = Annotated[
+        forms, Discriminator(lambda given: "<list>" if _form(given) == "<list>" else "<value>")
+    ]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(schema))
+
+
 RealSetting = float | list[float] | Range[float]
 WholeSetting = int | list[int] | Range[int]
 
 
 def is_searched(setting: Any) -> bool:
     return isinstance(setting, list | Range)
+
+
+def choices(setting: Any) -> list[Any]:
+    """The values of a setting that is not a range."""
+    return setting if isinstance(setting, list) else [setting]
 
 
 def largest(setting: Bound | list[Bound] | Range[Bound]) -> Bound:

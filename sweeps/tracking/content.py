@@ -16,7 +16,9 @@ RUN_STATUS = {
     "unfinished": "KILLED",
 }
 MAX_TEXT = 5000
-OWN_TAGS = re.compile(r"mlflow\..*|kind|status|stop_reason|error|(sweep|trial|best)_.*|.*_method")
+OWN_TAGS = re.compile(
+    r"mlflow\..*|kind|status|stop_reason|error|estimators_disagree|(sweep|trial|best)_.*|.*_method"
+)
 
 Point = dict[str, float]
 
@@ -55,7 +57,12 @@ def peak_metrics(record: TrialRecord) -> dict[str, float]:
             # The trial's score replaces the curve's value, which may be the tracker's.
             "peak_log_likelihood": record.log_likelihood,
             "peak_log_likelihood_stderr": record.log_likelihood_stderr,
+            "peak_log_likelihood_spread": record.log_likelihood_spread,
+            "search_log_likelihood": record.search_log_likelihood,
+            "ais_log_likelihood": record.ais_log_likelihood,
+            "reverse_log_likelihood": record.reverse_log_likelihood,
             "validation_error": record.validation_error,
+            "validation_error_spread": record.validation_error_spread,
             "peak_epoch": record.peak_epoch,
             "last_epoch": record.last_epoch,
         }
@@ -68,6 +75,7 @@ def outcome_tags(record: TrialRecord) -> dict[str, str]:
         "stop_reason": record.stop_reason,
         "log_likelihood_method": record.curve_method,
         "peak_log_likelihood_method": record.log_likelihood_method,
+        "estimators_disagree": {True: "true", False: "false", None: ""}[record.estimators_disagree],
         "error": record.error,
     }
     return {name: value[:MAX_TEXT] for name, value in tags.items() if value}

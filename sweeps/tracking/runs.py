@@ -60,7 +60,9 @@ class SweepRuns:
 
     def end_trial(self, record: TrialRecord) -> None:
         run = self._child(record)
-        self._log(run, metrics=content.peak_metrics(record), tags=content.outcome_tags(record))
+        # MLflow shows the value with the highest step, which has to be the recheck's.
+        metrics, tags = content.peak_metrics(record), content.outcome_tags(record)
+        self._log(run, metrics=metrics, tags=tags, step=int(record.is_rechecked))
         self._client.set_terminated(run.id, content.RUN_STATUS[record.status])
 
     def end_sweep(
@@ -76,7 +78,8 @@ class SweepRuns:
                     "best_trial_id": str(best.trial_id),
                     "best_run_id": self._child(best).id,
                     "best_peak_log_likelihood_method": str(best.log_likelihood_method),
-                },
+                }
+                | ({"best_estimators_disagree": "true"} if best.estimators_disagree else {}),
             )
         self._client.set_terminated(self.parent.id, status)
 
@@ -141,10 +144,11 @@ class SweepRuns:
         metrics: Mapping[str, float] | None = None,
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
+        step: int = 0,
     ) -> None:
         self._client.log_batch(
             run.id,
-            [Metric(name, value, run.started_ms, 0) for name, value in (metrics or {}).items()],
+            [Metric(name, value, run.started_ms, step) for name, value in (metrics or {}).items()],
             [Param(name, value) for name, value in (params or {}).items()],
             [RunTag(name, value) for name, value in (tags or {}).items()],
             synchronous=True,

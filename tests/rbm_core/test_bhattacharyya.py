@@ -3,7 +3,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from rbm_core.bhattacharyya import bhattacharyya_gradient, log_bhattacharyya
-from tests.builders import random_model, random_rows
+from tests.builders import both_paths, random_model, random_rows
 from tests.oracles import Enumerated, states
 
 
@@ -17,6 +17,17 @@ def test_the_term_is_the_sum_over_hidden_states_of_every_pair(scale):
     )
     assert log_bhattacharyya(model, x, others, neighbours) == pytest.approx(expected.mean(), 1e-9)
     assert expected.mean() < 0
+
+
+@both_paths
+@pytest.mark.parametrize("scale", [0.1, 2, 1000])
+def test_each_path_measures_many_pairs_right(backend, scale):
+    model, x, others = random_model(6, 5, scale), random_rows(700, 6), random_rows(9, 6, 1)
+    neighbours = torch.arange(2100).view(700, 3) % 9
+    pairs = x.repeat_interleave(3, 0), others[neighbours.ravel()]
+    ours = log_bhattacharyya(model, x, others, neighbours, backend.midpoint_softplus)
+    expected = Enumerated(*model).log_bhattacharyya(*pairs).mean()
+    assert ours == pytest.approx(expected, rel=1e-5, abs=2e-6)
 
 
 @pytest.mark.parametrize("scale", [0.1, 2, 1000])

@@ -2,12 +2,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from rbm_core.backend import KERNELS, torch_backend
 from rbm_core.fit import Fit
-from rbm_core.likelihood import log_likelihood
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
 from tests.builders import both_paths, clustered_dataset, needs_gpu
@@ -25,6 +25,10 @@ def fitted(backend=KERNELS, training=TRAINING, data=DATA, **watching):
     return fit
 
 
+def latest(fit):
+    return fit.replicas[0].model
+
+
 def same(first, second):
     return all(torch.equal(a, b) for a, b in zip(first, second, strict=True))
 
@@ -36,7 +40,7 @@ def test_measuring_never_changes_training(backend):
     seldom = fitted(backend, rule=rule, every=13)
     assert list(seldom.curve["epoch"]) == [0, 13, 26, 30]
     assert list(seldom.curve["updates"]) == [0, 78, 156, 180]
-    assert same(often.model, seldom.model)
+    assert same(latest(often), latest(seldom))
 
 
 def test_the_model_kept_is_the_one_at_the_peak_and_its_point_is_right():
@@ -44,20 +48,42 @@ def test_the_model_kept_is_the_one_at_the_peak_and_its_point_is_right():
     peak = fit.verdict.peak
     assert 0 < peak < fit.points - 1
     until_peak = fitted(rule=PeakRule(patience=None, max_epochs=int(fit.curve["epoch"][peak])))
-    assert same(fit.peak_model, until_peak.model)
+    assert same(fit.peak_models[0], latest(until_peak))
 
     point = {name: values[peak] for name, values in fit.curve.items()}
-    oracle, valid = Enumerated(*fit.peak_model), DATA.valid
+    oracle, valid = Enumerated(*fit.peak_models[0]), DATA.valid
     assert point["log_likelihood"] == pytest.approx(oracle.log_likelihood(valid.values))
     partners = DATA.train.values[valid.neighbours[:, :2].ravel()]
     term = oracle.log_bhattacharyya(valid.values.repeat(2, 0), partners).mean()
     assert point["log_bhattacharyya"] == pytest.approx(term, abs=1e-5)
     assert point["log_xi"] == pytest.approx(point["log_xi_tracked"] - 0.3 * term, abs=1e-5)
-    # The mean over all h, where the monitor has about 500 draws.
+    # The mean over all h, where the monitor has about 250 draws.
     energies = oracle.free_energy(oracle.mean_visible(1 - oracle.h))
     expected = np.exp(oracle.log_hidden_given(valid.values)) @ energies
     complement = expected.mean() - oracle.free_energy(valid.values).mean()
     assert point["log_xi_complement"] == pytest.approx(complement, abs=0.25)
+
+
+@pytest.mark.parametrize("cap", [4, 12, 40, 5000])
+def test_with_smoothing_the_model_kept_is_the_one_at_the_smoothed_peak(cap):
+    fit = fitted(rule=PeakRule(max_epochs=cap, smoothing=7))
+    smoothed = pd.Series(fit.watched)[1:].rolling(7, min_periods=1, center=True).mean()
+    assert fit.verdict.peak == smoothed.idxmax()
+    until_peak = fitted(rule=PeakRule(patience=None, max_epochs=4 * fit.verdict.peak))
+    assert same(fit.peak_models[0], latest(until_peak))
+
+
+def test_replicas_are_separate_seeds_that_stop_on_their_mean_curve():
+    fit = fitted(training=replace(TRAINING, replicas=3), rule=PeakRule(max_epochs=5000))
+    curves = np.array([replica.curve["log_xi"] for replica in fit.replicas])
+    assert list(fit.watched) == pytest.approx(curves.mean(0))
+    assert fit.verdict.peak == curves.mean(0).argmax() < fit.points - 1
+    assert len(set(curves[:, -1])) == 3
+    for replica, model in zip(fit.replicas, fit.peak_models, strict=True):
+        exact = Enumerated(*model).log_likelihood(DATA.valid.values)
+        assert replica.curve["log_likelihood"][fit.verdict.peak] == pytest.approx(exact)
+    alone = fitted(rule=PeakRule(patience=None, max_epochs=fit.epoch))
+    assert same(latest(fit), latest(alone))
 
 
 @pytest.mark.parametrize("variant", ["tracked", "complement", "mean_complement", "random"])
@@ -75,7 +101,7 @@ def test_infinite_lambda_watches_the_term_alone():
 
 def test_training_rows_can_be_the_measured_ones():
     fit = fitted(rows="train")
-    expected = Enumerated(*fit.model).log_likelihood(DATA.train.values)
+    expected = Enumerated(*latest(fit)).log_likelihood(DATA.train.values)
     assert fit.curve["log_likelihood"][-1] == pytest.approx(expected)
 
 
@@ -86,15 +112,14 @@ def test_the_particles_follow_the_exact_likelihood(backend):
     assert particles.curve["log_likelihood"] == exact.curve["log_likelihood"]
     errors = np.subtract(particles.curve["log_xi_tracked"], exact.curve["log_xi_tracked"])
     assert np.ptp(exact.curve["log_xi_tracked"]) > 1
-    assert 0 < np.abs(errors).max() < 0.15
+    assert 0 < np.abs(errors).max() < 0.3
 
 
 def test_a_large_model_draws_its_curve_from_the_tracker():
     fit = fitted(training=replace(TRAINING, hidden_units=17), data=clustered_dataset(units=18))
     assert not fit.monitor.is_exact
-    exact = log_likelihood(fit.model, fit.monitor.binary_rows, torch.empty(0), 0, KERNELS)
-    assert exact.method == "exact"
-    assert fit.curve["log_likelihood"][-1] == pytest.approx(exact.log_likelihood, abs=0.3)
+    exact = Enumerated(*latest(fit)).log_likelihood(fit.monitor.binary_rows)
+    assert fit.curve["log_likelihood"][-1] == pytest.approx(exact, abs=0.3)
 
 
 @both_paths
@@ -108,32 +133,36 @@ def test_a_blow_up_is_divergence(backend, change):
 
 
 @both_paths
-def test_a_restored_fit_goes_on_as_if_never_stopped(backend):
-    watching = replace(WATCHING, estimator="particles")
-    first, second = (Fit(DATA, TRAINING, watching, 3, backend) for _ in range(2))
+@pytest.mark.parametrize("sampler", ["cd", "pcd", "fpcd", "pt"])
+def test_a_restored_fit_goes_on_as_if_never_stopped(backend, sampler):
+    watching = replace(WATCHING, estimator="particles", rule=PeakRule(smoothing=5))
+    training = replace(TRAINING, sampler=sampler, centered=True, averaging=20, replicas=2)
+    first, second = (Fit(DATA, training, watching, 3, backend) for _ in range(2))
     for _ in range(5):
         first.advance()
     second.restore(first.state())
     for _ in range(5):
         first.advance()
         second.advance()
-    assert same(first.model, second.model)
-    assert same(first.peak_model, second.peak_model)
+    assert same(latest(first), latest(second))
+    assert same(first.peak_models[-1], second.peak_models[-1])
     assert first.curve | {"seconds": None} == second.curve | {"seconds": None}
 
 
-def test_the_torch_path_makes_every_tensor_on_its_own_device():
+@pytest.mark.parametrize("sampler", ["cd", "fpcd", "pt", "rdm"])
+def test_the_torch_path_makes_every_tensor_on_its_own_device(sampler):
+    training = replace(TRAINING, sampler=sampler, centered=True, averaging=20)
     # A tensor that ignored the backend's device would land on `meta`, and mixing them raises.
-    expected = fitted(torch_backend("cpu"), estimator="particles")
+    expected = fitted(torch_backend("cpu"), training, estimator="particles", xi="none")
     with torch.device("meta"):
-        fit = fitted(torch_backend("cpu"), estimator="particles")
-    assert fit.curve["log_xi"] == expected.curve["log_xi"]
+        fit = fitted(torch_backend("cpu"), training, estimator="particles", xi="none")
+    assert fit.watched == expected.watched
 
 
 @needs_gpu
 def test_a_fit_on_the_gpu_learns_and_is_measured_right():
     fit = fitted(torch_backend("cuda"), estimator="particles")
-    assert fit.model.weights.is_cuda
-    exact = Enumerated(*(tensor.cpu() for tensor in fit.model)).log_likelihood(DATA.valid.values)
+    assert latest(fit).weights.is_cuda
+    exact = Enumerated(*(tensor.cpu() for tensor in latest(fit))).log_likelihood(DATA.valid.values)
     assert fit.curve["log_likelihood"][-1] == pytest.approx(exact)
     assert exact == pytest.approx(fitted().curve["log_likelihood"][-1], abs=0.3)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,18 +6,33 @@ import pytest
 import torch
 
 from rbm_core.backend import KERNELS
-from rbm_core.likelihood import ais_log_z, log_likelihood, smoothed_means
+from rbm_core.importance import Annealer, smoothed_means
+from rbm_core.likelihood import Likelihoods
 from rbm_core.model import Parameters
-from tests.builders import both_paths, random_model, random_rows
-from tests.oracles import Enumerated
+from tests.builders import both_paths, hidden_mode, random_model, random_rows
+from tests.oracles import Enumerated, log_z_of_equal_units
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "data" / "reference"
+
+
+def likelihoods(model, x, backend=KERNELS):
+    return Likelihoods(model, x, 0, Annealer(smoothed_means(x), backend))
+
+
+def side_by_side(count, units):
+    """Separate machines as one model: too large to enumerate, yet Z is the product of theirs."""
+    parts = [random_model(units, units, seed=seed) for seed in range(count)]
+    weights, visible_biases, hidden_biases = zip(*parts, strict=True)
+    model = Parameters(
+        torch.block_diag(*weights), torch.cat(visible_biases), torch.cat(hidden_biases)
+    )
+    return model, sum(Enumerated(*part).log_z() for part in parts)
 
 
 @both_paths
 def test_a_small_model_is_exact(backend):
     model, x = random_model(40, 6), random_rows(15, 40)
-    result = log_likelihood(model, x, smoothed_means(x), 0, backend)
+    result = likelihoods(model, x, backend).score()
     assert (result.method, result.stderr) == ("exact", 0)
     assert result.log_likelihood == pytest.approx(Enumerated(*model).log_likelihood(x), rel=1e-12)
 
@@ -24,24 +40,48 @@ def test_a_small_model_is_exact(backend):
 @both_paths
 @pytest.mark.parametrize("rows", [1, 50])
 def test_a_large_model_gets_ais_which_finds_the_exact_value(backend, rows):
-    # Three separate machines side by side: too large to sum, yet Z is the product of theirs.
-    parts = [random_model(8, 8, seed=seed) for seed in range(3)]
-    x = random_rows(rows, 24)
-    weights, visible_biases, hidden_biases = zip(*parts, strict=True)
-    model = Parameters(
-        torch.block_diag(*weights), torch.cat(visible_biases), torch.cat(hidden_biases)
-    )
-    result = log_likelihood(model, x, smoothed_means(x), 0, backend)
+    model, exact = side_by_side(3, 8)
+    result = likelihoods(model, random_rows(rows, 24), backend).score()
     assert result.method == "ais"
     assert 0 < result.stderr < 0.02
-    exact = sum(Enumerated(*part).log_z() for part in parts)
     assert result.log_z == pytest.approx(exact, abs=4 * result.stderr)
 
 
-def test_ais_follows_its_seed():
-    model, x = random_model(8, 6), torch.full([8], 0.5)
-    assert ais_log_z(model, x, 1, KERNELS) == ais_log_z(model, x, 1, KERNELS)
-    assert ais_log_z(model, x, 1, KERNELS) != ais_log_z(model, x, 2, KERNELS)
+def test_a_check_is_exact_where_it_can_be():
+    model, exact = side_by_side(2, 11)
+    estimates = likelihoods(model, random_rows(9, 22))
+    check = estimates.check(estimates.score())
+    assert (check.trusted.method, check.estimators_disagree) == ("exact", False)
+    assert check.trusted.log_z == pytest.approx(exact, rel=1e-12)
+
+
+def test_an_honest_score_holds_and_any_other_is_flagged():
+    model, exact = side_by_side(4, 7)
+    estimates = likelihoods(model, random_rows(50, 28))
+    score = estimates.score()
+    check = estimates.check(score)
+    assert (check.trusted, check.estimators_disagree) == (check.ais, False)
+    assert check.trusted.stderr < 0.7 * score.stderr
+    assert check.trusted.log_z == pytest.approx(exact, abs=4 * check.trusted.stderr)
+
+    higher, lower = (
+        replace(score, log_likelihood=score.log_likelihood + gap, log_z=score.log_z - gap)
+        for gap in (1, -1)
+    )
+    assert estimates.check(higher)[::3] == (check.ais, True)
+    assert estimates.check(lower)[::3] == (lower, True)
+
+
+def test_a_model_that_fools_ais_is_caught_by_its_reverse():
+    model, x = hidden_mode()
+    exact = log_z_of_equal_units(*model)
+    estimates = likelihoods(model, x)
+    score = estimates.score()
+    assert score.log_z < exact - 5
+    assert score.stderr < 0.1  # and nothing in AIS itself shows it
+    check = estimates.check(score)
+    assert (check.trusted.method, check.estimators_disagree) == ("reverse_ais", True)
+    assert check.trusted.log_z > score.log_z + 1
 
 
 @pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference MNIST model is not here")
@@ -50,7 +90,7 @@ def test_the_published_mnist_model():
         model = Parameters(*(torch.tensor(arrays[name]) for name in Parameters._fields))
     with np.load(REFERENCE / "mnist_binarized.npz") as arrays:
         x = torch.tensor(arrays["test"], dtype=torch.float32)
-    result = log_likelihood(model, x, smoothed_means(x), 0, KERNELS)
+    result = likelihoods(model, x).score()
     assert result.log_likelihood + result.log_z == pytest.approx(364.926, abs=0.001)
     # Another CPU rounds differently and so draws other chains. Seeds spread by about 0.5.
     assert result.log_z == pytest.approx(451.28, abs=1.5)

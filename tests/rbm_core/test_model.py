@@ -8,7 +8,6 @@ from rbm_core.model import (
     free_energy,
     gibbs_step,
     hidden_from_visible,
-    initial_model,
     visible_from_hidden,
 )
 from rbm_core.sampling import seeded_uniform
@@ -50,11 +49,3 @@ def test_gibbs_chains_reach_the_models_distribution():
     oracle = Enumerated(*model)
     exact = np.exp(-oracle.free_energy(oracle.x) - oracle.log_z())
     assert_allclose(np.bincount(state_numbers(x), minlength=16) / len(x), exact, atol=0.007)
-
-
-def test_the_start_has_the_datas_means_even_for_constant_units():
-    x = torch.tensor([[0.0, 1, 1], [0, 1, 0], [0, 1, 0], [0, 1, 0]])
-    model = initial_model(x, 5000, seed=1)
-    assert_allclose(torch.sigmoid(model.visible_bias), [0.001, 0.999, 0.25], rtol=1e-4)
-    assert not model.hidden_bias.any()
-    assert model.weights.std().item() == pytest.approx(0.01, rel=0.03)

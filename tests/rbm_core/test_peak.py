@@ -59,6 +59,17 @@ def test_a_noisy_hump_is_found():
         assert hump[peak] > 4.85
 
 
+def test_smoothing_passes_over_a_spike():
+    curve = 5 * T / 40 * np.exp(1 - T / 40) + 2.0 * (T == 20)
+    assert replay(curve)[0] == 20
+    assert replay(curve, smoothing=9, tolerance=0) == (40, 83, "xi_peak")
+
+
+def test_a_plateau_as_long_as_the_rise_before_it_is_survived():
+    curve = np.interp(T, [0, 60, 115, 150, 400], [0, 10, 10, 16, 8]) + noise(0, 0.02)
+    assert replay(curve)[::2] == (pytest.approx(150, abs=2), "xi_peak")
+
+
 def test_epoch_zero_is_never_the_peak():
     assert judge(PeakRule(), [0], [1.0]) == Verdict(None, None)
     assert replay(-1.0 * T) == (1, 21, "xi_peak")
@@ -103,7 +114,8 @@ def test_numbers_that_blow_up_leave_no_peak(bad):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("patience", 1), ("tolerance", -0.1), ("tolerance", 1), ("max_epochs", 0)]
+    ("name", "value"),
+    [("patience", 1), ("tolerance", -0.1), ("tolerance", 1), ("max_epochs", 0), ("smoothing", 2)],
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(ValueError, match=name):

@@ -1,32 +1,29 @@
 """What an update should be, on both paths, against the oracle."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.model import initial_model
 from rbm_core.settings import Training
+from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
-from tests.builders import both_paths, random_model, random_rows
+from tests.builders import both_paths, random_model, random_rows, state_of, unpaired
 from tests.oracles import Enumerated
 
 COPIES = 40_000
 SAMPLING_ERROR = 4 * 0.5 / math.sqrt(4 * COPIES)
 
 
-def unpaired(x, sampled=False):
-    return TrainingRows(x, torch.zeros(len(x), 0, dtype=torch.int64), sampled)
-
-
 def one_full_batch_step(backend, model, rows, **settings):
     """With a rate of 1, the velocity is the gradient."""
-    velocity = model.zeros()
     training = Training(len(model.hidden_bias), 1.0, len(rows.values), **settings)
-    backend.train_epochs(model.clone(), velocity, rows, training, 0, range(1))
-    return velocity
+    state = state_of(model, rows.values, training)
+    backend.train_epochs(state, rows, training, 0, range(1))
+    return state.velocity
 
 
 def term_gradient(model, x, partners, step=1e-5):
@@ -97,39 +94,64 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
     expected[0] -= 0.2 * 0.3 * model.weights
     before = model.clone()
     settings = Training(3, 0.2, 8, weight_decay=0.3, momentum=0.5, lambda_=math.inf)
-    backend.train_epochs(model, velocity, rows, settings, 0, range(1))
+    state = state_of(model, rows.values, settings)._replace(model=model, velocity=velocity)
+    backend.train_epochs(state, rows, settings, 0, range(1))
     for new, old, speed, exact in zip(model, before, velocity, expected, strict=True):
         assert_allclose(speed, exact, atol=1e-6)
         assert_allclose(new, old + exact, atol=1e-6)
 
 
 @both_paths
-def test_training_recovers_a_teacher(backend):
+@pytest.mark.parametrize(
+    "variation",
+    [
+        {},
+        {"sampler": "pcd", "gibbs_steps": 1, "chains": 100, "centered": True, "averaging": 100},
+        {"sampler": "fpcd", "gibbs_steps": 2, "momentum": 0, "averaging": 100},
+        {"sampler": "pt", "gibbs_steps": 1, "temperatures": 4, "momentum": 0, "averaging": 100},
+        {"sampler": "rdm", "gibbs_steps": 10},
+    ],
+    ids=lambda variation: variation.get("sampler", "cd"),
+)
+def test_training_recovers_a_teacher(backend, variation):
     weights = random_model(6, 2, 3, seed=4).weights
     teacher = Enumerated(weights, -weights.sum(1) / 2, -weights.sum(0) / 2)  # each unit is 50% on
-    chances = np.exp(-teacher.free_energy(teacher.x) - teacher.log_z())
-    x = torch.tensor(teacher.x[np.random.default_rng(0).choice(64, 2000, p=chances)]).float()
-    model = initial_model(x, 4, seed=0)
-    gap = teacher.log_likelihood(x) - Enumerated(*model).log_likelihood(x)
-    settings = Training(4, 0.2, 500, momentum=0.8, gibbs_steps=5)
-    backend.train_epochs(model, model.zeros(), unpaired(x), settings, 0, range(200))
+    drawn = np.random.default_rng(0).choice(64, 2000, p=teacher.chances())
+    x = torch.tensor(teacher.x[drawn]).float()
+    settings = Training(4, 0.2, 500, **{"momentum": 0.8, "gibbs_steps": 5} | variation)
+    state = initial_state(x, settings, seed=0)
+    gap = teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
+    backend.train_epochs(state, unpaired(x), settings, 0, range(200))
     assert gap > 0.2
-    assert teacher.log_likelihood(x) - Enumerated(*model).log_likelihood(x) < 0.03
+    assert teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x) < 0.03
 
 
 @both_paths
-def test_weights_do_not_depend_on_how_the_epochs_are_cut(backend):
-    rows, settings = (
-        unpaired(random_rows(25, 6, grey=True), True),
-        Training(4, 0.1, 8, momentum=0.5),
-    )
+def test_the_average_has_the_memory_asked_for_and_leaves_training_alone(backend):
+    rows, plain = unpaired(random_rows(8, 6)), Training(4, 0.3, 8)
+    averaged = replace(plain, averaging=5)
+    state, expected = initial_state(rows.values, plain, 0), 0
+    for update in range(1, 81):
+        backend.train_epochs(state, rows, plain, 0, range(update - 1, update))
+        expected += (state.model.weights.numpy() - expected) / np.clip(update / 10, 1, 5)
+    both = initial_state(rows.values, averaged, 0)
+    backend.train_epochs(both, rows, averaged, 0, range(80))
+    assert torch.equal(both.model.weights, state.model.weights)
+    assert_allclose(both.kept.weights, expected, atol=1e-5)
+    assert np.abs(expected - state.kept.weights.numpy()).max() > 0.01
+
+
+@both_paths
+@pytest.mark.parametrize("sampler", ["cd", "pcd"])
+def test_weights_do_not_depend_on_how_the_epochs_are_cut(backend, sampler):
+    rows = unpaired(random_rows(25, 6, grey=True), True)
+    settings = Training(4, 0.1, 8, momentum=0.5, sampler=sampler, centered=True, averaging=9)
 
     def trained(pieces, seed=7):
-        model = random_model(6, 4, 0.1)
-        velocity = model.zeros()
+        state = initial_state(rows.values, settings, 0)
         for epochs in pieces:
-            backend.train_epochs(model, velocity, rows, settings, seed, epochs)
-        return model.weights
+            backend.train_epochs(state, rows, settings, seed, epochs)
+        return state.kept.weights
 
     assert torch.equal(trained([range(6)]), trained([range(1), range(1, 4), range(4, 6)]))
     assert not torch.equal(trained([range(6)]), trained([range(6)], seed=8))

@@ -4,12 +4,14 @@ import torch
 from numpy.testing import assert_allclose
 
 from rbm_core import xi
+from rbm_core.model import hidden_from_visible, mean_free_energy
 from tests.builders import random_model, random_rows
 from tests.oracles import Enumerated
 
 MODEL = random_model(6, 4, dtype=torch.float64)
 ORACLE = Enumerated(*MODEL)
 X = random_rows(10, 6).double()
+MEANS = torch.tensor(ORACLE.mean_hidden(X))
 DRAWS = np.random.default_rng(5).random((10, 4))
 
 
@@ -26,28 +28,33 @@ def given_draws(shape):
     ],
 )
 def test_log_xi_is_the_log_ratio_of_normalised_probabilities(variant, hidden):
-    y = xi.VARIANTS[variant](MODEL, X, given_draws)
+    y = xi.VARIANTS[variant](MODEL, MEANS, given_draws)
     assert_allclose(y, ORACLE.mean_visible(hidden))
 
     def probability(rows):
         return np.exp(ORACLE.minus_energy(rows)).sum(1) / np.exp(ORACLE.log_z())
 
     ratio = np.prod(probability(X) / probability(y))
-    assert xi.log_xi(MODEL, X, y) == pytest.approx(np.log(ratio) / len(X))
+    assert xi.log_xi(MODEL, ORACLE.free_energy(X).mean(), y) == pytest.approx(
+        np.log(ratio) / len(X)
+    )
 
 
 def test_reconstruction_is_the_log_probability_of_each_row_given_its_mean_hidden():
     on = ORACLE.mean_visible(ORACLE.mean_hidden(X))
     expected = np.log(np.where(X, on, 1 - on)).sum(1).mean()
-    assert xi.log_reconstruction(MODEL, X) == pytest.approx(expected)
+    assert xi.log_reconstruction(MODEL, X, MEANS) == pytest.approx(expected)
 
 
 def test_huge_weights_stay_finite_and_right():
     model = random_model(6, 4, 1000)
     oracle = Enumerated(*model)
-    y = xi.mean_complement(model, X.float(), given_draws)
+    means = hidden_from_visible(model, X.float())
+    y = xi.mean_complement(model, means, given_draws)
     expected = oracle.free_energy(y).mean() - oracle.free_energy(X).mean()
-    assert xi.log_xi(model, X.float(), y) == pytest.approx(expected, rel=1e-5)
+    assert xi.log_xi(model, mean_free_energy(model, X.float()), y) == pytest.approx(
+        expected, rel=1e-5
+    )
     inputs = oracle.mean_hidden(X) @ oracle.w.T + oracle.b
     expected = -np.logaddexp(0, np.where(X, -inputs, inputs)).sum(1).mean()
-    assert xi.log_reconstruction(model, X.float()) == pytest.approx(expected, rel=1e-5)
+    assert xi.log_reconstruction(model, X.float(), means) == pytest.approx(expected, rel=1e-5)

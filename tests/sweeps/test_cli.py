@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 
 import sweeps
 from rbm_core.data.built_in import bars_and_stripes
+from sweeps.evaluation import Request, evaluate
 from tests.builders import clustered_rows, random_model
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep
 from tests.oracles import Enumerated
@@ -86,6 +87,15 @@ def test_evaluate_takes_an_npz_model(tmp_path):
     assert (result["method"], result["stderr"]) == ("exact", 0)
     refusal = rbm_sweep("evaluate", "m.npz", "shifter", cwd=tmp_path, status=2).stderr
     assert "19 units" in refusal
+    for method in ("ais", "reverse_ais"):
+        estimate = evaluate(str(tmp_path / "m.npz"), str(tmp_path / "d.csv"), (), Request(method))
+        assert (estimate["method"], estimate["estimators_disagree"]) == (method, None)
+        assert estimate["log_z"] == pytest.approx(oracle.log_z(), abs=4 * estimate["stderr"])
+    np.savez(tmp_path / "large.npz", **random_model(40, 33)._asdict())
+    too_large = rbm_sweep(
+        "evaluate", "large.npz", "d.csv", "--method=exact", cwd=tmp_path, status=2
+    )
+    assert "the smaller one has 33" in too_large.stderr
 
 
 def test_nothing_usable_is_a_failure(tmp_path):

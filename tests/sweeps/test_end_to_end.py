@@ -145,7 +145,9 @@ def test_each_saved_model_gives_again_the_figures_logged_at_its_peak(swept):
 
 def test_evaluate_gives_the_best_trials_likelihood_again(swept, tmp_path):
     np.save(tmp_path / "valid.npy", 16 * digits_in(swept.sweep, "valid")[0])
-    output = rbm_sweep("evaluate", swept.sweep.best_model_path, tmp_path / "valid.npy", "--json")
+    as_in_a_trial = ["--method", "ais", "--chains", 128, "--steps", 10_000, "--json"]
+    output = rbm_sweep("evaluate", swept.sweep.path, tmp_path / "valid.npy", *as_in_a_trial)
+    assert "AIS: 0%" in output.stderr
     result, logged = json.loads(output.stdout), swept.parent.data.metrics
     assert result["method"] == "ais"
     assert result["log_likelihood"] == pytest.approx(logged["best_peak_log_likelihood"], abs=1e-9)
@@ -159,6 +161,7 @@ def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
     )
     assert (one["rows"], every["rows"]) == (1, 1797)
     assert one["log_z"] == every["log_z"]
+    assert every["reverse_ais"]["log_z"] == pytest.approx(every["log_z"], abs=0.3)
 
 
 def test_the_raw_input_baseline(swept):
@@ -174,8 +177,9 @@ def test_train_makes_the_same_trial_without_ray(swept, tmp_path):
         "train", swept.sweep.path / "sweep.yaml", *fixed, "tracking.uri=none", "--out", tmp_path
     )
     [again] = sweeps.load(tmp_path).trials.to_dict("records")
-    untimed = {"seconds": 0, "error": 0}
-    assert again | untimed == trial | untimed
+    assert (
+        pd.Series(again).drop("seconds").dropna().equals(pd.Series(trial).drop("seconds").dropna())
+    )
 
 
 def test_two_workers_shared_all_the_trials(swept):

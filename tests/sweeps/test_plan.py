@@ -21,7 +21,7 @@ def test_defaults_with_labels():
     )
     assert (plan.watching.rows, plan.watching.every, plan.watching.includes_term) == (
         "valid",
-        5,
+        16,
         True,
     )
     assert plan.data.dataset.train.neighbours.shape == (1079, 5)
@@ -50,7 +50,10 @@ def test_a_data_file_needs_no_config(workdir, labelled):
 
 @pytest.mark.parametrize(
     ("source", "overrides"),
-    [("digits", ["trial.lambda=[0, inf]", "tags.a=1e3"]), ("shifter", ["stop.xi=none"])],
+    [
+        ("digits", ["trial.lambda=[0, inf]", "tags.a=1e3"]),
+        ("shifter", ["stop.xi=none", "trial.sampler=[cd, pt]", "trial.temperatures=[3, 5]"]),
+    ],
 )
 def test_sweep_yaml_repeats_the_sweep(workdir, source, overrides):
     plan = plan_sweep(source, overrides)
@@ -81,6 +84,22 @@ def test_sweep_yaml_repeats_the_sweep(workdir, source, overrides):
 def test_a_config_that_does_not_suit_its_data(source, overrides, message):
     with pytest.raises(InputError, match=re.escape(message)):
         plan_sweep(source, overrides)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "warning"),
+    [
+        (["stop.xi=complement", "trial.gibbs_steps=[1, 10]"], "the paper found it unreliable"),
+        (["stop.xi=random", "trial.gibbs_steps=2"], "the paper found it unreliable"),
+        (["stop.xi=complement"], None),
+        (["trial.gibbs_steps=10"], None),
+        (["trial.temperatures=[3, 5]"], "trial.temperatures is not used"),
+        (["trial.temperatures=[3, 5]", "trial.sampler=[cd, pt]"], None),
+    ],
+)
+def test_warnings(overrides, warning):
+    warnings = plan_sweep(BARS, overrides).warnings
+    assert [warning in text for text in warnings] == ([True] if warning else [])
 
 
 def test_a_single_class(workdir):

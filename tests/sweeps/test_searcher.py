@@ -2,7 +2,9 @@ import itertools
 import math
 from dataclasses import replace
 
+import optuna
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from sweeps.ledger import Ledger
 from sweeps.plan import plan_sweep
@@ -68,3 +70,21 @@ def test_a_grid_visits_each_point_once(tmp_path):
     proposals = search(tmp_path, [*lists, "search.method=grid"])
     points = [(s["learning_rate"], s["weight_decay"]) for s in proposals]
     assert points == list(itertools.product([0.1, 0.2, 0.3], [0, 0.001]))
+
+
+@pytest.mark.parametrize("method", ["tpe", "grid"])
+def test_a_samplers_own_settings_are_searched_only_when_it_is_chosen(tmp_path, method):
+    own = {"cd": set(), "rdm": {"chains"}, "pt": {"chains", "temperatures"}}
+    own["fpcd"] = {"chains", "fast_rate", "fast_decay"}
+    lists = (
+        "{sampler: [cd, rdm, pt, fpcd], chains: [5, 9], temperatures: [2, 3], fast_rate: [1, 2]}"
+    )
+    proposals = search(tmp_path, [f"trial={lists}", f"search.method={method}"])
+    assert len(proposals) == (1 + 2 + 4 + 4 if method == "grid" else 24)
+    assert {settings["sampler"] for settings in proposals} == own.keys()
+    journal = JournalStorage(JournalFileBackend(str(tmp_path / "optuna.journal")))
+    told = optuna.load_study(study_name=None, storage=journal).trials
+    for settings, trial in zip(proposals, told, strict=True):
+        expected = own[settings["sampler"]]
+        assert settings.keys() & set().union(*own.values()) == expected
+        assert trial.params.keys() == {"sampler"} | expected - {"fast_decay"}

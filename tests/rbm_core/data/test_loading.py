@@ -125,7 +125,7 @@ def test_the_fixed_binarisation_is_fair_and_never_changes():
 )
 def test_rows_for_a_model_reach_its_scale(tmp_path, model_range, stored, expected):
     np.save(tmp_path / "d.npy", [stored])
-    rows, _ = load_for_model(str(tmp_path / "d.npy"), Reading(), Coding(3, model_range, "none"))
+    rows, *_ = load_for_model(str(tmp_path / "d.npy"), Reading(), Coding(3, model_range, "none"))
     assert rows[0] == pytest.approx(expected)
 
 
@@ -142,5 +142,14 @@ def test_rows_for_a_model_lose_the_columns_that_were_no_units(tmp_path):
     table = frame().rename(columns={"label": "kind"})
     coding = load(saved(table, tmp_path / "d.csv"), label="kind").dataset.coding
     for later in (table, table[list("badc")]):
-        rows, _ = load_for_model(saved(later, tmp_path / "later.csv"), Reading(), coding)
+        rows, *_ = load_for_model(saved(later, tmp_path / "later.csv"), Reading(), coding)
         assert rows == pytest.approx(table[list("abcd")].to_numpy() / 255)
+
+
+def test_an_npz_file_of_splits_gives_each_setting_its_own_array(tmp_path):
+    arrays = {name: np.eye(rows, 9) for name, rows in (("train", 7), ("valid", 5), ("test", 3))}
+    np.savez(name := str(tmp_path / "d.npz"), **arrays)
+    loaded = load_dataset(name, Reading(), Shares(0.2, 0.2, 0), "sample", name, name)
+    assert (len(loaded.dataset.train.values), len(loaded.dataset.valid.values)) == (7, 5)
+    rows, _, notes = load_for_model(name, Reading(), loaded.dataset.coding)
+    assert (len(rows), notes) == (3, ("DATA is the array 'test' of d.npz.",))

@@ -72,13 +72,18 @@ def test_paths_are_relative_to_where_they_were_written(workdir):
     assert Path(data.valid) == workdir / "v.csv"
 
 
+def test_a_root_moves_every_relative_path(workdir):
+    assert Path(load_config("nltcs").data.source) == workdir / "nltcs.train.data"
+    data = load_config("nltcs", ["data.root=digits", "data.valid=v.csv", "data.test=/t.csv"]).data
+    paths = [Path(name) for name in (data.source, data.valid, data.test)]
+    assert paths == [workdir / "digits/nltcs.train.data", workdir / "digits/v.csv", Path("/t.csv")]
+
+
 def test_the_ready_sweeps_and_their_criteria():
     criteria = {name: load_config(name).stop.xi for name in ready_sweeps()}
-    assert criteria == {
-        "bars_and_stripes": "complement",
-        "digits": "tracked",
-        "shifter": "complement",
-    }
+    papers = {name: xi for name, xi in criteria.items() if xi != "tracked"}
+    assert papers == {"bars_and_stripes": "complement", "shifter": "complement"}
+    assert len(criteria) == 9
 
 
 @pytest.mark.parametrize(
@@ -107,6 +112,13 @@ def test_the_ready_sweeps_and_their_criteria():
         ("trial.learning_rate=0,1", "trial.learning_rate: must be a valid number, not '0,1'"),
         ("trial.learning_rate=inf", "trial.learning_rate: must be a finite number"),
         ("trial.sampler=gibbs", "trial.sampler: must be 'cd'"),
+        ("trial.sampler=[cd, PCD]", "trial.sampler[1]: must be 'cd', 'pcd'"),
+        ("trial.sampler={low: 1, high: 2}", "trial.sampler: must be 'cd', 'pcd'"),
+        ("trial.centred=true", "Did you mean trial.centered?"),
+        ("trial.chains=0", "trial.chains: must be greater than or equal to 1"),
+        ("trial.temperatures=[1, 5]", "trial.temperatures[0]: must be greater than or equal to 2"),
+        ("trial.replicas=[1, 5]", "trial.replicas: must be a valid integer"),
+        ("stop.smoothing=4", "stop.smoothing: a centred window has an odd number of points. Use 5"),
         ("stop.xi=best", "stop.xi: must be 'tracked', 'complement'"),
         ("stop=5", "stop: must hold keys of its own"),
         ("data.label=1.5", "data.label: must be a column's name or index"),

@@ -1,0 +1,18 @@
+"""How much work goes into a likelihood, and which sizes can be summed exactly."""
+
+from typing import NamedTuple
+
+
+class Effort(NamedTuple):
+    chains: int
+    steps: int
+
+
+SCORE = Effort(128, 10_000)  # for every trial
+THOROUGH = Effort(256, 20_000)  # for the leading trials, and for `evaluate`
+
+# The exact sum runs over 2ⁿ states of the smaller layer. These are the largest n for each use.
+MAX_EXACT_FOR_CURVE = 16
+MAX_EXACT_FOR_SCORE = 20
+MAX_EXACT_THOROUGH = 25
+MAX_EXACT_ON_REQUEST = 32

@@ -1,0 +1,44 @@
+"""How often to measure, and how hard the tracker works, so that watching costs little.
+
+Costs are counted in training rows: what it takes to train on one row once. They were measured on
+the CPU kernels with CD-1, and only shapes enter, so the same data gives the same points anywhere.
+"""
+
+import math
+
+from rbm_core.data.dataset import Dataset
+
+PARTICLES = 64
+FRESH_PARTICLES = 128
+FEWEST_STEPS, MOST_STEPS = 30, 400
+# A small set is repeated to give the paper's ξ about this many draws of y: same mean, less noise.
+XI_DRAWS = 250
+
+WATCHING_SHARE = 0.25  # of the training between two points
+TRACKER_SHARE = 0.1  # of the same, where that buys more than the fewest steps
+PARTICLE_STEP_COST = 0.8
+MEASURED_ROW_COST = 1.7
+# A tiny set trains faster than any point can be measured. Its points are kept close regardless.
+WIDEST_SPACING = 50
+
+
+def xi_repeats(measured_rows: int) -> int:
+    return max(1, XI_DRAWS // measured_rows)
+
+
+def automatic_spacing(data: Dataset, rows: str) -> int:
+    """The fewest epochs between points at which watching keeps to its share."""
+    training, units = data.train.values.shape
+    measured = len(data.measured(rows).values)
+    cost = MEASURED_ROW_COST * measured * xi_repeats(measured)
+    cost += FRESH_PARTICLES + 80_000 / units  # the floor, and the calls from Python
+    if data.train.labels is not None:
+        cost += 0.6 * (training + measured)  # the Bhattacharyya term
+    with_fewest_steps = (cost + PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS) / WATCHING_SHARE
+    with_tracker_share = cost / (WATCHING_SHARE - TRACKER_SHARE)
+    return min(WIDEST_SPACING, math.ceil(max(with_fewest_steps, with_tracker_share) / training))
+
+
+def tracker_steps(rows_between_points: int) -> int:
+    affordable = TRACKER_SHARE * rows_between_points / (PARTICLE_STEP_COST * PARTICLES)
+    return min(MOST_STEPS, max(FEWEST_STEPS, round(affordable)))

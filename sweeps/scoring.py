@@ -1,0 +1,116 @@
+"""A trial's scores, from the weights that each replica had at the peak, and their recheck."""
+
+import math
+import statistics
+from dataclasses import asdict, replace
+from typing import Any
+
+import torch
+
+from rbm_core.backend import KERNELS, Backend, torch_backend
+from rbm_core.classifier import svm_error
+from rbm_core.data.coding import fixed_binarisation
+from rbm_core.importance import Annealer, smoothed_means
+from rbm_core.likelihood import Likelihood, Likelihoods
+from rbm_core.model import Parameters, hidden_from_visible
+from rbm_core.model_file import StoredModel, model_bytes, read_model
+from rbm_core.seeds import replica_seed
+from rbm_core.threads import one_thread
+from sweeps.folder import write_atomically
+from sweeps.job import Job
+from sweeps.records import TrialRecord, spell_infinity
+
+
+def backend_of(job: Job) -> Backend:
+    return KERNELS if job.kernels and job.device == "cpu" else torch_backend(job.device)
+
+
+def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
+    annealer, scores = _annealer(job), []
+    for replica, model in enumerate(models):
+        seed = replica_seed(record.seed, replica)
+        provenance = {
+            "seed": seed,
+            "epoch": record.peak_epoch,
+            "base_rates": annealer.base_rates.tolist(),
+            "settings": spell_infinity(record.settings),
+        }
+        arrays = tuple(tensor.cpu().numpy() for tensor in model)
+        stored = StoredModel(arrays, job.data.coding, provenance)
+        write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
+        likelihood = _likelihoods(job, model, seed, annealer).score()
+        scores.append(
+            {"seed": seed, "validation_error": _validation_error(job, model)} | asdict(likelihood)
+        )
+    return _summarised(record, scores)
+
+
+def recheck(job: Job, record: TrialRecord) -> TrialRecord:
+    """The record of a finished trial, with its likelihood from stronger, independent estimates."""
+    scores = []
+    with one_thread():
+        annealer = _annealer(job)
+        for replica, score in enumerate(record.replica_scores):
+            arrays = read_model(job.folder.model(record.trial_id, replica)).arrays
+            model = Parameters(*(torch.tensor(array, device=job.device) for array in arrays))
+            first = Likelihood(score["log_likelihood"], score["log_z"], "ais", score["stderr"])
+            check = _likelihoods(job, model, score["seed"], annealer).check(first)
+            found = {
+                "search_log_likelihood": first.log_likelihood,
+                "ais_log_likelihood": check.ais and check.ais.log_likelihood,
+                "reverse_log_likelihood": check.reverse and check.reverse.log_likelihood,
+                "estimators_disagree": check.estimators_disagree,
+            }
+            scores.append(score | asdict(check.trusted) | found)
+    return replace(
+        _summarised(record, scores),
+        search_log_likelihood=record.log_likelihood,
+        ais_log_likelihood=_mean(scores, "ais_log_likelihood"),
+        reverse_log_likelihood=_mean(scores, "reverse_log_likelihood"),
+        estimators_disagree=any(score["estimators_disagree"] for score in scores),
+    )
+
+
+def _annealer(job: Job) -> Annealer:
+    rows = torch.tensor(job.data.train.values, device=job.device)
+    return Annealer(smoothed_means(rows), backend_of(job))
+
+
+def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> Likelihoods:
+    rows = fixed_binarisation(job.data.measured(job.watching.rows).values)
+    return Likelihoods(model, torch.tensor(rows, device=job.device), seed, annealer)
+
+
+def _validation_error(job: Job, model: Parameters) -> float | None:
+    train, valid = job.data.train, job.data.valid
+    if train.labels is None or valid is None or valid.labels is None:
+        return None
+    train_features, valid_features = (
+        hidden_from_visible(model, torch.tensor(rows.values, device=job.device)).cpu().numpy()
+        for rows in (train, valid)
+    )
+    return svm_error(train_features, train.labels, valid_features, valid.labels)
+
+
+def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecord:
+    methods = {score["method"] for score in scores}
+    return replace(
+        record,
+        log_likelihood=_mean(scores, "log_likelihood"),
+        log_likelihood_method="reverse_ais" if "reverse_ais" in methods else methods.pop(),
+        log_likelihood_stderr=math.hypot(*(score["stderr"] for score in scores)) / len(scores),
+        log_likelihood_spread=_spread(scores, "log_likelihood"),
+        validation_error=_mean(scores, "validation_error"),
+        validation_error_spread=_spread(scores, "validation_error"),
+        replica_scores=scores,
+    )
+
+
+def _mean(scores: list[dict[str, Any]], key: str) -> float | None:
+    return None if scores[0][key] is None else statistics.fmean(score[key] for score in scores)
+
+
+def _spread(scores: list[dict[str, Any]], key: str) -> float | None:
+    if len(scores) < 2 or scores[0][key] is None:
+        return None
+    return float(statistics.stdev(score[key] for score in scores))

@@ -1,0 +1,109 @@
+"""A likelihood sweep is won by the best model, and not by the one that fools AIS."""
+
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+import sweeps
+from rbm_core.threads import one_thread
+from sweeps.display import plain_console
+from sweeps.evaluation import evaluate
+from sweeps.job import Job
+from sweeps.leaderboard import print_leaderboard
+from sweeps.ledger import Ledger
+from sweeps.plan import plan_sweep
+from sweeps.progress import Progress
+from sweeps.rechecking import recheck_leaders
+from sweeps.records import TrialRecord
+from sweeps.scoring import recheck, save_and_score
+from sweeps.session import create_folder
+from tests.builders import clustered_rows, hidden_mode
+from tests.commands import rbm_sweep
+
+
+@pytest.fixture
+def contest(workdir):
+    """Trial 0 has a mode that AIS misses. Trial 1 is honest, and truly the better."""
+    fooling, x = hidden_mode()
+    np.save("d.npy", x)
+    plan = plan_sweep({"data": {"source": "d.npy", "valid": "d.npy"}}, ["search.recheck=1"])
+    folder = create_folder(plan, "out", None)
+    job = Job(plan.data.dataset, plan.watching, folder, "cpu", True)
+    ledger = Ledger(folder, plan.objective, [])
+    honest = fooling.zeros()._replace(visible_bias=x.mean(0).logit())
+    for number, model in enumerate((fooling, honest)):
+        record = TrialRecord.new(0, number, {})
+        ledger.propose(record)
+        with one_thread():
+            ledger.report(save_and_score(job, record, [model]), {}, "xi_peak")
+    assert ledger.best.trial_id == 0
+    return plan, ledger, Progress(plan, folder), job
+
+
+def test_the_fooler_falls_and_is_flagged_and_its_successor_is_checked_too(contest, capsys):
+    plan, ledger, progress, job = contest
+    recheck_leaders(plan, ledger, progress, partial(map, partial(recheck, job)))
+    sweep = sweeps.load("out")
+    assert sweep.best_trial_id == 1
+    assert sweep.best_model_path.read_bytes() == ledger.folder.model(1).read_bytes()
+    assert list(sweep.trials.estimators_disagree) == [True, False]
+    assert list(sweep.trials.log_likelihood_method) == ["reverse_ais", "ais"]
+    print_leaderboard(plain_console(), ledger.folder)
+    assert "Trial 0: THE ESTIMATORS DISAGREE" in capsys.readouterr().out
+    assert evaluate(str(ledger.folder.model(0)), "d.npy")["estimators_disagree"]
+
+
+def test_a_recheck_that_fails_costs_no_trial_and_is_not_hidden(contest, capsys):
+    plan, ledger, progress, job = contest
+    ledger.folder.model(0).unlink()
+    recheck_leaders(plan, ledger, progress, partial(map, partial(recheck, job)))
+    print_leaderboard(plain_console(), ledger.folder)
+    printed = capsys.readouterr()
+    assert "could not all be rechecked" in printed.err
+    assert "has not been rechecked" in printed.out
+    assert list(sweeps.load("out").trials.status) == ["finished"] * 2
+
+
+def test_a_real_sweep_of_samplers_with_replicas(workdir, store_uri):
+    np.savez("d.npz", train=clustered_rows(90, 26)[0], valid=clustered_rows(40, 26, seed=1)[0])
+    overrides = [
+        "data.valid=d.npz",
+        "trial={hidden_units: 26, sampler: [cd, pt], temperatures: [2, 3], replicas: 2}",
+        "search={method: grid, recheck: 2}",
+        "stop={max_epochs: 60, every: 10}",
+        f"tracking.uri={store_uri}",
+    ]
+    output = rbm_sweep("run", "d.npz", *overrides, "--out", "out").stdout
+    assert "mean of 2 seeds" in output
+    sweep = sweeps.load("out")
+    trials = sweep.trials
+    assert list(trials.sampler) == ["cd", "pt", "pt"]
+    assert list(trials.temperatures.fillna(0)) == [0, 2, 3]
+    leaders = trials.nlargest(2, "log_likelihood")
+    assert leaders.search_log_likelihood.notna().all()
+    assert (leaders.search_log_likelihood != leaders.log_likelihood).all()
+
+    best = trials.iloc[sweep.best_trial_id]
+    folder = sweep.path / "trials" / str(best.trial_id)
+    np.save("valid.npy", np.load("d.npz")["valid"])
+    again = [
+        evaluate(str(folder / name), "valid.npy")["log_likelihood"]
+        for name in ("model.safetensors", "model-1.safetensors")
+    ]
+    assert best.log_likelihood == pytest.approx(np.mean(again), abs=1e-9)
+    assert best.log_likelihood_spread == pytest.approx(np.std(again, ddof=1), abs=1e-9)
+
+    client, manifest = MlflowClient(store_uri), json.loads((sweep.path / "sweep.json").read_text())
+    runs = client.search_runs([manifest["mlflow_experiment_id"]], "tags.kind = 'trial'")
+    logged = {int(r.data.tags["trial_id"]): r.data.metrics["peak_log_likelihood"] for r in runs}
+    assert (len(runs), logged) == (3, trials.log_likelihood.to_dict())
+    parent = client.get_run(manifest["mlflow_run_id"]).data
+    assert parent.metrics["best_peak_log_likelihood"] == best.log_likelihood
+    history = client.get_metric_history(parent.tags["best_run_id"], "log_xi")
+    curves = sweep.curves[sweep.curves.trial_id == best.trial_id]
+    means = curves.groupby("epoch").log_xi.mean().to_dict()
+    assert list(curves.replica.unique()) == [0, 1]
+    assert {metric.step: metric.value for metric in history} == pytest.approx(means)
