@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup sweep ui test test-install lint bench
+.PHONY: setup sweep ui test test-install lint bench bench-data
 
 setup: $(INSTALLED)
 
@@ -19,7 +19,7 @@ ui: setup
 	$(BIN)/rbm-sweep ui
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-install: setup
 	PYTHON=$(BIN)/python tests/install.sh
@@ -33,3 +33,10 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/sweep.py
+
+bench-data: setup
+	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }
+	$(BIN)/python benchmarks/watching.py "$(DATA)"
+	$(BIN)/python benchmarks/stopping "$(DATA)"
+	$(BIN)/python benchmarks/reference.py "$(DATA)"
+	$(BIN)/python benchmarks/density.py "$(DATA)"

@@ -154,6 +154,20 @@ def stopping(
         print_replay(plain_console(), result)
 
 
+@app.command(epilog="Example: rbm-sweep reproduce xi --seeds 2 --epochs 10000")
+def reproduce(
+    paper: Annotated[Literal["xi"], typer.Argument(metavar="PAPER", help="xi: Buchaca et al.")],
+    out: Out = None,
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="For each experiment.")] = 10,
+    epochs: Annotated[int, typer.Option(min=100, max=10**9, help="For each seed.")] = 50_000,
+) -> None:
+    """Redraw a paper's figures from fresh runs."""
+    from sweeps.display import plain_console
+    from sweeps.reproduce import xi
+
+    xi.print_findings(plain_console(), xi.reproduce(out, seeds, epochs))
+
+
 @app.command()
 def ui(
     store: Annotated[

@@ -64,29 +64,35 @@ def new_sweep_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
+def new_folder(
+    out: str | os.PathLike[str] | None, name: str, sweep_id: str, claim: str | None = None
+) -> Path:
+    """`out`, which must be new or empty, or else runs/NAME-ID."""
+    if out is not None and "://" in os.fspath(out):
+        raise InputError("--out: only a local or mounted folder can be used. Give its path.")
+    safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
+    path = typed_path(out or DEFAULT_PARENT / f"{safe_name}-{sweep_id}").absolute()
+    taken = InputError(f"--out: {path} is not empty, and is left as it is. Choose a new folder.")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()):
+            raise taken
+        if claim:
+            (path / claim).mkdir()  # of two sweeps that race for the folder, one fails here
+    except OSError as error:
+        raise InputError(
+            f"--out: {path} can't be made ({error.strerror}). Choose another folder."
+        ) from None
+    return path
+
+
 @dataclass(frozen=True)
 class SweepFolder:
     path: Path
 
     @classmethod
     def create(cls, out: str | os.PathLike[str] | None, name: str, sweep_id: str) -> "SweepFolder":
-        if out is not None and "://" in os.fspath(out):
-            raise InputError("--out: only a local or mounted folder can be used. Give its path.")
-        safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
-        path = typed_path(out or DEFAULT_PARENT / f"{safe_name}-{sweep_id}").absolute()
-        taken = InputError(
-            f"--out: {path} is not empty, and is left as it is. Choose a new folder."
-        )
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            if any(path.iterdir()):
-                raise taken
-            (path / "trials").mkdir()  # of two sweeps that race for the folder, one fails here
-        except OSError as error:
-            raise InputError(
-                f"--out: {path} can't be made ({error.strerror}). Choose another folder."
-            ) from None
-        return cls(path)
+        return cls(new_folder(out, name, sweep_id, claim="trials"))
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "SweepFolder":

@@ -80,6 +80,9 @@ def main() -> None:
 
     every = [run for runs in results.values() for run in runs]
     early = [run for runs in results.values() if peak_share(runs) <= 1 / 3 for run in runs]
+    by_case = {c: [means(runs, c)["regret_share"] for runs in results.values()] for c in CRITERIA}
+    medians = (f"{statistics.median(shares):.1%}" for shares in by_case.values())
+    print_row("**Median case**", "", *medians, "", "")
     rows = {
         "Mean regret": (every, "regret_share", ".1%"),
         "In nats": (every, "regret", ".2f"),
@@ -92,10 +95,9 @@ def main() -> None:
             f"**{title}**", "", *(format(means(runs, c)[key], style) for c in CRITERIA), "", ""
         )
 
-    worst = max(means(runs, "tracked")["regret_share"] for runs in results.values())
     targets = {
         "the mean regret": means(every, "tracked")["regret_share"] <= MEAN_REGRET,
-        "the worst case's regret": worst <= CASE_REGRET,
+        "the worst case's regret": max(by_case["tracked"]) <= CASE_REGRET,
         "the budget spent": means(early, "tracked")["budget_share"] <= EARLY_PEAK_BUDGET,
     }
     if missed := [target for target, is_met in targets.items() if not is_met]:

@@ -21,7 +21,7 @@ def test_defaults_with_labels():
     )
     assert (plan.watching.rows, plan.watching.every, plan.watching.includes_term) == (
         "valid",
-        16,
+        18,
         True,
     )
     assert plan.data.dataset.train.neighbours.shape == (1079, 5)

@@ -194,3 +194,28 @@ def test_a_range_is_recognised_or_asked_for(tmp_path, rows, expected):
     else:
         with pytest.raises(InputError, match=r"data\.range=\["):
             recognise_range(source)
+
+
+IDX = b"\0\0\x08\x03" + np.array([2, 2, 3], ">u4").tobytes() + bytes(range(0, 240, 20))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a-idx3-ubyte", IDX), ("a.idx3-ubyte.gz", gzip.compress(IDX)), ("a-idx3-ubyte.gz", IDX)],
+    ids=["plain", "packed", "unpacked by a browser"],
+)
+def test_idx_images(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    source = read(tmp_path / name)
+    assert (source.values.ravel().tolist(), source.shape) == (list(range(0, 240, 20)), (2, 3))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"<html>", IDX[:9], IDX[:-1], IDX + b"0", gzip.compress(IDX)[:-9]],
+    ids=range(6),
+)
+def test_a_broken_idx_file(tmp_path, content):
+    (tmp_path / "a-idx3-ubyte").write_bytes(content)
+    with pytest.raises(InputError, match="Check that it is whole"):
+        read(tmp_path / "a-idx3-ubyte")

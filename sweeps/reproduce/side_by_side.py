@@ -1,0 +1,44 @@
+"""Several single trials at once, one on each core, without Ray."""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+from sweeps.api import train
+from sweeps.folder import SweepFolder
+from sweeps.meter import Meter
+
+POLL_SECONDS = 1
+
+
+def train_side_by_side(configs: dict[Path, dict[str, Any]]) -> None:
+    """Train each config into its folder."""
+    workers = min(len(configs), os.cpu_count() or 1)
+    # Leaving the block ends the workers, so Ctrl-C needs to reach this process alone.
+    deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    with multiprocessing.get_context("spawn").Pool(workers, *deaf) as pool, Meter() as meter:
+        started = set(multiprocessing.active_children())
+        work = pool.starmap_async(_train_quietly, configs.items(), chunksize=1)
+        while not work.ready():
+            work.wait(POLL_SECONDS)
+            if not all(process.is_alive() for process in started):  # a pool would wait for ever
+                raise ChildProcessError("a worker died, perhaps for lack of memory. Try again.")
+            shares = [_share_done(path, config) for path, config in configs.items()]
+            meter.show("training", sum(shares) / len(shares))
+        work.get()
+
+
+def _train_quietly(out: Path, config: dict[str, Any]) -> None:
+    with contextlib.redirect_stderr(io.StringIO()):
+        sweep = train(config, (), str(out))
+    if sweep.best_trial_id is None:
+        raise ChildProcessError(f"the trial in {out} gave no model. Its sweep.log says why.")
+
+
+def _share_done(path: Path, config: dict[str, Any]) -> float:
+    epochs = [record.last_epoch or 0 for record in SweepFolder(path).read_records()]
+    return float(sum(epochs) / config["stop"]["max_epochs"])

@@ -1,0 +1,73 @@
+"""The ξ paper's figures, drawn from sweep folders."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from rbm_core.data.built_in import bars_and_stripes
+from rbm_core.model import Parameters, gibbs_step
+from rbm_core.model_file import read_model
+from rbm_core.sampling import bernoulli, seeded_uniform
+from sweeps.folder import SweepFolder
+
+SAMPLES_PER_SEED, GIBBS_STEPS = 1000, 1000
+LINE, MARK = "#1f5fa8", "#c0392b"
+DOTS_PER_INCH = 90
+
+
+def draw_curves(path: Path, title: str, curves: pd.DataFrame, panels: dict[str, str]) -> None:
+    by_epoch = curves[curves.epoch > 0].groupby("epoch")[list(panels)]
+    means, spreads = by_epoch.mean(), by_epoch.std().fillna(0)
+    figure = Figure(figsize=(2.7 * len(panels), 3.2), layout="constrained")
+    figure.suptitle(f"{title}\nDashed: the likelihood's peak. Dot: each curve's own", fontsize=10)
+    for axes, name in zip(figure.subplots(1, len(panels)), panels, strict=True):
+        mean, spread = means[name], spreads[name]
+        axes.fill_between(mean.index, mean - spread, mean + spread, color=LINE, alpha=0.2, lw=0)
+        axes.plot(mean, color=LINE, linewidth=1)
+        axes.axvline(means.log_likelihood.idxmax(), color="grey", linestyle="--", linewidth=1)
+        axes.plot(mean.idxmax(), mean.max(), "o", color=MARK, markersize=4)
+        axes.set(title=panels[name], xlabel="epoch", xscale="log")
+    figure.supylabel("log, in nats per row", fontsize=10)
+    figure.savefig(path, dpi=DOTS_PER_INCH)
+
+
+def draw_samples(run: Path, seeds: int) -> dict[str, float]:
+    """Draws the first seed's first samples beside the data, and measures those of all seeds."""
+    data = bars_and_stripes().values
+    samples = np.concatenate(
+        [_samples(SweepFolder(run).model(0, seed), seed) for seed in range(seeds)]
+    )
+    figure = Figure(figsize=(9, 2.4), layout="constrained")
+    parts = {"The data": data, "Samples at the peak of ξ (ii)": samples[: len(data)]}
+    for part, (title, rows) in zip(
+        figure.subfigures(1, 2, wspace=0.08), parts.items(), strict=True
+    ):
+        part.suptitle(title, fontsize=10)
+        for axes, row in zip(part.subplots(4, 8).flat, [*rows, None, None], strict=True):
+            axes.set(xticks=[], yticks=[], visible=row is not None)
+            if row is not None:
+                axes.imshow(row.reshape(4, 4), cmap="gray_r", vmin=0, vmax=1)
+    figure.savefig(run.with_suffix(".png"), dpi=DOTS_PER_INCH)
+
+    def wrong_pixels(rows: NDArray[np.float32]) -> NDArray[np.int64]:
+        return np.asarray((rows[:, None] != data).sum(2).min(1))
+
+    noise = np.random.default_rng(0).integers(2, size=samples.shape).astype(np.float32)
+    return {
+        "exact_matches": float((wrong_pixels(samples) == 0).mean()),
+        "wrong_pixels": float(wrong_pixels(samples).mean()),
+        "wrong_pixels_of_noise": float(wrong_pixels(noise).mean()),
+    }
+
+
+def _samples(model_path: Path, seed: int) -> NDArray[np.float32]:
+    model = Parameters(*map(torch.tensor, read_model(model_path).arrays))
+    uniform = seeded_uniform(seed, model.weights.device)
+    x = bernoulli(torch.full((SAMPLES_PER_SEED, len(model.visible_bias)), 0.5), uniform)
+    for _ in range(GIBBS_STEPS):
+        x = gibbs_step(model, x, uniform)
+    return x.numpy()

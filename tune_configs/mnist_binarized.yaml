@@ -1,0 +1,20 @@
+# Likelihood on binarised MNIST, with 500 hidden units. docs/likelihood.md has its result and time.
+# It reads the original IDX files. Name their folder as data.root.
+name: mnist_binarized
+data:
+  source: train-images-idx3-ubyte.gz
+  test: t10k-images-idx3-ubyte.gz
+  split: {valid: 0.05}
+  binarize: sample
+trial:
+  learning_rate: [0.04, 0.08]
+  weight_decay: 2e-5
+  hidden_units: 500
+  batch_size: 100
+  sampler: pcd
+  gibbs_steps: 2
+  centered: true
+  averaging: 20000
+# 1% of the gain would be more than a nat here.
+stop: {every: 5, max_epochs: 200, tolerance: 0.002}
+search: {objective: log_likelihood, method: grid, recheck: 2}
