@@ -25,7 +25,7 @@ from sklearn.neural_network import BernoulliRBM
 from rbm_core.model import Parameters, free_energy
 from rbm_core.model_file import read_model
 from rbm_core.threads import one_thread
-from sweeps.config.space import largest
+from sweeps.config.space import Range
 from sweeps.evaluation import evaluate
 from sweeps.job import Job
 from sweeps.ledger import Ledger
@@ -57,8 +57,9 @@ def peer_trial(job: Job, record: TrialRecord) -> TrialRecord:
 
 
 def peer_settings(proposal: optuna.Trial, plan: Plan) -> dict[str, Any]:
-    most_hidden, most_epochs = largest(plan.config.trial.hidden_units), plan.config.stop.max_epochs
-    proposal.suggest_int("n_components", 16, most_hidden, log=True)
+    hidden, most_epochs = plan.config.trial.hidden_units, plan.config.stop.max_epochs
+    assert isinstance(hidden, Range)
+    proposal.suggest_int("n_components", hidden.low, hidden.high, log=True)
     proposal.suggest_float("learning_rate", 0.002, 0.3, log=True)
     proposal.suggest_categorical("batch_size", [10, 50, 100])
     proposal.suggest_int("n_iter", most_epochs // 30, most_epochs, log=True)
@@ -98,6 +99,8 @@ def on_test_rows(sweep: Path, test: str) -> tuple[torch.Tensor, float, str]:
     cell = f"{result['log_likelihood']:.3f}"
     if reverse := result["reverse_ais"]:
         cell += f" ({reverse['log_likelihood']:.2f}{'*' if result['estimators_disagree'] else ''})"
+    if result["estimators_disagree"]:  # as in a sweep, the lower counts
+        result = min(result, reverse, key=lambda estimate: estimate["log_likelihood"])
     return -free_energy(model.double(), rows) - result["log_z"], result["stderr"], cell
 
 

@@ -22,7 +22,7 @@ MOST_ADDED = 0.3
 
 def added_share(title: str, source: str, overrides: list[str], points: int) -> float:
     plan = plan_single_trial({"data": {"source": source}}, overrides)
-    training, seconds = Training.from_settings(plan.only_settings), 0.0
+    training, seconds = Training.from_settings(plan.settings_with({})), 0.0
 
     def timed(state: State, rows: TrainingRows, how: Training, seed: int, epochs: range) -> None:
         nonlocal seconds

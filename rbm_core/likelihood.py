@@ -8,11 +8,16 @@ import torch
 from torch import Tensor
 
 from rbm_core.effort import MAX_EXACT_FOR_SCORE, MAX_EXACT_THOROUGH, SCORE, THOROUGH, Effort
+from rbm_core.floor import log_mass, log_z_floor
 from rbm_core.importance import Annealer, Estimate
 from rbm_core.model import Parameters, mean_free_energy
 from rbm_core.partition import conditioned_parts
+from rbm_core.sampling import seeded_uniform
+from rbm_core.seeds import derive_seed
 
-Method = Literal["exact", "ais", "reverse_ais"]
+Method = Literal["exact", "ais", "reverse_ais", "floor"]
+
+FLOOR_PARTICLES = 2048
 
 # Estimates disagree when they differ by this many standard errors, plus a gap that matters:
 # 1% of the likelihood or half a nat, whichever is less. Opposite biases always leave a little.
@@ -65,6 +70,14 @@ class Likelihoods:
         estimate = self._annealer.reverse_ais(self._model, self._x, effort, self._seed)
         return self._from(estimate, "reverse_ais")
 
+    def floor_against(self, estimate: Likelihood) -> Likelihood | None:
+        """The most that the likelihood can be, if the floor under Z shows `estimate` too high."""
+        uniform = seeded_uniform(derive_seed(self._seed, "floor"), self._x.device)
+        model, x = self._model.double(), self._x.double()
+        log_z = max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
+        floor = self._from(Estimate(log_z, 0.0), "floor")
+        return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None
+
     def score(self) -> Likelihood:
         """Cheap enough for every trial."""
         return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(SCORE)
@@ -75,6 +88,8 @@ class Likelihoods:
             return Check(self.exact(), None, None, False)
         ais, reverse = self.ais(THOROUGH), self.reverse_ais(THOROUGH)
         dissenters = [other for other in (reverse, score) if ais.disagrees_with(other)]
+        if floor := self.floor_against(ais):
+            dissenters.append(floor)
         lowest = min([ais, *dissenters], key=lambda estimate: estimate.log_likelihood)
         return Check(lowest, ais, reverse, bool(dissenters))
 

@@ -15,8 +15,9 @@ class Outcome(NamedTuple):
     stop_epoch: int
     stop_reason: StopReason
     regret: float  # the best value at any point, less that of the weights kept, in nats
-    regret_share: float | None  # of the gain from epoch 0 to the best. None if there was no gain
+    regret_share: float | None  # of the gain, if there was any
     budget_share: float
+    gain: float  # from epoch 0 to the best, in nats
 
 
 def replay(rule: PeakRule, epochs: Column, watched: Column, truth: Column) -> Outcome:
@@ -35,4 +36,5 @@ def replay(rule: PeakRule, epochs: Column, watched: Column, truth: Column) -> Ou
         regret=regret,
         regret_share=regret / gain if gain else None,
         budget_share=float(epochs[count - 1] / epochs[-1]),
+        gain=gain,
     )

@@ -29,7 +29,7 @@ class TrainingRows(NamedTuple):
 def gradient(
     state: State, rows: TrainingRows, batch: Tensor, settings: Training, uniform: Uniform
 ) -> Parameters:
-    """CD − λ∇B over a batch. It moves the chains and the offsets on."""
+    """CD − λ∇B − decay·W over a batch. It moves the chains and the offsets on."""
 
     def present(indices: Tensor) -> Tensor:
         return bernoulli(rows.values[indices], uniform) if rows.sampled else rows.values[indices]
@@ -46,6 +46,8 @@ def gradient(
     if likelihood_weight:
         terms.append(contrastive_gradient(x, h, *negative_phase(state, x, settings, uniform)))
     total = terms[0] if len(terms) == 1 else terms[0].plus(terms[1])
+    # Before centring, which would otherwise move the point where training comes to rest.
+    total = total._replace(weights=total.weights - settings.weight_decay * state.model.weights)
     if not settings.centered:
         return total
     state.hidden_offset.lerp_(h.mean(0), OFFSET_RATE)
@@ -78,7 +80,7 @@ def update(
     settings: Training,
     uniform: Uniform,
 ) -> None:
-    """v ← momentum·v + rate·(CD − λ∇B − decay·W), then θ ← θ + v. Updates count from 1."""
+    """v ← momentum·v + rate·gradient, then θ ← θ + v. Updates count from 1."""
     ascent = gradient(state, rows, batch, settings, uniform)
     if settings.sampler == "fpcd":
         # Fast weights (Tieleman and Hinton) learn quickly and forget, which keeps chains moving.
@@ -86,7 +88,6 @@ def update(
             fast.mul_(1 - settings.fast_decay).add_(
                 settings.fast_rate * settings.learning_rate * part
             )
-    ascent = ascent._replace(weights=ascent.weights - settings.weight_decay * state.model.weights)
     for parameter, speed, part in zip(state.model, state.velocity, ascent, strict=True):
         speed.mul_(settings.momentum).add_(settings.learning_rate * part)
         parameter.add_(speed)

@@ -74,7 +74,7 @@ def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sw
         from sweeps.trial import Trial
 
         with open_session(plan, folder, store, progress) as session:
-            record = TrialRecord.new(plan.config.seed, 0, plan.only_settings)
+            record = TrialRecord.new(plan.config.seed, 0, plan.settings_with({}))
             session.ledger.propose(record)
             try:
                 trial, reason = Trial(session.job, record), None

@@ -20,7 +20,7 @@ SHORT_NAMES = {
     "gibbs_steps": "steps",
     "batch_size": "batch",
 }
-METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS"}
+METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS", "floor": "at most"}
 LOG_WIDTH = 160
 UNLIMITED_WIDTH = 1000
 

@@ -71,6 +71,8 @@ def describe(result: dict[str, Any]) -> str:
             f"reverse AIS: {reverse['log_likelihood']:.3f} "
             f"(standard error {reverse['stderr']:.3f}). {verdict}"
         )
+    if result["at_most"] is not None:
+        lines.append(f"The mass near the data shows it to be at most {result['at_most']:.3f}.")
     low, high = result["range"]
     binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
     return "\n".join([*lines, f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
@@ -107,7 +109,7 @@ def _measure(
         torch.get_num_threads(),
         lambda method, share: meter.show(METHOD_NAMES.get(method, "exact sum"), share),
     )
-    reverse, method = None, request.method
+    reverse, floor, method = None, None, request.method
     with one_thread():
         likelihoods = Likelihoods(model, x, seed, annealer)
         is_small = likelihoods.smaller_layer <= MAX_EXACT_THOROUGH
@@ -117,8 +119,11 @@ def _measure(
             result = likelihoods.reverse_ais(request.effort)
         else:
             result = likelihoods.ais(request.effort)
-            reverse = likelihoods.reverse_ais(request.effort) if method == "auto" else None
+            if method == "auto":
+                reverse = likelihoods.reverse_ais(request.effort)
+                floor = likelihoods.floor_against(result)
     return asdict(result) | {
         "reverse_ais": reverse and asdict(reverse),
-        "estimators_disagree": reverse and result.disagrees_with(reverse),
+        "at_most": floor and floor.log_likelihood,
+        "estimators_disagree": reverse and bool(floor or result.disagrees_with(reverse)),
     }

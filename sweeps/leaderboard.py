@@ -75,6 +75,11 @@ def _print_doubts(console: Console, best: TrialRecord, shown: list[TrialRecord])
                 f"search had {record.search_log_likelihood:.2f}, a longer AIS "
                 f"{record.ais_log_likelihood:.2f}, and reverse AIS "
                 f"{record.reverse_log_likelihood:.2f}."
+                + (
+                    " The mass near the data shows it to be lower still."
+                    if record.log_likelihood_method == "floor"
+                    else ""
+                )
             )
 
 

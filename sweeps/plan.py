@@ -17,7 +17,7 @@ from rbm_core.peak import PeakRule
 from rbm_core.settings import SAMPLER_SETTINGS, Watching
 from rbm_core.spacing import automatic_spacing
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config
-from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Data, Objective
+from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Data, Objective, Stop
 from sweeps.config.space import Range, is_searched, largest
 from sweeps.grid import grid_points
 
@@ -43,10 +43,8 @@ class Plan:
     def searched(self) -> list[str]:
         return [name for name, value in self.config.trial.settings().items() if is_searched(value)]
 
-    @property
-    def only_settings(self) -> dict[str, Any]:
-        """Those of the one trial of a plan that searches nothing."""
-        return self.config.trial.with_values({})
+    def settings_with(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        return self.config.trial.with_values(chosen, len(self.data.dataset.train.values))
 
     @property
     def warnings(self) -> list[str]:
@@ -88,6 +86,15 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
 
 def reading_of(data: Data) -> Reading:
     return Reading(data.label, tuple(data.drop), data.split.group, data.range)
+
+
+def peak_rule(stop: Stop, every: int) -> PeakRule:
+    if stop.smoothing > (points := math.ceil(stop.max_epochs / every)):
+        raise InputError(
+            f"stop.smoothing: {stop.smoothing} points are more than the {points} that a trial can "
+            "have. Lower it or stop.every, or raise stop.max_epochs."
+        )
+    return PeakRule(stop.patience, stop.tolerance, stop.max_epochs, stop.smoothing)
 
 
 def _typical(setting: Any) -> str:
@@ -199,10 +206,11 @@ def _watching(config: Config, data: Loaded, objective: Objective) -> Watching:
             f"and the smaller one has {smaller_layer}. Set stop.estimator=auto, or lower "
             "trial.hidden_units."
         )
-    patience = None if stop.xi == "none" else stop.patience
+    every = stop.every or automatic_spacing(dataset, rows)
+    rule = peak_rule(stop, every)
     return Watching(
-        every=stop.every or automatic_spacing(dataset, rows),
-        rule=PeakRule(patience, stop.tolerance, stop.max_epochs, stop.smoothing),
+        every=every,
+        rule=replace(rule, patience=None) if stop.xi == "none" else rule,
         xi=stop.xi,
         estimator=stop.estimator,
         rows=rows,

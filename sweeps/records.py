@@ -29,7 +29,7 @@ class TrialRecord:
     last_epoch: int | None = None
     seconds: float | None = None
     log_likelihood: float | None = None
-    log_likelihood_method: str | None = None  # exact, ais or reverse_ais
+    log_likelihood_method: str | None = None  # exact, ais, reverse_ais or floor
     log_likelihood_stderr: float | None = None
     log_likelihood_spread: float | None = None  # the deviation between replicas
     # From a recheck: the score that it replaced, its own two estimates, and its finding.

@@ -94,10 +94,11 @@ def _validation_error(job: Job, model: Parameters) -> float | None:
 
 def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecord:
     methods = {score["method"] for score in scores}
+    method = next(name for name in ("floor", "reverse_ais", "ais", "exact") if name in methods)
     return replace(
         record,
         log_likelihood=_mean(scores, "log_likelihood"),
-        log_likelihood_method="reverse_ais" if "reverse_ais" in methods else methods.pop(),
+        log_likelihood_method=method,
         log_likelihood_stderr=math.hypot(*(score["stderr"] for score in scores)) / len(scores),
         log_likelihood_spread=_spread(scores, "log_likelihood"),
         validation_error=_mean(scores, "validation_error"),

@@ -51,7 +51,7 @@ class PeakSearcher(Searcher):
         for name in sorted(self._plan.searched, key=SAMPLER_SETTINGS.__contains__):
             if applies(name, proposal.params.get("sampler", self._settings["sampler"])):
                 _suggest(proposal, name, self._settings[name])
-        record = TrialRecord.new(config.seed, number, config.trial.with_values(proposal.params))
+        record = TrialRecord.new(config.seed, number, self._plan.settings_with(proposal.params))
         self._running[trial_id] = number
         self._ledger.propose(record)
         return {"record": record.to_json()}

@@ -15,6 +15,7 @@ from rbm_core.settings import term_weights
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import print_table, printable
 from sweeps.folder import SweepFolder
+from sweeps.plan import peak_rule
 from sweeps.records import TrialRecord
 
 RULE_KEYS = ("stop.patience", "stop.smoothing", "stop.tolerance")
@@ -42,7 +43,7 @@ def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     records = [record for record in folder.read_records() if record.status == "finished"]
     if not records:
         raise InputError(f"DIR: no trial in {path} has finished. Wait for one, or use another.")
-    rule = PeakRule(stop.patience, stop.tolerance, stop.max_epochs, stop.smoothing)
+    rule = peak_rule(stop, folder.read_manifest()["every"])
     has_term = config.search.objective == "validation_error"
     runs = [run for record in records for run in _replays(folder, record, rule, has_term)]
     methods = {record.curve_method for record in records}

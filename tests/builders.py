@@ -15,6 +15,8 @@ from rbm_core.model import Parameters
 from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
 
+torch.set_num_threads(1)  # as in a trial. More only fight the other test process
+
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 both_paths = pytest.mark.parametrize(
     "backend", [KERNELS, torch_backend("cpu")], ids=["kernels", "torch"]

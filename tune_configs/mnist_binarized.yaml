@@ -7,7 +7,7 @@ data:
   split: {valid: 0.05}
   binarize: sample
 trial:
-  learning_rate: [0.04, 0.08]
+  learning_rate: [0.04, 0.06]
   weight_decay: 2e-5
   hidden_units: 500
   batch_size: 100
@@ -15,6 +15,6 @@ trial:
   gibbs_steps: 2
   centered: true
   averaging: 20000
-# 1% of the gain would be more than a nat here.
-stop: {every: 5, max_epochs: 200, tolerance: 0.002}
+# The cap sets the time: the likelihood still creeps up there. 1% of the gain would be over a nat.
+stop: {every: 5, max_epochs: 120, tolerance: 0.002}
 search: {objective: log_likelihood, method: grid, recheck: 2}

@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,18 @@ from unittest.mock import patch
 
 import yaml
 
+from rbm_core.backend import KERNELS
+from rbm_core.effort import MAX_EXACT_FOR_SCORE
+from rbm_core.fit import Fit
+from rbm_core.settings import Training
+from rbm_core.threads import one_thread
 from sweeps.api import train
+from sweeps.plan import plan_single_trial
+from sweeps.records import TrialRecord
 from sweeps.stopping import CRITERIA, replay_folder, summary
 
 SEEDS = 5
+FINER = 4
 MEAN_REGRET, CASE_REGRET, EARLY_PEAK_BUDGET = 0.02, 0.08, 0.7
 
 Runs = list[dict[str, Any]]
@@ -36,14 +45,35 @@ def run_case(options: argparse.Namespace, config: dict[str, Any]) -> Runs:
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
         if options.no_floor:
             stack.enter_context(patch("rbm_core.tracker.log_z_floor", lambda *_: -float("inf")))
+        stack.enter_context(patch("rbm_core.monitor.MAX_EXACT_FOR_CURVE", MAX_EXACT_FOR_SCORE))
         train(config, overrides, out)
+        gains = finer_gains(config, overrides) if options.finer else None
         result = replay_folder(out)
     if not result["tracked_is_independent"]:
         raise ValueError("a case must be small enough for the exact likelihood")
+    if gains:
+        for run in result["runs"]:
+            gain = max(run["gain"], gains[run["replica"]])
+            run["regret"] += gain - run["gain"]
+            run["regret_share"] = run["regret"] / gain
     return [
         run | {"peak_share": run["best_epoch"] / config["stop"]["max_epochs"]}
         for run in result["runs"]
     ]
+
+
+def finer_gains(config: dict[str, Any], overrides: list[str]) -> list[float]:
+    """Each seed's gain when its exact likelihood is looked at more often. Training is the same."""
+    plan = plan_single_trial(config, overrides)
+    every = max(1, plan.watching.every // FINER)
+    watching = replace(plan.watching, every=every, xi="tracked", estimator="exact")
+    record = TrialRecord.new(plan.config.seed, 0, plan.settings_with({}))
+    training = Training.from_settings(record.settings)
+    with one_thread():
+        fit = Fit(plan.data.dataset, training, watching, record.seed, KERNELS)
+        while not fit.verdict.reason:
+            fit.advance()
+    return [max(replica.curve["log_xi"]) - replica.curve["log_xi"][0] for replica in fit.replicas]
 
 
 def means(runs: Runs, criterion: str) -> dict[str, Any]:
@@ -63,6 +93,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds density/ and reference/")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-floor", action="store_true", help="without the fresh particles")
+    parser.add_argument("--finer", action="store_true", help="seek the best between points too")
     options = parser.parse_args()
     cases = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_bytes())["cases"]
     with ProcessPoolExecutor() as pool:

@@ -51,6 +51,10 @@ cases:
     data: *mushrooms
     trial: {hidden_units: 14, learning_rate: 0.05, batch_size: 50, sampler: pcd}
     stop: {max_epochs: 600}
+  mushrooms, PCD, 20 hidden:
+    data: *mushrooms
+    trial: {hidden_units: 20, learning_rate: 0.05, batch_size: 50, sampler: pcd}
+    stop: {max_epochs: 600}
   digits, λ = 1:
     data: {source: digits}
     trial: {hidden_units: 14, learning_rate: 0.1, batch_size: 32, lambda: 1, k: 5}

@@ -78,7 +78,12 @@ def _read_numpy(path: Path, key: str = "data.source") -> Table:
         if isinstance(loaded, np.ndarray):
             return _from_array(path, loaded)
         split = SPLIT_ARRAYS.get(key)
-        if len(loaded.files) > 1 and split in loaded.files and {*loaded.files} <= SPLITS:
+        if len(loaded.files) > 1 and split and {*loaded.files} <= SPLITS:
+            if split not in loaded.files:
+                raise InputError(
+                    f"{key}: {path} holds {loaded.files}, and no array named {split!r}. "
+                    "Add one, or save the rows that you mean in a file of their own."
+                )
             note = f"{key} is the array {split!r} of {path.name}."
             return replace(_from_array(path, loaded[split]), notes=(note,))
         labels = [name for name in loaded.files if name.lower() in LABEL_NAMES]

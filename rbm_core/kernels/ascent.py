@@ -22,13 +22,17 @@ def follow_means(hidden_inputs: Floats, offset: Floats, rate: float32) -> None:
 
 
 @kernel
-def centre(gradient: Arrays, visible_offset: Floats, hidden_offset: Floats) -> None:
-    """As `rbm_core.contrastive.centred`, in place."""
+def decay_and_centre(
+    gradient: Arrays, weights: Floats, decay: float32, visible_offset: Floats, hidden_offset: Floats
+) -> None:
+    """Subtract decay·W, and then do as `rbm_core.contrastive.centred`, in place."""
     by_weights, by_visible, by_hidden = gradient
     for i in range(len(by_visible)):
         offset, slope = visible_offset[i], by_visible[i]
         for j in range(len(by_hidden)):
-            by_weights[i, j] -= offset * by_hidden[j] + slope * hidden_offset[j]
+            by_weights[i, j] -= (
+                decay * weights[i, j] + offset * by_hidden[j] + slope * hidden_offset[j]
+            )
     by_visible -= np.dot(by_weights, hidden_offset)
     by_hidden -= np.dot(visible_offset, by_weights)
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from rbm_core import training
 from rbm_core.kernels.arrays import Arrays, Floats, views
-from rbm_core.kernels.ascent import ascend, average, centre, follow_means
+from rbm_core.kernels.ascent import ascend, average, decay_and_centre, follow_means
 from rbm_core.kernels.compilation import kernel
 from rbm_core.kernels.elementwise import random_bits, sigmoid, split_key, uniform
 from rbm_core.settings import Training, term_weights
@@ -119,12 +119,12 @@ def _train(
             batch = order[index * step.batch_size : (index + 1) * step.batch_size]
             key = split_key(epoch_key, 1 + index)
             _sum_gradient(state, values, neighbours, batch, step, key, visible, hidden, gradient)
+            share, decay = float32(1 / len(batch)), step.decay
             if step.centered:
-                centre(gradient, state.visible_offset, state.hidden_offset)
-            share = float32(1 / len(batch))
-            ascend(
-                state.model, state.velocity, gradient, share, step.rate, step.momentum, step.decay
-            )
+                offsets = state.visible_offset, state.hidden_offset
+                decay_and_centre(gradient, weights, decay * float32(len(batch)), *offsets)
+                decay = float32(0)
+            ascend(state.model, state.velocity, gradient, share, step.rate, step.momentum, decay)
             if step.averaging:
                 memory = min(step.averaging, step.longest_memory * (epoch * batches + index + 1))
                 average(state.average, state.model, float32(1 / max(1, memory)))

@@ -152,10 +152,10 @@ class Trial(Section):
     def can_use(self, name: str) -> bool:
         return any(applies(name, sampler) for sampler in choices(self.sampler))
 
-    def with_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
+    def with_values(self, chosen: dict[str, Any], training_rows: int) -> dict[str, Any]:
         """One trial's settings, given a value for each searched one that its sampler uses."""
         values = self.settings() | chosen
-        values.setdefault("chains", values["batch_size"])
+        values.setdefault("chains", min(values["batch_size"], training_rows))
         return {name: value for name, value in values.items() if applies(name, values["sampler"])}
 
 

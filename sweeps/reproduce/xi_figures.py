@@ -43,9 +43,9 @@ def draw_samples(run: Path, seeds: int) -> dict[str, float]:
     )
     figure = Figure(figsize=(9, 2.4), layout="constrained")
     parts = {"The data": data, "Samples at the peak of ξ (ii)": samples[: len(data)]}
-    for part, (title, rows) in zip(
-        figure.subfigures(1, 2, wspace=0.08), parts.items(), strict=True
-    ):
+    places = figure.add_gridspec(1, 2, wspace=0.08)
+    for index, (title, rows) in enumerate(parts.items()):
+        part = figure.add_subfigure(places[index])
         part.suptitle(title, fontsize=10)
         for axes, row in zip(part.subplots(4, 8).flat, [*rows, None, None], strict=True):
             axes.set(xticks=[], yticks=[], visible=row is not None)

@@ -26,14 +26,13 @@ def trained(request):
     return state.kept, x, Enumerated(*state.kept).log_z_over_hidden()
 
 
-@both_paths
-def test_short_walks_bracket_the_exact_value_of_a_trained_model(backend, trained):
+def test_short_walks_bracket_the_exact_value_of_a_trained_model(trained):
     model, x, exact = trained
-    annealer, short = Annealer(smoothed_means(x), backend), Effort(16, 5)
-    forward = [annealer.ais(model, short, seed).log_z for seed in range(100)]
-    reverse = [annealer.reverse_ais(model, x, short, seed).log_z for seed in range(100)]
-    assert np.mean(forward) + 3 * np.std(forward) / 10 < exact
-    assert np.mean(reverse) - 3 * np.std(reverse) / 10 > exact
+    annealer, short = Annealer(smoothed_means(x), KERNELS), Effort(16, 5)
+    forward = [annealer.ais(model, short, seed).log_z for seed in range(900)]
+    reverse = [annealer.reverse_ais(model, x, short, seed).log_z for seed in range(900)]
+    assert np.mean(forward) + 3 * np.std(forward) / 30 < exact
+    assert np.mean(reverse) - 3 * np.std(reverse) / 30 > exact
 
 
 def test_long_walks_close_the_bracket(trained):

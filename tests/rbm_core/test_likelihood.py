@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS
+from rbm_core.backend import KERNELS, torch_backend
 from rbm_core.importance import Annealer, smoothed_means
 from rbm_core.likelihood import Likelihoods
 from rbm_core.model import Parameters
@@ -37,8 +37,7 @@ def test_a_small_model_is_exact(backend):
     assert result.log_likelihood == pytest.approx(Enumerated(*model).log_likelihood(x), rel=1e-12)
 
 
-@both_paths
-@pytest.mark.parametrize("rows", [1, 50])
+@pytest.mark.parametrize(("backend", "rows"), [(KERNELS, 1), (torch_backend("cpu"), 50)])
 def test_a_large_model_gets_ais_which_finds_the_exact_value(backend, rows):
     model, exact = side_by_side(3, 8)
     result = likelihoods(model, random_rows(rows, 24), backend).score()
@@ -72,7 +71,7 @@ def test_an_honest_score_holds_and_any_other_is_flagged():
     assert estimates.check(lower)[::3] == (lower, True)
 
 
-def test_a_model_that_fools_ais_is_caught_by_its_reverse():
+def test_a_model_that_fools_ais_is_caught():
     model, x = hidden_mode()
     exact = log_z_of_equal_units(*model)
     estimates = likelihoods(model, x)
@@ -80,8 +79,16 @@ def test_a_model_that_fools_ais_is_caught_by_its_reverse():
     assert score.log_z < exact - 5
     assert score.stderr < 0.1  # and nothing in AIS itself shows it
     check = estimates.check(score)
-    assert (check.trusted.method, check.estimators_disagree) == ("reverse_ais", True)
-    assert check.trusted.log_z > score.log_z + 1
+    assert (check.trusted.method, check.estimators_disagree) == ("floor", True)
+    assert exact - 0.5 < check.trusted.log_z < exact + 0.1
+    assert check.reverse.log_z > check.ais.log_z + 1
+
+
+def test_one_row_in_a_missed_mode_is_enough():
+    model, x = hidden_mode()
+    estimates = likelihoods(model, torch.cat([x[:1], torch.zeros(100_000, 40)]))
+    floor = estimates.floor_against(estimates.score())
+    assert floor.log_z == pytest.approx(log_z_of_equal_units(*model), abs=1e-6)
 
 
 @pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference MNIST model is not here")

@@ -101,5 +101,6 @@ def test_fast_weights_lead_the_chains_and_follow_the_gradient():
     update(state, unpaired(x), torch.arange(5), 1, settings, seeded_uniform(1, x.device))
     gradient = x.numpy().T @ Enumerated(*MODEL).mean_hidden(x) / 5
     gradient -= (both.x.T * both.chances()) @ both.mean_hidden(both.x)
+    gradient -= 0.5 * MODEL.weights.numpy()
     assert_allclose(state.fast.weights, 0.75 * fast.weights.numpy() + 0.3 * gradient, atol=0.004)
-    assert_allclose(state.model.weights, 0.95 * MODEL.weights.numpy() + 0.1 * gradient, atol=0.002)
+    assert_allclose(state.model.weights, MODEL.weights.numpy() + 0.1 * gradient, atol=0.002)

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from rbm_core.backend import KERNELS
+from rbm_core.floor import fresh_log_weights, log_z_floor
 from rbm_core.sampling import seeded_uniform
-from rbm_core.tracker import Tracker, fresh_log_weights, log_z_floor
+from rbm_core.tracker import Tracker
 from tests.builders import hidden_mode, random_model, random_rows
 from tests.oracles import Enumerated, log_z_of_equal_units
 
@@ -14,7 +15,7 @@ def test_fresh_particles_estimate_z_without_bias_and_their_floor_lies_below():
     exact, uniform = Enumerated(*model).log_z(), seeded_uniform(0, x.device)
     weights = torch.cat([fresh_log_weights(model, x, uniform).exp() for _ in range(1500)])
     assert np.log(weights.mean().item()) == pytest.approx(exact, abs=0.02)
-    floors = np.array([log_z_floor(model, x, uniform) for _ in range(200)])
+    floors = np.array([log_z_floor(model, x, 128, uniform) for _ in range(200)])
     assert (floors < exact).mean() > 0.95
     assert floors.mean() > exact - 0.5
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
-from tests.builders import both_paths, random_model, random_rows, state_of, unpaired
+from tests.builders import both_paths, clustered_rows, random_model, random_rows, state_of, unpaired
 from tests.oracles import Enumerated
 
 COPIES = 40_000
@@ -107,8 +107,15 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
     [
         {},
         {"sampler": "pcd", "gibbs_steps": 1, "chains": 100, "centered": True, "averaging": 100},
-        {"sampler": "fpcd", "gibbs_steps": 2, "momentum": 0, "averaging": 100},
-        {"sampler": "pt", "gibbs_steps": 1, "temperatures": 4, "momentum": 0, "averaging": 100},
+        {"sampler": "fpcd", "gibbs_steps": 2, "momentum": 0.4, "averaging": 100, "centered": True},
+        {
+            "sampler": "pt",
+            "gibbs_steps": 1,
+            "temperatures": 4,
+            "momentum": 0.4,
+            "averaging": 100,
+            "centered": True,
+        },
         {"sampler": "rdm", "gibbs_steps": 10},
     ],
     ids=lambda variation: variation.get("sampler", "cd"),
@@ -121,9 +128,25 @@ def test_training_recovers_a_teacher(backend, variation):
     settings = Training(4, 0.2, 500, **{"momentum": 0.8, "gibbs_steps": 5} | variation)
     state = initial_state(x, settings, seed=0)
     gap = teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
-    backend.train_epochs(state, unpaired(x), settings, 0, range(200))
+    backend.train_epochs(
+        state, unpaired(x), settings, 0, range(200 if settings.momentum == 0.8 else 500)
+    )
     assert gap > 0.2
     assert teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x) < 0.03
+
+
+@both_paths
+def test_centring_with_decay_comes_to_rest_where_the_true_gradient_vanishes(backend):
+    x = torch.tensor(clustered_rows(300, 6, 2)[0])
+    settings = Training(
+        2, 0.3, 300, 0.03, sampler="pcd", centered=True, averaging=10**6, initial_weights=0.5
+    )
+    state = initial_state(x, settings, 0)
+    backend.train_epochs(state, unpaired(x), settings, 0, range(3000))
+    by_weights, by_visible, by_hidden = Enumerated(*state.kept).expected_cd_gradient(x, 200)
+    assert_allclose(by_weights, 0.03 * state.kept.weights, atol=0.006)
+    assert_allclose(np.r_[by_visible, by_hidden], 0, atol=0.006)
+    assert state.kept.weights.abs().max() > 0.8  # so decay·W·ν, the error if decay came last, shows
 
 
 @both_paths

@@ -67,6 +67,7 @@ def test_sweep_yaml_repeats_the_sweep(workdir, source, overrides):
     ("source", "overrides", "message"),
     [
         (BARS, ["trial.lambda=[0, 1]"], "trial.lambda: λ > 0 pushes classes apart"),
+        (BARS, ["stop={max_epochs: 20, every: 2, smoothing: 19}"], "more than the 10"),
         (BARS, ["trial.k=10"], "trial.gibbs_steps"),
         (BARS, ["search.objective=validation_error"], "needs labels"),
         (BARS, ["data.label=0"], "data.label: bars_and_stripes is built in"),
@@ -100,6 +101,12 @@ def test_a_config_that_does_not_suit_its_data(source, overrides, message):
 def test_warnings(overrides, warning):
     warnings = plan_sweep(BARS, overrides).warnings
     assert [warning in text for text in warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(("batch", "chains"), [(8, 8), (10**6, 30)])
+def test_there_are_as_many_chains_as_a_batch_has_rows(batch, chains):
+    plan = plan_sweep(BARS, ["trial.sampler=pcd", f"trial.batch_size={batch}"])
+    assert plan.settings_with({})["chains"] == chains
 
 
 def test_a_single_class(workdir):

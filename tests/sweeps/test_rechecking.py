@@ -50,10 +50,12 @@ def test_the_fooler_falls_and_is_flagged_and_its_successor_is_checked_too(contes
     assert sweep.best_trial_id == 1
     assert sweep.best_model_path.read_bytes() == ledger.folder.model(1).read_bytes()
     assert list(sweep.trials.estimators_disagree) == [True, False]
-    assert list(sweep.trials.log_likelihood_method) == ["reverse_ais", "ais"]
+    assert list(sweep.trials.log_likelihood_method) == ["floor", "ais"]
     print_leaderboard(plain_console(), ledger.folder)
     assert "Trial 0: THE ESTIMATORS DISAGREE" in capsys.readouterr().out
-    assert evaluate(str(ledger.folder.model(0)), "d.npy")["estimators_disagree"]
+    again = evaluate(str(ledger.folder.model(0)), "d.npy")
+    assert again["estimators_disagree"]
+    assert again["at_most"] == pytest.approx(sweep.trials.log_likelihood[0])
 
 
 def test_a_recheck_that_fails_costs_no_trial_and_is_not_hidden(contest, capsys):

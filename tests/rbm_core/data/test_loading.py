@@ -153,3 +153,6 @@ def test_an_npz_file_of_splits_gives_each_setting_its_own_array(tmp_path):
     assert (len(loaded.dataset.train.values), len(loaded.dataset.valid.values)) == (7, 5)
     rows, _, notes = load_for_model(name, Reading(), loaded.dataset.coding)
     assert (len(rows), notes) == (3, ("DATA is the array 'test' of d.npz.",))
+    np.savez(name, train=arrays["train"], valid=arrays["valid"])
+    with pytest.raises(InputError, match="no array named 'test'"):
+        load_for_model(name, Reading(), loaded.dataset.coding)
