@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -16,3 +17,9 @@ def workdir(tmp_path, monkeypatch):
     """An empty working folder, so that nothing lands in the checkout."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def ordinary_ctrl_c():
+    """A stock Tuner leaves its own handler behind, and a background job starts with none."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
