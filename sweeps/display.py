@@ -78,7 +78,8 @@ def likelihood_text(value: float | None, method: str | None, stderr: float | Non
     if value is None or method is None:
         return ""
     spread = f" ±{max(stderr, 0.01):.2f}" if stderr else ""
-    return f"{value:.2f}{spread} {METHOD_NAMES.get(method, method)}"
+    decimals = 3 if method == "exact" else 2
+    return f"{value:.{decimals}f}{spread} {METHOD_NAMES.get(method, method)}"
 
 
 def score_text(record: TrialRecord, objective: str) -> str:
