@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -33,8 +32,9 @@ from sweeps.plan import Plan, plan_sweep
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
-from sweeps.scoring import recheck, save_and_score
+from sweeps.scoring import save_and_score
 from sweeps.session import create_folder
+from sweeps.workers import ThisProcess
 
 SETS = ("nltcs", "plants", "dna", "mushrooms", "nips")
 CORES = os.cpu_count() or 1
@@ -69,7 +69,7 @@ def peer_settings(proposal: optuna.Trial, plan: Plan) -> dict[str, Any]:
 def peer_search(plan: Plan, seconds: float, out: Path) -> int:
     folder = create_folder(plan, out, None)
     job = Job(plan.data.dataset, plan.watching, folder, "cpu", kernels=True)
-    ledger = Ledger(folder, plan.objective, [])
+    ledger = Ledger(folder, plan.objectives, [])
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
     deadline = time.monotonic() + seconds
     running: set[Future[TrialRecord]] = set()
@@ -84,9 +84,7 @@ def peer_search(plan: Plan, seconds: float, out: Path) -> int:
             for record in (future.result() for future in done):
                 ledger.report(record, {}, "max_epochs")
                 study.tell(record.trial_id, record.log_likelihood)
-        recheck_leaders(
-            plan, ledger, Progress(plan, folder), partial(pool.map, partial(recheck, job))
-        )
+    recheck_leaders(plan, ledger, Progress(plan, folder), ThisProcess(job))
     print(f"scikit-learn's best: {ledger.best and ledger.best.settings}", file=sys.stderr)
     return len(ledger.records)
 

@@ -30,7 +30,7 @@ class Fit:
         self._batches = math.ceil(len(rows.values) / training.batch_size)
         self.monitor = Monitor(data, training, watching, seed, backend)
         self.replicas = [
-            Replica(rows, training, self.monitor, replica_seed(seed, number), backend)
+            Replica(data.train, rows, training, self.monitor, replica_seed(seed, number), backend)
             for number in range(training.replicas)
         ]
         names = ["epoch", "updates", "seconds", *self.monitor.metric_names]
@@ -77,8 +77,10 @@ class Fit:
             column.append(point[name])
         self._judge()
         candidates = set(range(self.points - rule.lag, self.points))
+        if self.verdict.peak is not None:
+            candidates.add(self.verdict.peak)
         for replica in self.replicas:
-            replica.keep_models(candidates | {self.verdict.peak or 0})
+            replica.keep_models(candidates)
 
     def _judge(self) -> None:
         self.verdict = judge(self._watching.rule, self.curve["epoch"], self.watched)
@@ -107,5 +109,5 @@ def training_rows(data: Dataset, training: Training, device: str) -> TrainingRow
     neighbours = values.new_zeros((len(values), 0), dtype=torch.int64)
     if data.train.neighbours is not None:
         neighbours = torch.tensor(data.train.neighbours[:, : training.k], device=device)
-    sampled = data.coding.binarize == "sample" and not is_binary(data.train.values)
+    sampled = data.binarize == "sample" and not is_binary(data.train.values)
     return TrainingRows(values, neighbours.contiguous(), sampled)

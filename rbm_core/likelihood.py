@@ -78,9 +78,9 @@ class Likelihoods:
         floor = self._from(Estimate(log_z, 0.0), "floor")
         return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None
 
-    def score(self) -> Likelihood:
+    def score(self, effort: Effort = SCORE) -> Likelihood:
         """Cheap enough for every trial."""
-        return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(SCORE)
+        return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(effort)
 
     def check(self, score: Likelihood) -> Check:
         """Replace a score by a stronger, independent one. Where estimates disagree, the lowest."""

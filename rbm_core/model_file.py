@@ -2,7 +2,9 @@
 
 import json
 import zipfile
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from rbm_core.data.coding import Coding
 from rbm_core.errors import InputError
+from rbm_core.layers import Layer
 
 FORMAT_VERSION = 1
 UNIT_TYPE = "binary"
@@ -21,9 +24,14 @@ ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
 
 @dataclass(frozen=True)
 class StoredModel:
-    arrays: tuple[NDArray[Any], ...]  # in the order of ARRAY_NAMES
+    arrays: Layer  # in the order of ARRAY_NAMES
     coding: Coding | None = None
     provenance: dict[str, Any] = field(default_factory=dict)  # seed, epoch, base rates, settings
+    below: tuple[Layer, ...] = ()  # the layers that its input passes through, from the lowest
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return (*self.below, self.arrays)
 
 
 def model_bytes(model: StoredModel) -> bytes:
@@ -33,8 +41,19 @@ def model_bytes(model: StoredModel) -> bytes:
         "data": json.dumps(model.coding and asdict(model.coding)),
         "training": json.dumps(model.provenance, allow_nan=False),
     }
-    arrays = [np.ascontiguousarray(array) for array in model.arrays]
-    return safetensors.numpy.save(dict(zip(ARRAY_NAMES, arrays, strict=True)), metadata)
+    if model.below:
+        metadata["layers_below"] = str(len(model.below))
+    arrays = {
+        prefix + name: np.ascontiguousarray(array)
+        for prefix, layer in zip(_prefixes(len(model.below)), model.layers, strict=True)
+        for name, array in zip(ARRAY_NAMES, layer, strict=True)
+    }
+    return safetensors.numpy.save(arrays, metadata)
+
+
+def _prefixes(layers_below: int) -> Iterator[str]:
+    yield from (f"below.{number}." for number in range(layers_below))
+    yield ""
 
 
 def read_model(path: Path) -> StoredModel:
@@ -45,6 +64,7 @@ def read_model(path: Path) -> StoredModel:
         _check_format(path, metadata)
         coding = _coding(json.loads(metadata.get("data", "null")))
         provenance = json.loads(metadata.get("training", "{}"))
+        layers_below = int(metadata.get("layers_below", 0))
     except InputError:
         raise
     except (
@@ -59,7 +79,10 @@ def read_model(path: Path) -> StoredModel:
             f"MODEL: {path} can't be read as a model ({error}). "
             "Give a whole .safetensors or .npz model file."
         ) from None
-    return StoredModel(_checked_arrays(path, arrays), coding, provenance)
+    layers = [_checked_layer(path, arrays, prefix) for prefix in _prefixes(layers_below)]
+    if any(lower[0].shape[1] != len(upper[0]) for lower, upper in pairwise(layers)):
+        raise InputError(f"MODEL: the layers in {path} don't fit together. Use another model.")
+    return StoredModel(layers[-1], coding, provenance, tuple(layers[:-1]))
 
 
 def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
@@ -69,9 +92,9 @@ def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
 
 def _read_safetensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
     with safetensors.safe_open(path, framework="numpy") as file:
-        present = set(file.keys())
-        arrays = {name: file.get_tensor(name) for name in ARRAY_NAMES if name in present}
-        return arrays, file.metadata() or {}
+        present = file.keys()
+        own = [name for name in present if name in ARRAY_NAMES or name.startswith("below.")]
+        return {name: file.get_tensor(name) for name in own}, file.metadata() or {}
 
 
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
@@ -102,16 +125,17 @@ def _coding(stored: dict[str, Any] | None) -> Coding | None:
     )
 
 
-def _checked_arrays(path: Path, arrays: dict[str, NDArray[Any]]) -> tuple[NDArray[Any], ...]:
+def _checked_layer(path: Path, arrays: dict[str, NDArray[Any]], prefix: str) -> Layer:
+    names = [prefix + name for name in ARRAY_NAMES]
     expected = "A model holds weights (visible × hidden), visible_bias and hidden_bias."
-    for name in ARRAY_NAMES:
+    for name in names:
         if name not in arrays:
             raise InputError(f"MODEL: {path} has no array {name!r}. {expected}")
         if arrays[name].dtype.kind not in "fiu" or not np.isfinite(arrays[name]).all():
             raise InputError(
                 f"MODEL: {name} in {path} is not all finite numbers. Use another model."
             )
-    weights, visible_bias, hidden_bias = (arrays[name] for name in ARRAY_NAMES)
+    weights, visible_bias, hidden_bias = (arrays[name] for name in names)
     # Biases are often saved as 1 × n.
     visible_bias, hidden_bias = visible_bias.ravel(), hidden_bias.ravel()
     if weights.shape != (len(visible_bias), len(hidden_bias)) or not weights.size:

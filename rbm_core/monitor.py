@@ -1,6 +1,8 @@
 """The measurements that make one point of a curve. They never touch training's random numbers."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rbm_core import spacing, xi
@@ -10,11 +12,14 @@ from rbm_core.data.coding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import MAX_EXACT_FOR_CURVE
 from rbm_core.model import Parameters, hidden_from_visible, mean_free_energy
+from rbm_core.pairs import OtherClasses, hard_pairs
 from rbm_core.pseudo_likelihood import log_pseudo_likelihood
 from rbm_core.sampling import repeating_uniform
 from rbm_core.seeds import derive_seed
-from rbm_core.settings import Training, Watching, term_weights
+from rbm_core.settings import Training, Watching, with_term
 from rbm_core.tracker import Tracker
+
+MEASURED_PARTNERS = 20  # of each row, where all pairs count
 
 
 class Monitor:
@@ -36,13 +41,14 @@ class Monitor:
         if watching.xi in ("mean_complement", "none"):
             self._variants.append("mean_complement")
 
+        self._rows, self._train, self._training = rows, data.train, training
         self._pairs: tuple[Tensor, Tensor, Tensor] | None = None
-        if rows.neighbours is not None:
-            pairs = rows.values, data.train.values, rows.neighbours[:, : training.k]
+        if (table := self._fixed_pairs()) is not None:
+            pairs = rows.values, data.train.values, table
             x, others, neighbours = (torch.tensor(array, device=device) for array in pairs)
             self._pairs = x, others, neighbours
 
-        is_small = min(data.coding.units, training.hidden_units) <= MAX_EXACT_FOR_CURVE
+        is_small = min(data.units, training.hidden_units) <= MAX_EXACT_FOR_CURVE
         self.is_exact = is_small or watching.estimator == "exact"
         self._has_particles = watching.estimator == "particles" or not self.is_exact
         self._steps = spacing.tracker_steps(watching.every * len(data.train.values))
@@ -77,13 +83,26 @@ class Monitor:
             y = xi.VARIANTS[variant](model, h, self._uniform)
             point[f"log_xi_{variant}"] = xi.log_xi(model, energy, y)
         if self._pairs:
-            midpoints = self._backend.midpoint_softplus
-            point["log_bhattacharyya"] = log_bhattacharyya(model, *self._pairs, midpoints)
+            point["log_bhattacharyya"] = self._overlap(model, *self._pairs)
         if self._is_uncut:
             point["log_pseudo_likelihood"] = log_pseudo_likelihood(model, x, self._uniform)
         else:
-            likelihood_weight, term_weight = term_weights(self._lambda)
-            point["log_xi"] = likelihood_weight * point[f"log_xi_{self._watching.xi}"]
-            if term_weight:
-                point["log_xi"] -= term_weight * point["log_bhattacharyya"]
+            chosen, overlap = (
+                point[f"log_xi_{self._watching.xi}"],
+                point.get("log_bhattacharyya", 0),
+            )
+            point["log_xi"] = with_term(chosen, overlap, self._lambda)
         return point
+
+    def _fixed_pairs(self) -> NDArray[np.int64] | None:
+        if self._training.pairs == "all" and self._rows.labels is not None:
+            # One seed for all trials, so that their curves are of the same pairs.
+            return OtherClasses(self._rows, self._train).draw(MEASURED_PARTNERS, seed=0)
+        nearest = self._rows.neighbours
+        return None if nearest is None else nearest[:, : self._training.k]
+
+    def _overlap(self, model: Parameters, x: Tensor, others: Tensor, table: Tensor) -> float:
+        if self._training.pairs == "hard":
+            found = hard_pairs(model, self._rows, self._train, table.shape[1])
+            table = torch.tensor(found, device=table.device)
+        return log_bhattacharyya(model, x, others, table, self._backend.midpoint_softplus)

@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_core.peak import PeakRule
 
@@ -11,20 +14,37 @@ Sampler = Literal["cd", "pcd", "fpcd", "pt", "rdm"]
 LastVisible = Literal["sample", "probabilities"]
 InitialBiases = Literal["data", "zero", "random"]
 XiVariant = Literal["tracked", "complement", "mean_complement", "random", "none"]
+Pairs = Literal["nearest", "all", "hard"]
 Estimator = Literal["auto", "exact", "particles"]
+Level = TypeVar("Level", float, NDArray[np.float64])
 
-# The samplers that each of these settings belongs to.
-SAMPLER_SETTINGS: dict[str, tuple[Sampler, ...]] = {
-    "chains": ("pcd", "fpcd", "pt", "rdm"),
-    "fast_rate": ("fpcd",),
-    "fast_decay": ("fpcd",),
-    "temperatures": ("pt",),
+
+class Owner(NamedTuple):
+    """A setting, and those of its values that another setting belongs to."""
+
+    setting: str
+    values: tuple[str, ...]
+
+
+OWNERS = {
+    "chains": Owner("sampler", ("pcd", "fpcd", "pt", "rdm")),
+    "fast_rate": Owner("sampler", ("fpcd",)),
+    "fast_decay": Owner("sampler", ("fpcd",)),
+    "temperatures": Owner("sampler", ("pt",)),
+    "k": Owner("pairs", ("nearest", "hard")),
+    "pairs_every": Owner("pairs", ("hard",)),
 }
 
 
 def term_weights(lambda_: float) -> tuple[float, float]:
     """The weights of the likelihood and of the Bhattacharyya term. λ = ∞ is the term alone."""
     return (0.0, 1.0) if math.isinf(lambda_) else (1.0, float(lambda_))
+
+
+def with_term(log_xi: Level, log_bhattacharyya: Level, lambda_: float) -> Level:
+    """log ξ − λ·log B: the whole loss, with its sign turned."""
+    likelihood_weight, term_weight = term_weights(lambda_)
+    return likelihood_weight * log_xi - term_weight * log_bhattacharyya
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,8 @@ class Training:
     gibbs_steps: int = 1
     lambda_: float = 0.0
     k: int | None = None
+    pairs: Pairs = "nearest"
+    pairs_every: int = 10  # the epochs between two searches for hard pairs
     sampler: Sampler = "cd"
     chains: int | None = None  # None is as many as a batch has rows
     fast_rate: float = 1.0  # a multiple of the learning rate

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rbm_core.errors import InputError
     from sweeps.api import run
+    from sweeps.models import to_sequential
     from sweeps.results import Sweep, load
     from sweeps.stopper import XiPeakStopper
 
-__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "run"]
+__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "run", "to_sequential"]
 
 # Imported on first use, so that the command line doesn't wait for Ray.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "XiPeakStopper": "sweeps.stopper",
     "load": "sweeps.results",
     "run": "sweeps.api",
+    "to_sequential": "sweeps.models",
 }
 
 

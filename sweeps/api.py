@@ -4,18 +4,21 @@ import logging
 import os
 import socket
 from collections.abc import Sequence
-from functools import partial
 from urllib.parse import urlsplit
 
 from rbm_core.errors import InputError
+from sweeps.assessment.assessing import assess
 from sweeps.config.loading import ConfigSource
-from sweeps.plan import plan_single_trial, plan_sweep
+from sweeps.ledger import Ledger
+from sweeps.plan import Plan, plan_single_trial, plan_sweep
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
+from sweeps.rerunning import rerun_leaders
 from sweeps.results import Sweep
 from sweeps.session import create_folder, open_session
 from sweeps.tracking.store import choose_store
+from sweeps.workers import ThisProcess, Workers
 
 logger = logging.getLogger(__name__)
 
@@ -50,14 +53,14 @@ def run(
     folder = create_folder(plan, out, store)
     with Progress(plan, folder) as progress:
         from sweeps.ray_session import ray_session  # only now, so that refusals are quick
-        from sweeps.tuning import count_slots, recheck_on_workers, run_trials
+        from sweeps.tuning import RayWorkers, count_slots, run_trials
 
         with open_session(plan, folder, store, progress) as session, ray_session(address):
             slots = count_slots(plan)
             session.wait_for_tracking()
             run_trials(plan, session.job, session.ledger, slots)
-            recheck = partial(recheck_on_workers, session.job, plan.config.resources.gpus, slots)
-            recheck_leaders(plan, session.ledger, progress, recheck)
+            workers = RayWorkers(session.job, plan.config.resources.gpus, slots)
+            _choose_and_assess(plan, session.ledger, progress, workers)
     return Sweep(folder.path)
 
 
@@ -69,26 +72,28 @@ def train(config: ConfigSource, overrides: Sequence[str], out: str | None) -> Sw
         _check_gpu()
     folder = create_folder(plan, out, store)
     with Progress(plan, folder) as progress:
-        from rbm_core.peak import judge
-        from sweeps.scoring import recheck
-        from sweeps.trial import Trial
+        from sweeps.trial import steps_until_stopped
 
         with open_session(plan, folder, store, progress) as session:
             record = TrialRecord.new(plan.config.seed, 0, plan.settings_with({}))
             session.ledger.propose(record)
             try:
-                trial, reason = Trial(session.job, record), None
                 session.wait_for_tracking()
-                while reason is None:
-                    report = trial.step()
-                    reason = judge(plan.watching.rule, report.epochs, report.watched).reason
+                for report, reason in steps_until_stopped(session.job, record):
                     session.ledger.report(report.record, report.points, reason)
             except Exception as error:  # as in a sweep, the trial fails and the folder says why
                 logger.exception("The trial failed")
                 session.ledger.fail(record.trial_id, f"{type(error).__name__}: {error}")
-            recheck_here = partial(map, partial(recheck, session.job))
-            recheck_leaders(plan, session.ledger, progress, recheck_here)
+            _choose_and_assess(plan, session.ledger, progress, ThisProcess(session.job))
     return Sweep(folder.path)
+
+
+def _choose_and_assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
+    recheck_leaders(plan, ledger, progress, workers)
+    if plan.config.search.rerun.top:
+        rerun_leaders(plan, ledger, progress, workers)
+        recheck_leaders(plan, ledger, progress, workers)  # another trial may lead now
+    assess(plan, ledger, progress, workers)
 
 
 def _check_address(address: str) -> None:

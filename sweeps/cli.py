@@ -112,7 +112,7 @@ def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="data.label, drop, range or binarize."),
+        typer.Argument(metavar="[KEY=VALUE]...", help="How DATA is read, such as data.label."),
     ] = None,
     method: Annotated[
         Literal["auto", "exact", "ais", "reverse_ais"],
@@ -154,18 +154,34 @@ def stopping(
         print_replay(plain_console(), result)
 
 
-@app.command(epilog="Example: rbm-sweep reproduce xi --seeds 2 --epochs 10000")
-def reproduce(
-    paper: Annotated[Literal["xi"], typer.Argument(metavar="PAPER", help="xi: Buchaca et al.")],
+reproduce = typer.Typer(help="Repeat a paper's experiments.", no_args_is_help=True)
+app.add_typer(reproduce, name="reproduce")
+
+
+@reproduce.command(epilog="Example: rbm-sweep reproduce bhattacharyya --quick data.root=~/mnist")
+def bhattacharyya(
+    overrides: Overrides = None,
+    out: Out = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Fewer rows, units and epochs.")] = False,
+) -> None:
+    """Le Roux et al.: the λ × k table, on MNIST with and without backgrounds."""
+    from sweeps.display import plain_console
+    from sweeps.reproduce import bhattacharyya as paper
+
+    paper.print_findings(plain_console(), paper.reproduce(out, overrides or (), quick))
+
+
+@reproduce.command(epilog="Example: rbm-sweep reproduce xi --seeds 2 --epochs 10000")
+def xi(
     out: Out = None,
     seeds: Annotated[int, typer.Option(min=1, max=1000, help="For each experiment.")] = 10,
     epochs: Annotated[int, typer.Option(min=100, max=10**9, help="For each seed.")] = 50_000,
 ) -> None:
-    """Redraw a paper's figures from fresh runs."""
+    """Buchaca et al.: the stopping criteria, on bars and stripes and the shifter."""
     from sweeps.display import plain_console
-    from sweeps.reproduce import xi
+    from sweeps.reproduce import xi as paper
 
-    xi.print_findings(plain_console(), xi.reproduce(out, seeds, epochs))
+    paper.print_findings(plain_console(), paper.reproduce(out, seeds, epochs))
 
 
 @app.command()

@@ -92,3 +92,12 @@ def score_text(record: TrialRecord, objective: str) -> str:
     text = likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)
     spread = record.log_likelihood_spread
     return text + ("" if spread is None else f" (sd {spread:.2f})")
+
+
+def rerun_text(record: TrialRecord, objectives: Sequence[str]) -> str:
+    if record.reruns_diverged:
+        return f"{record.reruns_diverged} diverged"
+    if not record.is_rerun:
+        return ""
+    forms = {"validation_error": ".2%", "log_likelihood": ".2f"}
+    return ", ".join(format(record.score(f"rerun_{name}"), forms[name]) for name in objectives)

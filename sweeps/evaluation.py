@@ -6,20 +6,29 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from rbm_core.data.coding import Coding, fixed_binarisation, is_binary
 from rbm_core.data.loading import load_for_model
 from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel, read_model
+from rbm_core.layers import features
+from rbm_core.model_file import StoredModel
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import METHOD_NAMES
-from sweeps.folder import SweepFolder
 from sweeps.meter import Meter
-from sweeps.paths import typed_path
-from sweeps.plan import reading_of
+from sweeps.models import open_model
+from sweeps.sources import reading_of
 
-READING_KEYS = ("data.label", "data.drop", "data.range", "data.binarize")
+READING_KEYS = (
+    "data.label",
+    "data.drop",
+    "data.range",
+    "data.binarize",
+    "data.root",
+    "data.backgrounds.photos",
+    "data.backgrounds.seed",
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Request:
 def evaluate(
     model_path: str, source: str, overrides: Sequence[str] = (), request: Request | None = None
 ) -> dict[str, Any]:
-    request, stored = request or Request(), _read(model_path)
+    request, stored = request or Request(), open_model(model_path)
     if request.method == "exact" and (units := min(stored.arrays[0].shape)) > MAX_EXACT_ON_REQUEST:
         raise InputError(
             f"--method: exact needs a layer of at most {MAX_EXACT_ON_REQUEST} units, and the "
@@ -40,11 +49,15 @@ def evaluate(
         )
     refuse_other_keys(overrides, READING_KEYS, "evaluate")
     data = load_config({"data": {"source": source}}, overrides).data
-    coding = stored.coding or Coding(len(stored.arrays[0]), (0, 1), data.binarize)
+    coding = stored.coding or Coding(len(stored.layers[0][0]), (0, 1), data.binarize)
     if "binarize" in data.model_fields_set:
         coding = replace(coding, binarize=data.binarize)
-    rows, coding, notes = load_for_model(data.source, reading_of(data), coding)
     with Meter() as meter:
+        rows, coding, notes = load_for_model(data.source, reading_of(data, meter), coding)
+        if stored.below:
+            notes += ("This is the top layer's likelihood of the features below it, not of DATA.",)
+            with threadpool_limits(1):  # as in a trial
+                rows = features(stored.below, rows)
         for note in notes:
             meter.say(note)
         result = _measure(stored, fixed_binarisation(rows), request, meter)
@@ -76,15 +89,6 @@ def describe(result: dict[str, Any]) -> str:
     low, high = result["range"]
     binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
     return "\n".join([*lines, f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
-
-
-def _read(model_path: str) -> StoredModel:
-    path = typed_path(model_path)
-    if path.is_dir():
-        path = SweepFolder.open(path).best_model
-        if not path.exists():
-            raise InputError(f"MODEL: no trial in {model_path} has finished. Use another sweep.")
-    return read_model(path)
 
 
 def _measure(

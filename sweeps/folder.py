@@ -89,6 +89,7 @@ def new_folder(
 @dataclass(frozen=True)
 class SweepFolder:
     path: Path
+    shelf: str = "trials"  # where in it the trials' own folders lie
 
     @classmethod
     def create(cls, out: str | os.PathLike[str] | None, name: str, sweep_id: str) -> "SweepFolder":
@@ -129,6 +130,19 @@ class SweepFolder:
     def study(self) -> Path:
         return self.path / "optuna.journal"
 
+    @property
+    def test_predictions(self) -> Path:
+        return self.path / "test_predictions.parquet"
+
+    @property
+    def _assessment(self) -> Path:
+        return self.path / "assessment.json"
+
+    def aside(self, shelf: str) -> "SweepFolder":
+        """A place for runs that are no trials of the search, such as reruns."""
+        (self.path / shelf).mkdir(exist_ok=True)
+        return SweepFolder(self.path, shelf)
+
     def model(self, trial_id: int, replica: int = 0) -> Path:
         return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
 
@@ -139,10 +153,20 @@ class SweepFolder:
         return self._trial(trial_id) / "curve.parquet"
 
     def _trial(self, trial_id: int) -> Path:
-        return self.path / "trials" / str(trial_id)
+        return self.path / self.shelf / str(trial_id)
 
     def read_manifest(self) -> dict[str, Any]:
         return _read_json(self._manifest)
+
+    def read_objectives(self) -> list[str]:
+        manifest = self.read_manifest()
+        return list(manifest.get("objectives", [manifest["objective"]]))
+
+    def read_assessment(self) -> dict[str, Any] | None:
+        return _read_json(self._assessment) if self._assessment.exists() else None
+
+    def write_assessment(self, assessment: dict[str, Any]) -> None:
+        _write_json(self._assessment, assessment)
 
     def update_manifest(self, entries: dict[str, Any]) -> None:
         old = (
@@ -154,6 +178,6 @@ class SweepFolder:
         _write_json(self._trial(record.trial_id) / "trial.json", record.to_json())
 
     def read_records(self) -> list[TrialRecord]:
-        paths = (self.path / "trials").glob("*/trial.json")
+        paths = (self.path / self.shelf).glob("*/trial.json")
         records = [_read_record(path) for path in paths]
         return sorted(records, key=lambda record: record.trial_id)

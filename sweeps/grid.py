@@ -2,31 +2,43 @@
 
 import itertools
 import math
+from collections.abc import Collection
 from typing import Any
 
 from rbm_core.errors import InputError
+from rbm_core.settings import OWNERS
 from sweeps.config.schema import Trial, applies
-from sweeps.config.space import Range, choices
+from sweeps.config.space import Range
 
 MAX_POINTS = 100_000
 
 
 def grid_points(trial: Trial) -> list[dict[str, Any]]:
-    """Every combination of the lists. A sampler's own lists multiply that sampler alone."""
-    lists = {}
+    refuse_ranges(trial, trial.settings(), "grid")
+    return combinations(trial, trial.settings())
+
+
+def refuse_ranges(trial: Trial, names: Collection[str], method: str) -> None:
     for name, setting in trial.settings().items():
-        if isinstance(setting, Range):
+        if name in names and isinstance(setting, Range):
             raise InputError(
-                f"trial.{name}: a grid needs a list, not a range. Write it as "
+                f"trial.{name}: a {method} needs a list, not a range. Write it as "
                 f"[{setting.low:g}, {setting.high:g}], or set search.method=tpe."
             )
-        if isinstance(setting, list):
-            lists[name] = setting
+
+
+def combinations(trial: Trial, names: Collection[str]) -> list[dict[str, Any]]:
+    """Of the lists among these settings. One that has an owner multiplies only its own values."""
+    settings = trial.settings()
+    lists = {name: s for name, s in settings.items() if name in names and isinstance(s, list)}
+    owners = {
+        name: s for name, s in lists.items() if any(o.setting == name for o in OWNERS.values())
+    }
     points: list[dict[str, Any]] = []
-    for sampler in choices(trial.sampler):
-        own = {name: values for name, values in lists.items() if applies(name, sampler)}
-        if "sampler" in own:
-            own["sampler"] = [sampler]
+    for values in itertools.product(*owners.values()):
+        chosen = dict(zip(owners, values, strict=True))
+        own = {name: s for name, s in lists.items() if applies(name, settings | chosen)}
+        own |= {name: [value] for name, value in chosen.items()}
         if len(points) + math.prod(map(len, own.values())) > MAX_POINTS:
             raise InputError(
                 f"search.method: the grid has more than {MAX_POINTS:,} points. "

@@ -1,8 +1,11 @@
 """What passes between the driver and a trial. It needs no torch, so the driver imports none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+from rbm_core.classifiers.grid import Grid
 from rbm_core.data.dataset import Dataset
+from rbm_core.effort import SCORE, Effort
 from rbm_core.settings import Watching
 from sweeps.folder import SweepFolder
 from sweeps.records import Curve, TrialRecord
@@ -17,6 +20,9 @@ class Job:
     folder: SweepFolder
     device: str
     kernels: bool
+    classifier: Grid = field(default_factory=Grid)
+    score_effort: Effort = SCORE
+    provenance: dict[str, Any] = field(default_factory=dict)  # of the data, for each model file
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Protocol
 
 from rbm_core.peak import StopReason
 from sweeps.folder import SweepFolder, write_atomically, write_parquet
-from sweeps.records import Curve, Status, TrialRecord, best_of
+from sweeps.ranking import best_of, pareto_front
+from sweeps.records import Curve, TrialRecord
 from sweeps.tables import curve_table, curves_table, trials_table
 
 RECORD_SECONDS = 5  # how stale `results` may be about a running trial
@@ -20,17 +21,23 @@ class Listener(Protocol):
 
 
 class Ledger:
-    def __init__(self, folder: SweepFolder, objective: str, listeners: Sequence[Listener]) -> None:
+    def __init__(
+        self, folder: SweepFolder, objectives: Sequence[str], listeners: Sequence[Listener]
+    ) -> None:
         self.folder = folder
         self.records: dict[int, TrialRecord] = {}
-        self._objective, self._listeners = objective, listeners
+        self._objectives, self._listeners = objectives, listeners
         self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
         self._written_at: dict[int, float] = {}
         self._saved_best: int | None = None
 
     @property
     def best(self) -> TrialRecord | None:
-        return best_of(self.records.values(), self._objective)
+        return best_of(self.records.values(), self._objectives)
+
+    @property
+    def front(self) -> list[TrialRecord]:
+        return pareto_front(self.records.values(), self._objectives)
 
     def propose(self, record: TrialRecord) -> None:
         self._write(record)
@@ -39,8 +46,7 @@ class Ledger:
     def report(self, record: TrialRecord, points: Curve, stop_reason: StopReason | None) -> None:
         new_points = self._extend_curve(record.trial_id, points)
         if stop_reason:
-            status: Status = "diverged" if stop_reason == "diverged" else "finished"
-            record = replace(record, status=status, stop_reason=stop_reason)
+            record = record.stopped(stop_reason)
         self.records[record.trial_id] = record
         if stop_reason:
             self._write(record)
@@ -52,7 +58,7 @@ class Ledger:
         self._tell(record, new_points)
 
     def revise(self, record: TrialRecord) -> None:
-        """A finished trial has been rechecked."""
+        """A finished trial has been rechecked or rerun."""
         self.records[record.trial_id] = record
         self._write(record)
         self._save_best()
@@ -71,7 +77,7 @@ class Ledger:
             if record.status == "unfinished":
                 self._keep_cut_short(record)
         self._save_best()
-        write_parquet(self.folder.path / "trials.parquet", trials_table(records))
+        write_parquet(self.folder.path / "trials.parquet", trials_table(records, self._objectives))
         write_parquet(self.folder.path / "curves.parquet", curves_table(self.folder, records))
 
     def _extend_curve(self, trial_id: int, points: Curve) -> Curve:

@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from rbm_core.classifiers.grid import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Grid
 from rbm_core.data.dataset import Dataset
-from rbm_core.data.loading import Loaded, load_dataset
+from rbm_core.data.loading import Loaded
 from rbm_core.data.neighbours import most_neighbours
-from rbm_core.data.source import Reading
-from rbm_core.data.splitting import Shares
 from rbm_core.effort import MAX_EXACT_FOR_SCORE
 from rbm_core.errors import InputError
 from rbm_core.peak import PeakRule
-from rbm_core.settings import SAMPLER_SETTINGS, Watching
+from rbm_core.settings import OWNERS, Training, Watching
 from rbm_core.spacing import automatic_spacing
+from sweeps.cells import Layout, lay_out
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config
-from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Data, Objective, Stop
-from sweeps.config.space import Range, is_searched, largest
+from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Objective, Stop, Trial
+from sweeps.config.space import Range, Section, choices, is_searched, largest
 from sweeps.grid import grid_points
+from sweeps.sources import load_data
+
+Filled = TypeVar("Filled", bound=Section)
 
 # What is searched when CONFIG is a data file.
 STARTER_SEARCH: dict[str, Any] = {
@@ -35,9 +39,27 @@ class Plan:
     config: Config
     data: Loaded
     name: str
-    objective: Objective
+    objectives: list[Objective]  # the first one ranks the trials
     trials: int
     watching: Watching
+    classifier: Grid
+    table: Layout | None
+
+    @property
+    def can_classify(self) -> bool:
+        return _can_classify(self.data.dataset)
+
+    @property
+    def rechecks(self) -> bool:
+        return "log_likelihood" in self.objectives and self.config.search.recheck > 0
+
+    @property
+    def assesses(self) -> bool:
+        return bool(self.config.search.assess)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.data.raw.fingerprint()
 
     @property
     def searched(self) -> list[str]:
@@ -47,11 +69,24 @@ class Plan:
         return self.config.trial.with_values(chosen, len(self.data.dataset.train.values))
 
     @property
+    def notes(self) -> list[str]:
+        data, notes = self.data.dataset, [*self.data.notes, *self.data.caveats]
+        if data.below:
+            notes.append(f"This layer takes the {data.units} features of the one below.")
+        if data.pair_recall is not None:
+            notes.append(
+                f"Neighbours are approximate: a sample has {data.pair_recall:.1%} of the true ones."
+            )
+        if self.can_classify and self.classifier.method == "nystroem":
+            notes.append("Least squares on RBF landmarks (nystroem) stands in for the SVM.")
+        return notes
+
+    @property
     def warnings(self) -> list[str]:
         trial, xi = self.config.trial, self.watching.xi
         warnings = [
-            f"trial.{name} is not used, since it belongs to {', '.join(samplers)}."
-            for name, samplers in SAMPLER_SETTINGS.items()
+            f"trial.{name} is not used, since it belongs to {', '.join(owner.values)}."
+            for name, owner in OWNERS.items()
             if name in trial.model_fields_set and not trial.can_use(name)
         ]
         if xi not in ("tracked", "none") and largest(trial.gibbs_steps) > 1:
@@ -64,7 +99,7 @@ class Plan:
 
 def plan_sweep(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
     config = load_config(source, overrides, STARTER_SEARCH if is_bare_data(source) else None)
-    data = _load(config.data)
+    data = load_data(config.data)
     if is_bare_data(source) and (labels := data.dataset.train.labels) is not None:
         k = [k for k in STARTER_K if k <= most_neighbours(labels)] or 1
         config = load_config(source, overrides, STARTER_SEARCH | {"lambda": STARTER_LAMBDA, "k": k})
@@ -80,12 +115,18 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
             f"{', '.join(f'trial.{name}' for name in searched)}: `train` runs one trial, and takes "
             f"no range or list. Fix each value, as in {' '.join(fixes)}, or use `run`."
         )
-    search = config.search.model_copy(update={"trials": 1})
-    return _plan(config.model_copy(update={"search": search}), _load(config.data))
+    # Trying settings by hand is a search too, so the test rows are scored only on request.
+    search = _filled(config.search, trials=1, assess=bool(config.search.assess))
+    if search.method == "table":
+        search = _filled(search, method="grid", per_cell=None)
+    return _plan(_filled(config, search=search), load_data(config.data))
 
 
-def reading_of(data: Data) -> Reading:
-    return Reading(data.label, tuple(data.drop), data.split.group, data.range)
+def watches_term(config: Config) -> bool:
+    """Whether the stopper watches the whole loss, and not ξ alone."""
+    if config.stop.term is None:
+        return "validation_error" in choices(config.search.objective)
+    return config.stop.term
 
 
 def peak_rule(stop: Stop, every: int) -> PeakRule:
@@ -107,49 +148,78 @@ def _typical(setting: Any) -> str:
     return str(round(middle)) if isinstance(setting.low, int) else f"{middle:.2g}"
 
 
-def _load(data: Data) -> Loaded:
-    shares = Shares(data.split.valid, data.split.test, data.split.seed)
-    return load_dataset(data.source, reading_of(data), shares, data.binarize, data.valid, data.test)
-
-
 def _plan(config: Config, data: Loaded) -> Plan:
-    dataset = data.dataset
     name = config.name or Path(config.data.source).name.partition(".")[0] or "sweep"
-    k = _k(config, dataset)
-    objective = _objective(config, dataset)
-    trials = _trials(config)
-    watching = _watching(config, data, objective)
-    if k is not None:
-        data = replace(data, dataset=dataset.with_neighbours(largest(k)))
-    asked = None if config.search.method == "grid" else trials  # a grid follows its lists
-    filled = {
-        "name": name,
-        "trial": config.trial.model_copy(update={"k": k}),
-        "stop": config.stop.model_copy(update={"rows": watching.rows, "every": watching.every}),
-        "search": config.search.model_copy(update={"objective": objective, "trials": asked}),
-    }
-    return Plan(config.model_copy(update=filled), data, name, objective, trials, watching)
+    search, objectives = config.search, _objectives(config, data.dataset)
+    config = _filled(
+        config,
+        name=name,
+        data=_filled(config.data, split=_filled(config.data.split, **asdict(data.sizes))),
+        trial=_with_pairs(config.trial, data.dataset),
+        search=_filled(
+            search,
+            objective=objectives if objectives[1:] else objectives[0],
+            assess=search.assess is not False,
+        ),
+    )
+    table = lay_out(config) if search.method == "table" else None
+    trials, watching = _trials(config, table), _watching(config, data)
+    classifier = _classifier(config, data.dataset)
+    if config.trial.k is not None and config.trial.can_use("k"):
+        data = replace(data, dataset=data.dataset.with_neighbours(largest(config.trial.k)))
+    follows_lists = search.method in ("grid", "table")
+    config = _filled(
+        config,
+        stop=_filled(
+            config.stop, term=watching.includes_term, rows=watching.rows, every=watching.every
+        ),
+        search=_filled(config.search, trials=None if follows_lists else trials),
+    )
+    return Plan(config, data, name, objectives, trials, watching, classifier, table)
 
 
-def _objective(config: Config, data: Dataset) -> Objective:
-    labels = data.train.labels
-    can_classify = labels is not None and data.valid is not None
-    if config.search.objective == "validation_error" and not can_classify:
-        lack, fix = (
-            ("labels", "data.label") if labels is None else ("validation rows", "data.split.valid")
-        )
+def _filled(section: Filled, **values: Any) -> Filled:
+    """Only what changes is set, so that the section still knows which keys the user gave."""
+    changes = {key: value for key, value in values.items() if value is not getattr(section, key)}
+    return section.model_copy(update=changes)
+
+
+def _can_classify(data: Dataset) -> bool:
+    return data.train.labels is not None and data.valid is not None
+
+
+def _objectives(config: Config, data: Dataset) -> list[Objective]:
+    usual = "validation_error" if _can_classify(data) else "log_likelihood"
+    objectives = choices(config.search.objective or usual)
+    if "validation_error" in objectives and not _can_classify(data):
+        lack, fix = ("validation rows", "data.split.valid")
+        if data.train.labels is None:
+            lack, fix = ("labels", "data.label")
         raise InputError(
             f"search.objective: validation_error needs {lack}, and this data has none. "
             f"Set {fix}, or search.objective=log_likelihood."
         )
-    return config.search.objective or ("validation_error" if can_classify else "log_likelihood")
+    return objectives
 
 
-def _k(config: Config, data: Dataset) -> int | list[int] | Range[int] | None:
-    k = config.trial.k
+def _classifier(config: Config, data: Dataset) -> Grid:
+    asked, rows = config.classifier, len(data.train.values)
+    method = asked.method
+    if method == "auto":
+        method = "svm" if rows <= MAX_SVM_ROWS_BY_DEFAULT else "nystroem"
+    if method == "svm" and rows > MAX_SVM_ROWS and _can_classify(data):
+        raise InputError(
+            f"classifier.method: the SVM would need {12 * rows**2 / 1e9:.0f} GB for {rows:,} "
+            f"training rows. Set classifier.method=nystroem, or data.split.train={MAX_SVM_ROWS}."
+        )
+    return Grid(method, tuple(asked.c), tuple(asked.gamma))
+
+
+def _with_pairs(trial: Trial, data: Dataset) -> Trial:
+    k = trial.k
     if data.train.labels is None:
         faults = []
-        if largest(config.trial.lambda_) > 0:
+        if largest(trial.lambda_) > 0:
             faults.append(
                 "trial.lambda: λ > 0 pushes classes apart, and this data has no labels. "
                 "Set trial.lambda=0, or name the labels with data.label."
@@ -159,25 +229,39 @@ def _k(config: Config, data: Dataset) -> int | list[int] | Range[int] | None:
                 "trial.k: k counts a row's neighbours in other classes, and this data has no "
                 "labels. Set trial.k=null. For the k of CD-k, use trial.gibbs_steps."
             )
+        if trial.pairs is not None:
+            faults.append("trial.pairs: pairs need labels, and this data has none. Set it to null.")
         if faults:
             raise InputError("\n".join(faults))
-        return None
+        return trial
     available = most_neighbours(data.train.labels)
     if not available:
         raise InputError(
             "data.label: the training rows are all of one class. Name another column, or set "
             "data.label=none and leave this one out with data.drop."
         )
+    trial = _filled(trial, pairs=trial.pairs or Training.pairs)
+    if not trial.can_use("k"):
+        return trial
     if k is not None and largest(k) > available:
         raise InputError(
             f"trial.k: {largest(k)} is too many, since the largest class has only {available} "
             f"training rows outside it. Keep k at most {available}."
         )
-    return min(DEFAULT_K, available) if k is None else k
+    return _filled(trial, k=k or min(DEFAULT_K, available))
 
 
-def _trials(config: Config) -> int:
+def _trials(config: Config, table: Layout | None) -> int:
     asked = config.search.trials
+    if table:
+        if asked and asked != table.trials:
+            raise InputError(
+                f"search.trials: a table has {len(table.cells)} cells of search.per_cell trials "
+                f"each, here {table.trials} in all. Set search.per_cell, and search.trials=null."
+            )
+        return table.trials
+    if config.search.per_cell:
+        raise InputError("search.per_cell: only a table has cells. Set search.method=table.")
     if config.search.method != "grid":
         return asked or DEFAULT_TRIALS
     size = len(grid_points(config.trial))
@@ -189,7 +273,7 @@ def _trials(config: Config) -> int:
     return size
 
 
-def _watching(config: Config, data: Loaded, objective: Objective) -> Watching:
+def _watching(config: Config, data: Loaded) -> Watching:
     stop, dataset = config.stop, data.dataset
     rows = stop.rows
     if rows == "valid" and dataset.valid is None:
@@ -199,7 +283,7 @@ def _watching(config: Config, data: Loaded, objective: Objective) -> Watching:
                 "Raise data.split.valid, give a file as data.valid, or set stop.rows=train."
             )
         rows = "train"
-    smaller_layer = min(dataset.coding.units, largest(config.trial.hidden_units))
+    smaller_layer = min(dataset.units, largest(config.trial.hidden_units))
     if stop.estimator == "exact" and smaller_layer > MAX_EXACT_FOR_SCORE:
         raise InputError(
             f"stop.estimator: exact needs a layer of at most {MAX_EXACT_FOR_SCORE} units, "
@@ -214,5 +298,5 @@ def _watching(config: Config, data: Loaded, objective: Objective) -> Watching:
         xi=stop.xi,
         estimator=stop.estimator,
         rows=rows,
-        includes_term=objective == "validation_error",
+        includes_term=watches_term(config),
     )

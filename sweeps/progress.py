@@ -10,10 +10,18 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from sweeps.display import likelihood_text, plain_console, printable, score_text, short_path
+from sweeps.display import (
+    likelihood_text,
+    plain_console,
+    printable,
+    rerun_text,
+    score_text,
+    short_path,
+)
 from sweeps.folder import SweepFolder
 from sweeps.plan import Plan
-from sweeps.records import Curve, TrialRecord, best_of
+from sweeps.ranking import best_of
+from sweeps.records import Curve, TrialRecord
 
 MAX_RUNNING_LINES = 8
 LOG_LINE_SECONDS = 30
@@ -38,7 +46,7 @@ class Progress:
         self._say(
             f"{plan.name}: {rows} rows, {data.coding.units} units in {low:g}..{high:g}{classes}"
         )
-        for note in plan.data.notes:
+        for note in plan.notes:
             self._say(note)
         for warning in plan.warnings:
             self.warn(warning)
@@ -55,17 +63,20 @@ class Progress:
         if isinstance(error, KeyboardInterrupt) and self._ended:
             self._say(f"The trials that ended are kept in {short_path(self._folder.path)}")
 
-    def doing(self, activity: str) -> None:
-        self._activity = activity
-
-    def rechecking(self, trial_ids: list[int]) -> None:
-        self._activity = "rechecking"
-        self._say(f"Rechecking with stronger estimates: trial {', '.join(map(str, trial_ids))}")
+    def announce(self, activity: str, records: list[TrialRecord]) -> None:
+        self._activity = activity.lower()
+        self._say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
 
     def warn(self, message: str) -> None:
         self._say(f"Warning: {message}")
 
     def update(self, record: TrialRecord, points: Curve) -> None:
+        earlier = self._ended.get(record.trial_id)
+        if record.is_rerun and not (earlier and earlier.is_rerun):
+            self._ended[record.trial_id] = record
+            scores = rerun_text(record, self._plan.objectives)
+            self._say(f"trial {record.trial_id}, on fresh seeds: {scores}")
+            return
         if record.is_rechecked:
             self._ended[record.trial_id] = record
             doubt = ", and the estimators disagree" if record.estimators_disagree else ""
@@ -93,9 +104,9 @@ class Progress:
             return f"failed: {record.error}"
         if record.status == "diverged":
             return f"diverged by epoch {record.last_epoch}"
-        objective = self._plan.objective
+        scores = (f"{name} {score_text(record, name)}" for name in self._plan.objectives)
         return (
-            f"{objective} {score_text(record, objective)} at epoch {record.peak_epoch}, "
+            f"{' and '.join(scores)} at epoch {record.peak_epoch}, "
             f"{record.stop_reason} at {record.last_epoch}"
         )
 
@@ -110,8 +121,8 @@ class Progress:
         status = (
             f"{len(ended)}/{self._plan.trials} trials, {time.monotonic() - self._started:.0f} s"
         )
-        if best := best_of(ended, self._plan.objective):
-            status += f", best {score_text(best, self._plan.objective)} (trial {best.trial_id})"
+        if best := best_of(ended, self._plan.objectives):
+            status += f", best {score_text(best, self._plan.objectives[0])} (trial {best.trial_id})"
         if self._activity:
             status += f", {self._activity}"
         headline = Table.grid(padding=(0, 1))

@@ -1,33 +1,32 @@
 """Checking the leaders of a likelihood sweep, so that the winner is not the one that fooled AIS."""
 
-import logging
-from collections.abc import Callable, Iterable
-
+from sweeps.job import Job
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.progress import Progress
-from sweeps.records import TrialRecord, ranked
-
-logger = logging.getLogger(__name__)
-
-Recheck = Callable[[list[TrialRecord]], Iterable[TrialRecord]]
+from sweeps.ranking import pareto_front, ranked
+from sweeps.records import TrialRecord
+from sweeps.workers import Workers, failure_as_warning
 
 
-def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, recheck: Recheck) -> None:
+def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
     """A leader that falls lets another trial in, so this goes on until all leaders have held."""
-    if plan.objective != "log_likelihood":
+    if not plan.rechecks:
         return
-    while True:
-        leaders = ranked(ledger.records.values(), plan.objective)[: plan.config.search.recheck]
-        unchecked = [record for record in leaders if record.awaits_recheck]
-        if not unchecked:
-            return
-        progress.rechecking([record.trial_id for record in unchecked])
-        try:
-            for record in recheck(unchecked):
+    with failure_as_warning("the leading trials could not all be rechecked", progress.warn):
+        while unchecked := [record for record in _leaders(plan, ledger) if record.awaits_recheck]:
+            progress.announce("Rechecking with stronger estimates", unchecked)
+            for record in workers.map(_recheck, unchecked):
                 ledger.revise(record)
-        except Exception as error:  # the trials are done, and must not be lost with the check
-            logger.exception("A recheck failed")
-            cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
-            progress.warn(f"the leading trials could not all be rechecked ({cause}).")
-            return
+
+
+def _leaders(plan: Plan, ledger: Ledger) -> list[TrialRecord]:
+    records = ledger.records.values()
+    front = pareto_front(records, plan.objectives)
+    return front or ranked(records, plan.objectives)[: plan.config.search.recheck]
+
+
+def _recheck(job: Job, record: TrialRecord) -> TrialRecord:
+    from sweeps.scoring import recheck  # here, so that only workers import torch
+
+    return recheck(job, record)

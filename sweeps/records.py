@@ -1,7 +1,7 @@
 """What is known about a trial: the content of trials/N/trial.json."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -12,10 +12,6 @@ Curve = Mapping[str, list[float]]
 """Points as columns: `epoch`, `updates`, `seconds`, and the metrics."""
 
 POSITION_COLUMNS = ("epoch", "updates", "seconds")
-DIRECTIONS: dict[str, Literal["minimize", "maximize"]] = {
-    "validation_error": "minimize",
-    "log_likelihood": "maximize",
-}
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,12 @@ class TrialRecord:
     estimators_disagree: bool | None = None
     validation_error: float | None = None
     validation_error_spread: float | None = None
+    classifier_c: float | None = None  # these two are the first replica's
+    classifier_gamma: float | None = None
+    # From reruns: the means over the fresh seeds, which are None if any of them diverged.
+    reruns_diverged: int | None = None
+    rerun_validation_error: float | None = None
+    rerun_log_likelihood: float | None = None
     replica_scores: list[dict[str, Any]] = field(default_factory=list)
     curve_method: str | None = None  # of the curve's log_likelihood: exact or tracker
     at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics there
@@ -58,6 +60,14 @@ class TrialRecord:
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"settings": spell_infinity(self.settings)}
 
+    def stopped(self, reason: str) -> "TrialRecord":
+        status: Status = "diverged" if reason == "diverged" else "finished"
+        return replace(self, status=status, stop_reason=reason)
+
+    @property
+    def is_rerun(self) -> bool:
+        return self.reruns_diverged is not None
+
     @property
     def is_rechecked(self) -> bool:
         return self.search_log_likelihood is not None
@@ -74,18 +84,3 @@ class TrialRecord:
 def spell_infinity(values: Mapping[str, Any]) -> dict[str, Any]:
     """JSON has no infinity, so λ = ∞ is written as "inf"."""
     return {name: "inf" if value == math.inf else value for name, value in values.items()}
-
-
-def ranked(records: Iterable[TrialRecord], objective: str) -> list[TrialRecord]:
-    """Best first, and those without a score last. A tie goes to the earlier trial."""
-    sign = 1 if DIRECTIONS[objective] == "minimize" else -1
-
-    def rank(record: TrialRecord) -> tuple[float, int]:
-        score = record.score(objective)
-        return math.inf if score is None else sign * score, record.trial_id
-
-    return sorted(records, key=rank)
-
-
-def best_of(records: Iterable[TrialRecord], objective: str) -> TrialRecord | None:
-    return next((r for r in ranked(records, objective) if r.status == "finished"), None)

@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sweeps.folder import SweepFolder
-from sweeps.records import best_of
+from sweeps.ranking import best_of
 from sweeps.tables import curves_table, trials_table
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Sweep:
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial, in order of `trial_id`, as in trials.parquet."""
-        return trials_table(self._folder.read_records()).to_pandas()
+        return trials_table(self._folder.read_records(), self._folder.read_objectives()).to_pandas()
 
     @property
     def curves(self) -> "pd.DataFrame":
@@ -38,13 +38,18 @@ class Sweep:
     @property
     def best_trial_id(self) -> int | None:
         """None until a trial has finished. A tie goes to the earlier trial."""
-        best = best_of(self._folder.read_records(), self._folder.read_manifest()["objective"])
+        best = best_of(self._folder.read_records(), self._folder.read_objectives())
         return best.trial_id if best else None
 
     @property
     def best_model_path(self) -> Path | None:
         """The best trial's weights at its peak."""
         return self._folder.best_model if self._folder.best_model.exists() else None
+
+    @property
+    def assessment(self) -> dict[str, Any] | None:
+        """The winner and its baselines, as in assessment.json. None until the sweep has ended."""
+        return self._folder.read_assessment()
 
 
 def load(path: str | os.PathLike[str]) -> Sweep:

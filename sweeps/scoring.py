@@ -8,11 +8,12 @@ from typing import Any
 import torch
 
 from rbm_core.backend import KERNELS, Backend, torch_backend
-from rbm_core.classifier import svm_error
+from rbm_core.classifiers.choice import tune
 from rbm_core.data.coding import fixed_binarisation
 from rbm_core.importance import Annealer, smoothed_means
+from rbm_core.layers import Layer
 from rbm_core.likelihood import Likelihood, Likelihoods
-from rbm_core.model import Parameters, hidden_from_visible
+from rbm_core.model import Parameters
 from rbm_core.model_file import StoredModel, model_bytes, read_model
 from rbm_core.seeds import replica_seed
 from rbm_core.threads import one_thread
@@ -29,19 +30,17 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
     annealer, scores = _annealer(job), []
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
-        provenance = {
+        provenance = job.provenance | {
             "seed": seed,
             "epoch": record.peak_epoch,
             "base_rates": annealer.base_rates.tolist(),
             "settings": spell_infinity(record.settings),
         }
         arrays = tuple(tensor.cpu().numpy() for tensor in model)
-        stored = StoredModel(arrays, job.data.coding, provenance)
+        stored = StoredModel(arrays, job.data.coding, provenance, job.data.below)
         write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
-        likelihood = _likelihoods(job, model, seed, annealer).score()
-        scores.append(
-            {"seed": seed, "validation_error": _validation_error(job, model)} | asdict(likelihood)
-        )
+        likelihood = _likelihoods(job, model, seed, annealer).score(job.score_effort)
+        scores.append({"seed": seed} | _classification(job, arrays) | asdict(likelihood))
     return _summarised(record, scores)
 
 
@@ -81,15 +80,13 @@ def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> 
     return Likelihoods(model, torch.tensor(rows, device=job.device), seed, annealer)
 
 
-def _validation_error(job: Job, model: Parameters) -> float | None:
-    train, valid = job.data.train, job.data.valid
-    if train.labels is None or valid is None or valid.labels is None:
-        return None
-    train_features, valid_features = (
-        hidden_from_visible(model, torch.tensor(rows.values, device=job.device)).cpu().numpy()
-        for rows in (train, valid)
-    )
-    return svm_error(train_features, train.labels, valid_features, valid.labels)
+def _classification(job: Job, layer: Layer) -> dict[str, float | None]:
+    if job.data.train.labels is None or job.data.valid is None:
+        return {"validation_error": None}
+    data = job.data.through((layer,))
+    tuned = tune(job.classifier, data.train, data.measured("valid"))
+    chosen = tuned.chosen
+    return {"validation_error": tuned.validation_error, "c": chosen.c, "gamma": chosen.gamma}
 
 
 def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecord:
@@ -103,6 +100,8 @@ def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecor
         log_likelihood_spread=_spread(scores, "log_likelihood"),
         validation_error=_mean(scores, "validation_error"),
         validation_error_spread=_spread(scores, "validation_error"),
+        classifier_c=scores[0].get("c"),
+        classifier_gamma=scores[0].get("gamma"),
         replica_scores=scores,
     )
 

@@ -4,6 +4,7 @@ The stock OptunaSearch tells Optuna a trial's last result, leaves a NaN running 
 failures from TPE. This one tells it the score at the peak.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import optuna
@@ -12,13 +13,14 @@ from optuna.trial import TrialState
 from ray.tune.search import Searcher
 
 from rbm_core.seeds import derive_seed
-from rbm_core.settings import SAMPLER_SETTINGS
+from rbm_core.settings import OWNERS
 from sweeps.config.schema import applies
 from sweeps.config.space import Range
 from sweeps.grid import grid_points
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
-from sweeps.records import DIRECTIONS, TrialRecord
+from sweeps.ranking import DIRECTIONS
+from sweeps.records import TrialRecord
 
 
 class PeakSearcher(Searcher):
@@ -30,7 +32,7 @@ class PeakSearcher(Searcher):
         self._study = optuna.create_study(
             storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
             study_name=plan.name,
-            direction=DIRECTIONS[plan.objective],
+            directions=[DIRECTIONS[objective] for objective in plan.objectives],
         )
         if plan.config.search.method == "grid":
             for point in grid_points(plan.config.trial):
@@ -39,19 +41,24 @@ class PeakSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
         config, number = self._plan.config, len(self._ledger.records)
+        draw = number
+        if table := self._plan.table:  # the cells of a round share their draws and their seed
+            draw = table.round_of(number)
+            self._study.enqueue_trial(table.point(number))
         # A sampler for each trial, so that a proposal depends on the history and nothing hidden.
-        seed = derive_seed(config.seed, "search", number) % 2**32
+        seed = derive_seed(config.seed, "search", draw) % 2**32
         tpe = config.search.method == "tpe"
         samplers = optuna.samplers
         self._study.sampler = (
             samplers.TPESampler(seed=seed) if tpe else samplers.RandomSampler(seed)
         )
         proposal = self._study.ask()
-        # A sampler's own settings come last, and only if it was chosen.
-        for name in sorted(self._plan.searched, key=SAMPLER_SETTINGS.__contains__):
-            if applies(name, proposal.params.get("sampler", self._settings["sampler"])):
+        # A setting that has an owner comes last, and only if the owner's value has a use for it.
+        for name in sorted(self._plan.searched, key=OWNERS.__contains__):
+            if applies(name, self._settings | proposal.params):
                 _suggest(proposal, name, self._settings[name])
-        record = TrialRecord.new(config.seed, number, self._plan.settings_with(proposal.params))
+        settings = self._plan.settings_with(proposal.params)
+        record = replace(TrialRecord.new(config.seed, draw, settings), trial_id=number)
         self._running[trial_id] = number
         self._ledger.propose(record)
         return {"record": record.to_json()}
@@ -61,8 +68,8 @@ class PeakSearcher(Searcher):
     ) -> None:
         number = self._running.pop(trial_id)
         record = self._ledger.records[number]
-        if (score := record.score(self._plan.objective)) is not None:
-            self._study.tell(number, score)
+        if record.status == "finished":
+            self._study.tell(number, [getattr(record, name) for name in self._plan.objectives])
         else:
             # TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what diverges.
             state = TrialState.PRUNED if record.status == "diverged" else TrialState.FAIL

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from rbm_core.effort import SCORE
+from sweeps.assessment import text
 from sweeps.config.yaml_text import dump_yaml
 from sweeps.folder import SweepFolder, new_sweep_id, write_atomically, write_parquet
 from sweeps.job import Job
@@ -38,20 +40,33 @@ class Session:
     def job(self) -> Job:
         plan, resources = self.plan, self.plan.config.resources
         device = "cuda" if resources.gpus else "cpu"
-        return Job(plan.data.dataset, plan.watching, self.ledger.folder, device, resources.kernels)
+        return Job(
+            plan.data.dataset,
+            plan.watching,
+            self.ledger.folder,
+            device,
+            resources.kernels,
+            plan.classifier,
+            SCORE._replace(steps=plan.config.search.ais_steps),
+            {"data_fingerprint": plan.fingerprint, "caveats": list(plan.data.caveats)},
+        )
 
     def wait_for_tracking(self) -> None:
         if self.writer:
             self.writer.wait_for_store()
             self._note_run_ids()
 
-    def close(self, status: str, baselines: dict[str, float]) -> None:
+    def close(self, status: str) -> None:
+        ledger, metrics = self.ledger, {}
         try:
-            self.ledger.close()
-            self.ledger.folder.update_manifest(baselines)
+            ledger.close()
+            if assessment := ledger.folder.read_assessment():
+                metrics = text.metrics(assessment)
+            if (baseline := "raw_input_validation_error") in metrics:
+                ledger.folder.update_manifest({baseline: metrics[baseline]})
         finally:
             if self.writer:
-                self.writer.close(status, self.ledger.best, baselines)
+                self.writer.close(status, ledger.best, metrics, ledger.front)
                 self._note_run_ids()
 
     def _note_run_ids(self) -> None:
@@ -74,7 +89,8 @@ def create_folder(
             "sweep_id": sweep_id,
             "name": plan.name,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "objective": plan.objective,
+            "objective": plan.objectives[0],
+            "objectives": plan.objectives,
             "measured_rows": plan.watching.rows,
             "every": plan.watching.every,
             "xi": plan.watching.xi,
@@ -82,7 +98,10 @@ def create_folder(
             "searched": plan.searched,
             "data_range": plan.data.dataset.coding.range,
             "classes": plan.data.classes,
-            "data_fingerprint": plan.data.dataset.fingerprint(),
+            "data_fingerprint": plan.fingerprint,
+            "caveats": plan.data.caveats,
+            "classifier": plan.classifier.method if plan.can_classify else None,
+            "pair_recall": plan.data.dataset.pair_recall,
             "versions": {"python": platform.python_version()} | versions,
             "mlflow_uri": store and store.public_uri,
         }
@@ -100,19 +119,18 @@ def open_session(
             importlib.import_module("mlflow")  # with telemetry off, and before its logger is moved
         stack.enter_context(logging_to(folder.log))
         writer = _start_writer(plan, folder, store, progress) if store else None
-        ledger = Ledger(folder, plan.objective, [progress, writer] if writer else [progress])
+        ledger = Ledger(folder, plan.objectives, [progress, writer] if writer else [progress])
         session = Session(plan, ledger, writer)
-        status, baselines = "FAILED", {}
+        status = "FAILED"
         try:
             yield session
             if ledger.best:
                 status = "FINISHED"
-                baselines = _baselines(plan, progress)
         except KeyboardInterrupt:
-            status = "KILLED" if status != "FINISHED" else status
+            status = "KILLED"
             raise
         finally:
-            session.close(status, baselines)
+            session.close(status)
 
 
 def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progress) -> "Writer":
@@ -124,6 +142,10 @@ def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progr
         {key: config[key] for key in config if key not in ("tags", "tracking")}
     )
     tags = content.user_tags(plan.config.tags) | {"sweep_folder": str(folder.path)}
+    if plan.data.caveats:
+        tags["sweep_caveats"] = " ".join(plan.data.caveats)[: content.MAX_TEXT]
+    if plan.can_classify:
+        tags["classifier_method"] = plan.classifier.method
     sweep = SweepDescription(folder.read_manifest()["sweep_id"], plan.name, params, tags)
     return Writer(store, sweep, progress.warn)
 
@@ -135,15 +157,3 @@ def _storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri
     return config
-
-
-def _baselines(plan: Plan, progress: Progress) -> dict[str, float]:
-    """Features are worth little unless they beat the same classifier on the input itself."""
-    train, valid = plan.data.dataset.train, plan.data.dataset.valid
-    if train.labels is None or valid is None or valid.labels is None:
-        return {}
-    from rbm_core.classifier import svm_error
-
-    progress.doing("fitting the SVM to the raw input")
-    error = svm_error(train.values, train.labels, valid.values, valid.labels)
-    return {"raw_input_validation_error": error}

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet
 from rich.console import Console
@@ -11,11 +12,11 @@ from rich.console import Console
 from rbm_core.errors import InputError
 from rbm_core.peak import PeakRule
 from rbm_core.replay import Column, replay
-from rbm_core.settings import term_weights
+from rbm_core.settings import with_term
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import print_table, printable
 from sweeps.folder import SweepFolder
-from sweeps.plan import peak_rule
+from sweeps.plan import peak_rule, watches_term
 from sweeps.records import TrialRecord
 
 RULE_KEYS = ("stop.patience", "stop.smoothing", "stop.tolerance")
@@ -44,7 +45,7 @@ def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     if not records:
         raise InputError(f"DIR: no trial in {path} has finished. Wait for one, or use another.")
     rule = peak_rule(stop, folder.read_manifest()["every"])
-    has_term = config.search.objective == "validation_error"
+    has_term = watches_term(config)
     runs = [run for record in records for run in _replays(folder, record, rule, has_term)]
     methods = {record.curve_method for record in records}
     return {
@@ -75,12 +76,12 @@ def _replays(
 ) -> Iterator[dict[str, Any]]:
     """Each replica counts as a run of its own."""
     table = pyarrow.parquet.ParquetFile(folder.curve(record.trial_id)).read()
-    likelihood_weight, term_weight = term_weights(record.settings["lambda"] if has_term else 0)
+    lambda_ = record.settings["lambda"] if has_term else 0
     for replica in table["replica"].unique().to_pylist():
         points = table.filter(pc.field("replica") == replica)
+        overlap = points["log_bhattacharyya"].to_numpy() if lambda_ else np.zeros(1)
         curves: dict[str, Column] = {
-            column: likelihood_weight * points[column].to_numpy()
-            - (term_weight and term_weight * points["log_bhattacharyya"].to_numpy())
+            column: with_term(points[column].to_numpy(), overlap, lambda_)
             for column in CRITERIA.values()
         }
         epochs, truth = points["epoch"].to_numpy(), curves["log_likelihood"]

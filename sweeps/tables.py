@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from sweeps.folder import SweepFolder
+from sweeps.ranking import pareto_front
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
 
 # Stated, so that a column keeps its type when all its values are null.
@@ -29,18 +30,29 @@ TRIAL_COLUMNS = {
     "estimators_disagree": pa.bool_(),
     "validation_error": pa.float64(),
     "validation_error_spread": pa.float64(),
+    "classifier_c": pa.float64(),
+    "classifier_gamma": pa.float64(),
+    "rerun_validation_error": pa.float64(),
+    "rerun_log_likelihood": pa.float64(),
+    "reruns_diverged": pa.int64(),
+    "pareto": pa.bool_(),
     "error": pa.string(),
 }
 
 
-def trial_row(record: TrialRecord) -> dict[str, Any]:
-    fields = asdict(record)
-    return {name: fields[name] for name in TRIAL_COLUMNS} | record.settings
+def trial_rows(records: Sequence[TrialRecord], objectives: Sequence[str]) -> list[dict[str, Any]]:
+    front = {record.trial_id for record in pareto_front(records, objectives)}
+    rows = []
+    for record in records:
+        fields = asdict(record)
+        fields["pareto"] = record.trial_id in front if len(objectives) > 1 else None
+        rows.append({name: fields[name] for name in TRIAL_COLUMNS} | record.settings)
+    return rows
 
 
-def trials_table(records: Sequence[TrialRecord]) -> pa.Table:
-    rows = [trial_row(record) for record in records]
-    # A sampler's own settings are null in the trials of other samplers.
+def trials_table(records: Sequence[TrialRecord], objectives: Sequence[str]) -> pa.Table:
+    rows = trial_rows(records, objectives)
+    # A setting is null in the trials that have no use for it.
     names = dict.fromkeys(name for row in (TRIAL_COLUMNS, *rows) for name in row)
     return pa.table(
         {name: pa.array([row.get(name) for row in rows], TRIAL_COLUMNS.get(name)) for name in names}

@@ -1,12 +1,14 @@
 """One trial, in steps of about a second. It knows nothing of Ray, MLflow or Optuna."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pyarrow as pa
 import safetensors.torch
 
 from rbm_core.fit import Fit
+from rbm_core.peak import StopReason, judge
 from rbm_core.settings import Training
 from rbm_core.threads import one_thread
 from sweeps.folder import write_atomically, write_parquet
@@ -82,3 +84,23 @@ class Trial:
             curve = {name: values.tolist() for name, values in columns.items()}
             tables.append(curve_table(trial_id, curve, self._method, number))
         write_parquet(self._job.folder.curve(trial_id), pa.concat_tables(tables))
+
+
+def steps_until_stopped(
+    job: Job, record: TrialRecord
+) -> Iterator[tuple[Report, StopReason | None]]:
+    """A trial outside Tune, with the stopper's rule applied to each report."""
+    trial, reason = Trial(job, record), None
+    while reason is None:
+        report = trial.step()
+        reason = judge(job.watching.rule, report.epochs, report.watched).reason
+        yield report, reason
+
+
+def train_to_its_end(job: Job, record: TrialRecord) -> TrialRecord:
+    """For a run that no ledger follows, so it writes its own record."""
+    for report, reason in steps_until_stopped(job, record):
+        record = report.record.stopped(reason) if reason else report.record
+    job.folder.write_record(record)
+    job.folder.state(record.trial_id).unlink(missing_ok=True)
+    return record

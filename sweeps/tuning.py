@@ -1,7 +1,8 @@
 """Ray Tune, set up to run a plan's trials on the current Ray connection."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sweeps.records import TrialRecord
 from sweeps.searcher import PeakSearcher
 from sweeps.stopper import XiPeakStopper
 from sweeps.trainable import RBMTrainable, StartBarrier
+from sweeps.workers import Item, Result
 
 RETRIES = 2
 
@@ -58,18 +60,19 @@ class LedgerCallback(tune.Callback):
 
 
 def count_slots(plan: Plan) -> int:
-    """How many trials run at once."""
+    """How many trials can run at once."""
     available = ray.cluster_resources()
     slots = max(1, int(available.get("CPU", 0)))
     if gpus := plan.config.resources.gpus:
         if not available.get("GPU"):
             raise InputError("resources.gpus: Ray finds no GPU. Set resources.gpus=0.")
         slots = min(slots, int(available["GPU"]) * int(1 / gpus))
-    return min(slots, plan.trials, plan.config.search.concurrency or slots)
+    return min(slots, plan.config.search.concurrency or slots)
 
 
 def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultGrid:
     barrier: Any = None
+    slots = min(slots, plan.trials)
     if slots > 1:
         barrier = ray.remote(StartBarrier).options(num_cpus=0).remote(slots)
     trainable = tune.with_resources(
@@ -111,20 +114,18 @@ def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultG
                 ray.kill(barrier)
 
 
-def recheck_on_workers(
-    job: Job, gpus: float, slots: int, records: list[TrialRecord]
-) -> Iterator[TrialRecord]:
-    task = ray.remote(_recheck).options(num_cpus=1, num_gpus=gpus)
-    shared, waiting = ray.put(job), list(records)
-    running: list[Any] = []
-    while waiting or running:
-        while waiting and len(running) < slots:
-            running.append(task.remote(shared, waiting.pop(0)))
-        (done,), running = ray.wait(running)
-        yield ray.get(done)
+@dataclass(frozen=True)
+class RayWorkers:
+    job: Job
+    gpus: float
+    slots: int
 
-
-def _recheck(job: Job, record: TrialRecord) -> TrialRecord:
-    from sweeps.scoring import recheck  # here, so that only workers import torch
-
-    return recheck(job, record)
+    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterator[Result]:
+        remote: Any = ray.remote(task).options(num_cpus=1, num_gpus=self.gpus)
+        shared, waiting = ray.put(self.job), list(items)
+        running: list[Any] = []
+        while waiting or running:
+            while waiting and len(running) < self.slots:
+                running.append(remote.remote(shared, waiting.pop(0)))
+            (done,), running = ray.wait(running)
+            yield ray.get(done)

@@ -1,11 +1,12 @@
-"""Sources that need no file."""
+"""The sources that have a name."""
 
 from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from rbm_core.data.source import Source
+from rbm_core.data import mnist
+from rbm_core.data.source import Reading, Source
 
 
 def digits() -> Source:
@@ -42,8 +43,11 @@ def shifter() -> Source:
     return Source("shifter", np.array(rows, dtype=np.float32), is_whole_distribution=True)
 
 
-BUILT_IN: dict[str, Callable[[], Source]] = {
-    "digits": digits,
-    "bars_and_stripes": bars_and_stripes,
-    "shifter": shifter,
+BUILT_IN: dict[str, Callable[[Reading], Source]] = {
+    "digits": lambda _: digits(),
+    "bars_and_stripes": lambda _: bars_and_stripes(),
+    "shifter": lambda _: shifter(),
+    "mnist": mnist.mnist,
+    "fashion_mnist": mnist.fashion_mnist,
+    "mnist_background": mnist.mnist_background,
 }

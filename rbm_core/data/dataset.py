@@ -1,13 +1,17 @@
 """The rows that a trial sees. Test rows are never among them."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from rbm_core.data.coding import Coding
-from rbm_core.data.neighbours import nearest_of_other_classes
+from rbm_core.data.neighbours import NeighbourSearch
+from rbm_core.data.source import Binarize
+from rbm_core.layers import Layer, features
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,30 @@ class Rows:
     labels: NDArray[np.int64] | None = None
     neighbours: NDArray[np.int64] | None = None  # the nearest training rows of other classes
 
+    @property
+    def classes(self) -> NDArray[np.int64]:
+        """The labels, where they are known to be there."""
+        if self.labels is None:
+            raise ValueError("these rows have no labels")
+        return self.labels
+
 
 @dataclass(frozen=True)
 class Dataset:
     train: Rows
     valid: Rows | None
-    coding: Coding
+    coding: Coding  # of the raw input
+    below: tuple[Layer, ...] = ()  # the layers through which the raw input has passed
+    feature_binarize: Binarize | None = None  # stands in for the coding's, above those layers
+    pair_recall: float | None = None  # None where the neighbours are exact
+
+    @property
+    def units(self) -> int:
+        return int(self.train.values.shape[1])
+
+    @property
+    def binarize(self) -> Binarize:
+        return self.feature_binarize or self.coding.binarize
 
     def measured(self, name: str) -> Rows:
         rows = self.train if name == "train" else self.valid
@@ -30,15 +52,19 @@ class Dataset:
         return rows
 
     def with_neighbours(self, k: int) -> "Dataset":
-        def paired(rows: Rows) -> Rows:
-            if rows.labels is None or self.train.labels is None:
-                raise ValueError("neighbours need labels")
-            nearest = nearest_of_other_classes(
-                rows.values, rows.labels, self.train.values, self.train.labels, k
-            )
-            return replace(rows, neighbours=nearest)
+        search = NeighbourSearch(self.train.values, self.train.classes)
+        paired = self._with_rows(
+            lambda rows: replace(rows, neighbours=search.nearest(rows.values, rows.classes, k))
+        )
+        return replace(paired, pair_recall=search.recall)
 
-        return replace(self, train=paired(self.train), valid=self.valid and paired(self.valid))
+    def through(self, layers: tuple[Layer, ...], binarize: Binarize | None = None) -> "Dataset":
+        with threadpool_limits(1):  # so the rows are the same on any core count
+            passed = self._with_rows(lambda rows: Rows(features(layers, rows.values), rows.labels))
+        return replace(passed, below=self.below + layers, feature_binarize=binarize)
+
+    def _with_rows(self, change: Callable[[Rows], Rows]) -> "Dataset":
+        return replace(self, train=change(self.train), valid=self.valid and change(self.valid))
 
     def fingerprint(self) -> str:
         """A hash of the training and validation rows and their labels."""

@@ -114,6 +114,7 @@ READERS: dict[str, Callable[[Path], Table]] = {
     ".tsv": read_delimited,
     ".txt": read_delimited,
     ".data": read_delimited,
+    ".amat": read_delimited,
     ".parquet": _read_parquet,
     ".npy": _read_numpy,
     ".npz": _read_numpy,

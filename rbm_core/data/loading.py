@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +12,48 @@ from rbm_core.data.coding import Coding, recognise_range, to_units
 from rbm_core.data.columns import assign_columns, is_labels_file
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.data.files import read_table
-from rbm_core.data.source import Binarize, Reading, Source, ValueRange
-from rbm_core.data.splitting import Shares, assign_splits
+from rbm_core.data.source import Binarize, Reading, Sizes, Source, ValueRange
+from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
 
 # Rows on a scale this wide don't all stay within 0..1 by chance.
 WIDE_RANGE = 16
 
-_Part = tuple[NDArray[np.float32], NDArray[np.str_] | None]  # values and labels
+
+class Part(NamedTuple):
+    """One split, with its labels as text."""
+
+    values: NDArray[np.float32]
+    labels: NDArray[np.str_] | None
+    rows: NDArray[np.int64]  # their numbers in the source, or in a file of their own
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """What is left out is as usual for the source."""
+
+    valid: float | None = None
+    test: float | Literal["standard"] | None = None
+    train: int | None = None
+    seed: int = 0
+
+    def sizes(self, usual: Sizes) -> Sizes:
+        valid = usual.valid if self.valid is None else self.valid
+        test = usual.test if self.test is None else self.test
+        return Sizes(valid, test, self.train or (usual.train if self.test is None else None))
 
 
 @dataclass(frozen=True)
 class Loaded:
     dataset: Dataset
+    raw: Dataset  # the same rows, before any layers below
+    test: Part | None  # apart from the dataset, so that no trial can reach it
     splits: NDArray[np.str_]  # of each source row
+    sizes: Sizes
     classes: list[str] | None  # what the label numbers stand for
     is_whole_distribution: bool
     notes: tuple[str, ...]
+    caveats: tuple[str, ...]
 
 
 def read_source(
@@ -49,75 +75,101 @@ def read_source(
     for setting, is_set in for_files.items():
         if is_set:
             raise InputError(f"{setting}: {name} is built in, and has no columns. Remove this key.")
-    source = BUILT_IN[name]()
+    source = BUILT_IN[name](reading)
     return replace(source, labels=None) if reading.label == "none" else source
 
 
 def load_dataset(
     name: str,
     reading: Reading,
-    shares: Shares,
+    splitting: Splitting,
     binarize: Binarize,
     valid_file: str | None = None,
     test_file: str | None = None,
+    known: Coding | None = None,
 ) -> Loaded:
-    source = read_source(name, reading)
-    coding = Coding(
-        units=source.values.shape[1],
-        range=reading.range or recognise_range(source),
-        binarize=binarize,
-        columns=source.columns,
-        other_columns=source.other_columns,
-        shape=source.shape,
-    )
+    """With `known`, rows are prepared as they were for an earlier model."""
+    source = read_source(name, reading, known=known)
+    sizes = splitting.sizes(source.usual_sizes)
+    dealt = Sizes(0 if valid_file else sizes.valid, 0 if test_file else sizes.test, sizes.train)
+    splits = assign_splits(source, dealt, splitting.seed)
+    if known:
+        coding = replace(known, range=reading.range or _range_for_model(source, known.range))
+    else:
+        coding = Coding(
+            units=source.values.shape[1],
+            range=reading.range or _range_without_test_rows(source, splits),
+            binarize=binarize,
+            columns=source.columns,
+            other_columns=source.other_columns,
+            shape=source.shape,
+        )
     units = to_units(source, coding)
-    splits = assign_splits(
-        source,
-        Shares(0 if valid_file else shares.valid, 0 if test_file else shares.test, shares.seed),
-    )
 
-    def part(split: str) -> _Part:
-        chosen = splits == split
-        return units[chosen], None if source.labels is None else source.labels[chosen]
+    def part(split: str, own_file: str | None = None) -> Part:
+        if own_file:
+            return _own_file(own_file, f"data.{split}", source, reading, coding)
+        rows = np.flatnonzero(splits == split)
+        return Part(units[rows], None if source.labels is None else source.labels[rows], rows)
 
-    train = part("train")
-    valid = (
-        _own_file(valid_file, "data.valid", source, reading, coding)
-        if valid_file
-        else part("valid")
-    )
-    if test_file:  # only checked, so that a bad file is found before the sweep and not after
-        _own_file(test_file, "data.test", source, reading, coding)
-
-    notes = source.notes + _unseen_classes(train[1], valid[1])
+    train, valid, test = part("train"), part("valid", valid_file), part("test", test_file)
+    notes = source.notes + _class_notes(train, valid, "valid") + _class_notes(train, test, "test")
 
     # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
-    seen = [str(label) for _, labels in (train, valid) if labels is not None for label in labels]
+    seen = [str(label) for p in (train, valid) if p.labels is not None for label in p.labels]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(seen))}
 
-    def numbered(values: NDArray[np.float32], labels: NDArray[np.str_] | None) -> Rows:
-        if labels is None:
-            return Rows(values)
-        return Rows(values, np.array([numbers[label] for label in labels], dtype=np.int64))
+    def numbered(part: Part) -> Rows:
+        if part.labels is None:
+            return Rows(part.values)
+        return Rows(part.values, np.array([numbers[label] for label in part.labels], np.int64))
 
-    dataset = Dataset(numbered(*train), numbered(*valid) if len(valid[0]) else None, coding)
-    return Loaded(dataset, splits, list(numbers) or None, source.is_whole_distribution, notes)
+    dataset = Dataset(numbered(train), numbered(valid) if len(valid.rows) else None, coding)
+    return Loaded(
+        dataset,
+        dataset,
+        test if len(test.rows) else None,
+        splits,
+        sizes,
+        list(numbers) or None,
+        source.is_whole_distribution,
+        notes,
+        source.caveats,
+    )
 
 
-def _unseen_classes(
-    train: NDArray[np.str_] | None, valid: NDArray[np.str_] | None
-) -> tuple[str, ...]:
-    if train is None or valid is None or not (unseen := np.setdiff1d(valid, train).tolist()):
+def _range_without_test_rows(source: Source, splits: NDArray[np.str_]) -> ValueRange:
+    """Test rows may lead to an error, but must not change the scale of the others."""
+    recognised, others = recognise_range(source), splits != "test"
+    if source.known_range or recognised == (0, 1):
+        return recognised
+    is_scaled = source.values.min(1)[others].min() >= 0 and source.values.max(1)[others].max() <= 1
+    return (0, 1) if is_scaled else recognised
+
+
+def _class_notes(train: Part, held_out: Part, split: str) -> tuple[str, ...]:
+    if train.labels is None or held_out.labels is None or not len(held_out.labels):
         return ()
-    if len(unseen) == len(np.unique(valid)):
+    noun = "validation" if split == "valid" else split
+    unseen = np.setdiff1d(held_out.labels, train.labels).tolist()
+    if len(unseen) == len(np.unique(held_out.labels)):
         raise InputError(
-            f"data.valid: no validation row has a class of the training rows ({unseen[0]!r} "
-            f"against {str(train[0])!r}). Spell the labels alike, or check data.split.group."
+            f"data.{split}: no {noun} row has a class of the training rows ({unseen[0]!r} against "
+            f"{str(train.labels[0])!r}). Spell the labels alike, or check data.split.group."
         )
-    return (f"No training row has the class {unseen[0]!r}, so its rows count as errors.",)
+    notes = []
+    if unseen:
+        notes.append(f"No training row has {_named(unseen)}, so such {noun} rows count as errors.")
+    if absent := np.setdiff1d(train.labels, held_out.labels).tolist():
+        notes.append(f"No {noun} row has {_named(absent)}, so the {noun} error leaves it out.")
+    return tuple(notes)
 
 
-def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Coding) -> _Part:
+def _named(classes: list[str]) -> str:
+    return f"the class {classes[0]!r}" + (f" (or {len(classes) - 1} more)" if classes[1:] else "")
+
+
+def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Coding) -> Part:
     if is_labels_file(reading.label):
         raise InputError(
             f"{key}: data.label names a labels file, which covers data.source alone. "
@@ -134,7 +186,7 @@ def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Cod
             f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale, "
             "or state data.range if they are."
         )
-    return to_units(own, coding), own.labels
+    return Part(to_units(own, coding), own.labels, np.arange(len(own.values)))
 
 
 def load_for_model(
@@ -145,7 +197,7 @@ def load_for_model(
         reading = replace(reading, label="none")
     source = read_source(name, reading, "DATA", coding)
     coding = replace(coding, range=reading.range or _range_for_model(source, coding.range))
-    return to_units(source, coding), coding, source.notes
+    return to_units(source, coding), coding, source.notes + source.caveats
 
 
 def _is_scaled(source: Source) -> bool:

@@ -1,9 +1,101 @@
 """Each row's nearest rows of other classes: the pairs of the Bhattacharyya term."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from rbm_core.data.approximate import Index
 
 DISTANCES_PER_BLOCK = 1 << 22
+MAX_EXACT_ROWS = 20_000
+# The index is tried on a sample of rows, and works harder until it finds this share of the truth.
+RECALL_ROWS, MIN_RECALL = 300, 0.975
+EFFORTS = (1, 2, 3, 4, 6, 8, 12, 16)
+FIRST_DEPTH, DEPTH_FACTOR = 20, 4
+
+Precision = type[np.float32] | type[np.float64]
+
+
+class NeighbourSearch:
+    """Among one set of candidates. The answer for a smaller k is a prefix of that for a larger."""
+
+    def __init__(
+        self,
+        candidates: NDArray[np.float32],
+        labels: NDArray[np.int64],
+        precision: Precision = np.float64,
+    ) -> None:
+        self._candidates, self._labels, self._precision = candidates, labels, precision
+        self._index: Index | None = None
+        self._efforts: dict[int, int | None] = {}  # by depth. None means that none was enough
+        self.recall: float | None = None  # on the sample, if the index was used
+        if len(candidates) > MAX_EXACT_ROWS:
+            from rbm_core.data import approximate  # slow to import
+
+            with threadpool_limits(1):  # so the pairs are the same on any core count
+                self._index = approximate.Index(candidates, labels)
+
+    def nearest(
+        self, rows: NDArray[np.float32], labels: NDArray[np.int64], k: int
+    ) -> NDArray[np.int64]:
+        if self._index is None:
+            return self._exact(rows, labels, k)
+        # A deeper search finds other rows first, so depths are fixed, and each adds to the last.
+        found, depth = np.empty((len(rows), 0), dtype=np.int64), FIRST_DEPTH
+        with threadpool_limits(1):
+            while found.shape[1] < k:
+                reach = min(depth, most_neighbours(self._labels))
+                found = _extended(found, self._approximate(self._index, rows, labels, reach))
+                depth *= DEPTH_FACTOR
+        return np.ascontiguousarray(found[:, :k])
+
+    def _exact(
+        self, rows: NDArray[np.float32], labels: NDArray[np.int64], k: int
+    ) -> NDArray[np.int64]:
+        return nearest_of_other_classes(
+            rows, labels, self._candidates, self._labels, k, self._precision
+        )
+
+    def _approximate(
+        self, index: "Index", rows: NDArray[np.float32], labels: NDArray[np.int64], k: int
+    ) -> NDArray[np.int64]:
+        if k not in self._efforts:
+            self._efforts[k] = self._least_effort(index, k)
+        if (effort := self._efforts[k]) is None:
+            return self._exact(rows, labels, k)
+        found = index.nearest(rows, labels, k, effort)
+        if (short := found[:, -1] < 0).any():
+            found[short] = self._exact(rows[short], labels[short], k)
+        return found
+
+    def _least_effort(self, index: "Index", k: int) -> int | None:
+        sample = np.random.default_rng(0).permutation(len(self._labels))[:RECALL_ROWS]
+        rows, labels = self._candidates[sample], self._labels[sample]
+        # By distance, since a row that ties with the last true neighbour is as good.
+        limits = self._distances(rows, self._exact(rows, labels, k)).max(1, keepdims=True)
+        for effort in EFFORTS:
+            found = index.nearest(rows, labels, k, effort)
+            recall = float(np.mean((found >= 0) & (self._distances(rows, found) <= limits)))
+            if recall >= MIN_RECALL:
+                self.recall = min(recall, self.recall or 1)
+                return effort
+        return None
+
+    def _distances(self, rows: NDArray[np.float32], to: NDArray[np.int64]) -> NDArray[np.float32]:
+        columns = [np.square(rows - self._candidates[column]).sum(1) for column in to.T]
+        return np.stack(columns, axis=1)
+
+
+def _extended(first: NDArray[np.int64], deeper: NDArray[np.int64]) -> NDArray[np.int64]:
+    """`first`, and then what else `deeper` has, up to its width."""
+    is_known = np.zeros(deeper.shape, dtype=bool)
+    for column in first.T:
+        is_known |= deeper == column[:, None]
+    new = np.take_along_axis(deeper, np.argsort(is_known, axis=1, kind="stable"), axis=1)
+    return np.concatenate([first, new[:, : deeper.shape[1] - first.shape[1]]], axis=1)
 
 
 def most_neighbours(labels: NDArray[np.int64]) -> int:
@@ -17,19 +109,20 @@ def nearest_of_other_classes(
     candidates: NDArray[np.float32],
     candidate_labels: NDArray[np.int64],
     k: int,
+    precision: Precision = np.float64,
 ) -> NDArray[np.int64]:
-    """Indices into `candidates`, rows × k, nearest first by Euclidean distance.
+    """Indices into `candidates`, rows × k, nearest first by Euclidean distance. It is exact.
 
-    Ties go to the lower index, so the answer for a smaller k is a prefix of this one.
+    Ties go to the lower index.
     """
-    others = candidates.astype(np.float64)
+    others: NDArray[np.floating] = candidates.astype(precision)
     squared_norms = np.einsum("ij,ij->i", others, others)
     nearest = np.empty((len(rows), k), dtype=np.int64)
     size = max(1, DISTANCES_PER_BLOCK // len(candidates))
     for start in range(0, len(rows), size):
         block = slice(start, start + size)
         # A row's own norm is left out, since it doesn't change the order.
-        distances = squared_norms - 2 * (rows[block].astype(np.float64) @ others.T)
+        distances = squared_norms - 2 * (rows[block].astype(others.dtype) @ others.T)
         distances[labels[block, None] == candidate_labels] = np.inf
         limits = np.partition(distances, k - 1, axis=1)[:, k - 1]
         for offset, (distance, limit) in enumerate(zip(distances, limits, strict=True)):

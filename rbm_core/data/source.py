@@ -1,6 +1,8 @@
 """A whole source of rows, and the settings that say how to read one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,12 +15,29 @@ ValueRange = tuple[float, float]
 """The stored values that stand for 0 and for 1."""
 
 
+OnProgress = Callable[[str, float], None]
+"""Is told what is being done, and the share of it that is done."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of the splits. Below 1 a size is a share, and above it a count."""
+
+    valid: float = 0.2
+    test: float | Literal["standard"] = 0.2
+    train: int | None = None  # None is all the rest
+
+
 @dataclass(frozen=True)
 class Reading:
     label: Column = "auto"  # or "none", or the path of a labels file
     drop: tuple[Column, ...] = ()
     group: Column | None = None
     range: ValueRange | None = None  # None: recognise it from the values
+    root: Path | None = None  # has the files of a published set. None: download them
+    photos: Path | None = None  # for backgrounds
+    background_seed: int = 0
+    on_progress: OnProgress = lambda title, share: None
 
 
 @dataclass(frozen=True)
@@ -32,7 +51,10 @@ class Source:
     known_range: ValueRange | None = None
     is_whole_distribution: bool = False  # so there is nothing to hold out
     other_columns: tuple[str, ...] = ()  # the names of the columns that are not units
+    standard_test_rows: int = 0  # how many of the last rows were published as the test set
+    usual_sizes: Sizes = Sizes()
     notes: tuple[str, ...] = ()  # what was guessed
+    caveats: tuple[str, ...] = ()  # what has to be said beside any result
 
     def unit_title(self, unit: int) -> str:
         return f"column {self.columns[unit]!r}" if self.columns else f"unit {unit} (from 0)"

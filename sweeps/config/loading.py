@@ -111,20 +111,29 @@ def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set
     data = document.get("data")
     if not isinstance(data, dict):
         return
-    root = None
-    for key in ("root", "source", "valid", "test", "label"):
-        name = data.get(key)
+
+    def anchor(section: Any, key: str, root: Path | None = None) -> Path | None:
+        *parents, last = key.split(".")
+        name = section.get(last) if isinstance(section, dict) else None
         if isinstance(name, os.PathLike):
             name = os.fspath(name)
-        if not isinstance(name, str) or not name or (name in BUILT_IN and key != "root"):
-            continue
-        if key == "label" and not is_data_file(name):
-            continue
+        if not isinstance(name, str) or not name:
+            return None
+        if last in ("source", "valid", "test") and name in BUILT_IN:
+            return None
+        if last == "label" and not is_data_file(name):
+            return None
         if "://" in name:
             raise InputError(
-                f"data.{key}: only local files can be read. Download it, and give its path."
+                f"{key}: only local files can be read. Download it, and give its path."
             )
-        is_typed = not overridden.isdisjoint({"data", f"data.{key}"})
+        is_typed = not overridden.isdisjoint({"data", ".".join(parents), key})
         folder = root or (Path.cwd() if is_typed else config_folder)
-        data[key] = str((folder / typed_path(name)).absolute())
-        root = Path(data[key]) if key == "root" else root
+        section[last] = str((folder / typed_path(name)).absolute())
+        return Path(section[last])
+
+    root = anchor(data, "data.root")
+    for key in ("source", "valid", "test", "label"):
+        anchor(data, f"data.{key}", root)
+    anchor(data, "data.through")
+    anchor(data.get("backgrounds"), "data.backgrounds.photos")

@@ -19,6 +19,7 @@ OTHER_NAMES = {
     "n_hidden": "trial.hidden_units",
     "epochs": "stop.max_epochs",
     "n_iter": "stop.max_epochs",
+    "C": "classifier.c",
     "n_trials": "search.trials",
     "num_samples": "search.trials",
 }

@@ -1,16 +1,28 @@
 """Every config key, with its default and its limits. docs/config.md describes them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictInt,
+    StrictStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from rbm_core.data.source import Binarize
+from rbm_core.classifiers.grid import Grid, Method
+from rbm_core.data.source import Binarize, Sizes
+from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
 from rbm_core.settings import (
-    SAMPLER_SETTINGS,
+    OWNERS,
     Estimator,
     InitialBiases,
     LastVisible,
+    Pairs,
     Sampler,
     Training,
     XiVariant,
@@ -19,6 +31,7 @@ from sweeps.config.space import (
     Real,
     RealSetting,
     Section,
+    SomeOf,
     Whole,
     WholeSetting,
     choices,
@@ -47,6 +60,10 @@ def _off_as_none(value: Any) -> Any:
     return "none" if value is False else value
 
 
+def _one_or_many(given: Any) -> Any:
+    return [given] if isinstance(given, str | int | float) else given
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 Column = StrictInt | StrictStr
@@ -54,19 +71,43 @@ Finite = Annotated[Real, Field(allow_inf_nan=False)]
 Count = Annotated[Whole, Field(ge=1, lt=2**31)]
 Seed = Annotated[Whole, Field(ge=0)]
 Share = Annotated[Real, Field(ge=0, lt=1)]
+GridValues = Annotated[
+    SomeOf[Annotated[Real, Field(ge=1e-6, le=1e6)]], BeforeValidator(_one_or_many)
+]
 
 
 class Split(Section):
-    valid: Share = 0.2
-    test: Share = 0.2
+    train: Annotated[Whole, Field(ge=2)] | None = None
+    valid: float | None = None
+    test: float | Literal["standard"] | None = None
     seed: Seed = 0
     group: Column | None = None
 
+    @field_validator("valid", "test", mode="plain")
+    @classmethod
+    def _share_or_count(cls, size: Any, info: ValidationInfo) -> Any:
+        if size in (None, "auto") or (size == "standard" and info.field_name == "test"):
+            return _auto_as_none(size)
+        if isinstance(size, int | float) and not isinstance(size, bool):
+            if 0 <= size < 1:
+                return size
+            if 2 <= size < 2**53 and size % 1 == 0:
+                return int(size)
+        raise ValueError(
+            f"must be a share below 1, such as 0.2, or a whole number of rows from 2, not {size!r}."
+        )
+
     @model_validator(mode="after")
     def _leave_training_rows(self) -> Self:
-        if self.valid + self.test >= 1:
+        sizes = [Sizes.valid if size is None else size for size in (self.valid, self.test)]
+        if sum(size for size in sizes if size != "standard" and size < 1) >= 1:
             raise ValueError("valid and test leave no training rows. Keep their sum below 1.")
         return self
+
+
+class Backgrounds(Section):
+    photos: Text | None = None
+    seed: Seed = 0
 
 
 class Data(Section):
@@ -76,19 +117,16 @@ class Data(Section):
     test: Text | None = None
     split: Split = Split()
     label: Column = "auto"
-    drop: list[Column] = Field(default_factory=list)
+    drop: Annotated[list[Column], BeforeValidator(_one_or_many)] = Field(default_factory=list)
     range: Annotated[tuple[Finite, Finite] | None, BeforeValidator(_auto_as_none)] = None
     binarize: Annotated[Binarize, BeforeValidator(_off_as_none)] = "sample"
+    through: Text | None = None
+    backgrounds: Backgrounds = Backgrounds()
 
     @field_validator("label", mode="before")
     @classmethod
     def _no_label(cls, label: Any) -> Any:
         return "none" if label is None or label is False else label
-
-    @field_validator("drop", mode="before")
-    @classmethod
-    def _one_or_many(cls, drop: Any) -> Any:
-        return [drop] if isinstance(drop, str | int) else drop
 
     @field_validator("range")
     @classmethod
@@ -97,12 +135,25 @@ class Data(Section):
             raise ValueError("the first value must be below the second. Write it as [low, high].")
         return ends
 
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.backgrounds != Backgrounds() and self.source != "mnist_background":
+            raise ValueError("backgrounds belongs to the source mnist_background. Remove it.")
+        if self.through and self.binarize == "threshold":
+            raise ValueError(
+                "a stack can't have a threshold between its layers. With data.through, set "
+                "data.binarize to sample or none."
+            )
+        return self
+
 
 class Trial(Section):
     lambda_: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0)])] = Field(
         default=0.0, alias="lambda"
     )
     k: Annotated[WholeSetting, searchable(Count)] | None = None
+    pairs: Annotated[Pairs | list[Pairs], choosable(Pairs)] | None = None
+    pairs_every: Annotated[WholeSetting, searchable(Count)] = Training.pairs_every
     learning_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(gt=0)])] = 0.1
     weight_decay: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = 0.0
     hidden_units: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=100_000)])] = (
@@ -150,21 +201,26 @@ class Trial(Section):
         }
 
     def can_use(self, name: str) -> bool:
-        return any(applies(name, sampler) for sampler in choices(self.sampler))
+        return applies(name, {"sampler": self.sampler, "pairs": self.pairs})
 
     def with_values(self, chosen: dict[str, Any], training_rows: int) -> dict[str, Any]:
-        """One trial's settings, given a value for each searched one that its sampler uses."""
+        """One trial's settings, given a value for each searched one that it uses."""
         values = self.settings() | chosen
         values.setdefault("chains", min(values["batch_size"], training_rows))
-        return {name: value for name, value in values.items() if applies(name, values["sampler"])}
+        return {name: value for name, value in values.items() if applies(name, values)}
 
 
-def applies(setting: str, sampler: str) -> bool:
-    return setting not in SAMPLER_SETTINGS or sampler in SAMPLER_SETTINGS[setting]
+def applies(setting: str, others: Mapping[str, Any]) -> bool:
+    """Whether a setting has any use, given the value, or the list, of the one that owns it."""
+    if (owner := OWNERS.get(setting)) is None:
+        return True
+    given = others.get(owner.setting) or getattr(Training, owner.setting)
+    return any(value in owner.values for value in choices(given))
 
 
 class Stop(Section):
     xi: Annotated[XiVariant, BeforeValidator(_off_as_none)] = "tracked"
+    term: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
     estimator: Estimator = "auto"
     rows: Literal["valid", "train"] = "valid"
     every: Annotated[Count | None, BeforeValidator(_auto_as_none)] = None
@@ -181,23 +237,27 @@ class Stop(Section):
         return points
 
 
-class Search(Section):
-    objective: Objective | None = None
-    method: Literal["tpe", "random", "grid"] = "tpe"
-    trials: Count | None = None
-    concurrency: Count | None = None
-    recheck: Annotated[Whole, Field(ge=0)] = 3
+class Rerun(Section):
+    top: Annotated[Whole, Field(ge=0)] = 0
+    seeds: Annotated[Whole, Field(ge=1, le=1000)] = 3
 
-    @field_validator("objective", mode="before")
-    @classmethod
-    def _one_objective(cls, objective: Any) -> Any:
-        if not isinstance(objective, list):
-            return objective
-        if len(objective) != 1:
-            raise ValueError(
-                "a sweep has one objective. Choose validation_error or log_likelihood."
-            )
-        return objective[0]
+
+class Search(Section):
+    objective: Annotated[Objective | list[Objective], choosable(Objective)] | None = None
+    method: Literal["tpe", "random", "grid", "table"] = "tpe"
+    trials: Count | None = None
+    per_cell: Count | None = None
+    concurrency: Count | None = None
+    ais_steps: Annotated[Whole, Field(ge=100, le=10_000_000)] = SCORE.steps
+    recheck: Annotated[Whole, Field(ge=0)] = 3
+    rerun: Rerun = Rerun()
+    assess: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
+
+
+class Classifier(Section):
+    method: Literal["auto", Method] = "auto"
+    c: GridValues = Field(default_factory=lambda: list(Grid.c))
+    gamma: GridValues = Field(default_factory=lambda: list(Grid.gamma))
 
 
 class Resources(Section):
@@ -219,6 +279,7 @@ class Config(Section):
     trial: Trial = Trial()
     stop: Stop = Stop()
     search: Search = Search()
+    classifier: Classifier = Classifier()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
 

@@ -67,14 +67,14 @@ def _refuse_repeats(choices: list[Any]) -> list[Any]:
 
 FORM_TAGS = ("<value>", "<list>", "<range>")
 
-_Choices = Annotated[list[Bound], Field(min_length=1), AfterValidator(_refuse_repeats)]
+SomeOf = Annotated[list[Bound], Field(min_length=1), AfterValidator(_refuse_repeats)]
 
 
 def searchable(number: Any) -> GetPydanticSchema:
     """Validates a setting, with the limits of the type `number` on each value and end."""
     forms = (
         Annotated[number, Tag("<value>")]
-        | Annotated[_Choices[number], Tag("<list>")]
+        | Annotated[SomeOf[number], Tag("<list>")]
         | Annotated[Range[number], Tag("<range>")]
     )
     schema = Annotated[forms, Discriminator(_form)]

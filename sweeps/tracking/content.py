@@ -63,6 +63,10 @@ def peak_metrics(record: TrialRecord) -> dict[str, float]:
             "reverse_log_likelihood": record.reverse_log_likelihood,
             "validation_error": record.validation_error,
             "validation_error_spread": record.validation_error_spread,
+            "classifier_c": record.classifier_c,
+            "classifier_gamma": record.classifier_gamma,
+            "rerun_validation_error": record.rerun_validation_error,
+            "rerun_log_likelihood": record.rerun_log_likelihood,
             "peak_epoch": record.peak_epoch,
             "last_epoch": record.last_epoch,
         }

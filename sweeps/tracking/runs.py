@@ -65,6 +65,10 @@ class SweepRuns:
         self._log(run, metrics=metrics, tags=tags, step=int(record.is_rechecked))
         self._client.set_terminated(run.id, content.RUN_STATUS[record.status])
 
+    def mark_front(self, front: Sequence[TrialRecord]) -> None:
+        for record in front:
+            self._log(self._child(record), tags={"trial_pareto": "true"})
+
     def end_sweep(
         self, status: str, best: TrialRecord | None, metrics: Mapping[str, float]
     ) -> None:

@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweeps.records import Curve, TrialRecord
@@ -41,6 +41,7 @@ class _Ending:
     status: str
     best: TrialRecord | None
     metrics: Mapping[str, float]
+    front: Sequence[TrialRecord]
 
 
 class Writer:
@@ -64,10 +65,16 @@ class Writer:
     def update(self, record: TrialRecord, points: Curve) -> None:
         self._inbox.put((record, points))
 
-    def close(self, status: str, best: TrialRecord | None, metrics: Mapping[str, float]) -> None:
+    def close(
+        self,
+        status: str,
+        best: TrialRecord | None,
+        metrics: Mapping[str, float],
+        front: Sequence[TrialRecord] = (),
+    ) -> None:
         """Send what is left, and end the runs."""
         self._last_progress = time.monotonic()
-        self._ending = _Ending(status, best, metrics)
+        self._ending = _Ending(status, best, metrics, front)
         self._wake.set()
         while self._thread.is_alive() and time.monotonic() - self._last_progress < CLOSE_SECONDS:
             self._thread.join(0.1)
@@ -112,6 +119,7 @@ class Writer:
                 del self._streams[trial_id]
             self._last_progress = time.monotonic()
         if ending:
+            runs.mark_front(ending.front)
             runs.end_sweep(ending.status, ending.best, ending.metrics)
             self._is_complete = True
 

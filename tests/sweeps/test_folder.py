@@ -60,7 +60,7 @@ def test_a_sweep_can_be_read_before_any_trial(folder):
 
 
 def test_only_a_finished_trial_is_best_and_a_tie_goes_to_the_earlier(folder):
-    ledger = Ledger(folder, "log_likelihood", [])
+    ledger = Ledger(folder, ["log_likelihood"], [])
     endings = {
         3: (-5.0, "xi_peak"),
         1: (-5.0, "max_epochs"),
@@ -81,7 +81,7 @@ def test_only_a_finished_trial_is_best_and_a_tie_goes_to_the_earlier(folder):
 def test_a_failed_trial_keeps_each_of_its_points_once(folder):
     heard = []
     listener = SimpleNamespace(update=lambda _, points: heard.extend(points.get("epoch", [])))
-    ledger = Ledger(folder, "log_likelihood", [listener])
+    ledger = Ledger(folder, ["log_likelihood"], [listener])
     record = replace(TrialRecord.new(0, 0, {}), curve_method="exact")
     ledger.propose(record)
     for epochs in ([0], [1, 2], [0, 1], [2, 3]):  # the third block is from a retry

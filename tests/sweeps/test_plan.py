@@ -13,7 +13,7 @@ DIGITS, BARS = ({"data": {"source": name}} for name in ("digits", "bars_and_stri
 
 def test_defaults_with_labels():
     plan = plan_sweep(DIGITS)
-    assert (plan.name, plan.objective, plan.trials, plan.searched) == (
+    assert (plan.name, *plan.objectives, plan.trials, plan.searched) == (
         "digits",
         "validation_error",
         24,
@@ -29,7 +29,7 @@ def test_defaults_with_labels():
 
 def test_defaults_without_labels():
     plan = plan_sweep(BARS)
-    assert (plan.objective, plan.watching.rows) == ("log_likelihood", "train")
+    assert (*plan.objectives, plan.watching.rows) == ("log_likelihood", "train")
     assert plan.config.trial.settings()["lambda"] == 0
     assert "k" not in plan.config.trial.settings()
 

@@ -1,7 +1,6 @@
 """A likelihood sweep is won by the best model, and not by the one that fools AIS."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -18,8 +17,9 @@ from sweeps.plan import plan_sweep
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
-from sweeps.scoring import recheck, save_and_score
+from sweeps.scoring import save_and_score
 from sweeps.session import create_folder
+from sweeps.workers import ThisProcess
 from tests.builders import clustered_rows, hidden_mode
 from tests.commands import rbm_sweep
 
@@ -32,7 +32,7 @@ def contest(workdir):
     plan = plan_sweep({"data": {"source": "d.npy", "valid": "d.npy"}}, ["search.recheck=1"])
     folder = create_folder(plan, "out", None)
     job = Job(plan.data.dataset, plan.watching, folder, "cpu", True)
-    ledger = Ledger(folder, plan.objective, [])
+    ledger = Ledger(folder, plan.objectives, [])
     honest = fooling.zeros()._replace(visible_bias=x.mean(0).logit())
     for number, model in enumerate((fooling, honest)):
         record = TrialRecord.new(0, number, {})
@@ -45,7 +45,7 @@ def contest(workdir):
 
 def test_the_fooler_falls_and_is_flagged_and_its_successor_is_checked_too(contest, capsys):
     plan, ledger, progress, job = contest
-    recheck_leaders(plan, ledger, progress, partial(map, partial(recheck, job)))
+    recheck_leaders(plan, ledger, progress, ThisProcess(job))
     sweep = sweeps.load("out")
     assert sweep.best_trial_id == 1
     assert sweep.best_model_path.read_bytes() == ledger.folder.model(1).read_bytes()
@@ -61,7 +61,7 @@ def test_the_fooler_falls_and_is_flagged_and_its_successor_is_checked_too(contes
 def test_a_recheck_that_fails_costs_no_trial_and_is_not_hidden(contest, capsys):
     plan, ledger, progress, job = contest
     ledger.folder.model(0).unlink()
-    recheck_leaders(plan, ledger, progress, partial(map, partial(recheck, job)))
+    recheck_leaders(plan, ledger, progress, ThisProcess(job))
     print_leaderboard(plain_console(), ledger.folder)
     printed = capsys.readouterr()
     assert "could not all be rechecked" in printed.err

@@ -16,7 +16,7 @@ from sweeps.session import create_folder
 def search(path, overrides, score=lambda settings: -1.0):
     """The settings proposed, one at a time. A score of None stands for divergence."""
     plan = plan_sweep("bars_and_stripes", overrides)
-    ledger = Ledger(create_folder(plan, path, None), plan.objective, [])
+    ledger = Ledger(create_folder(plan, path, None), plan.objectives, [])
     searcher = PeakSearcher(plan, ledger)
     for number in range(plan.trials):
         record = TrialRecord.from_json(searcher.suggest(str(number))["record"])

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 
 from rbm_core.data.coding import Coding, fixed_binarisation
-from rbm_core.data.loading import load_dataset, load_for_model
+from rbm_core.data.loading import Splitting, load_dataset, load_for_model
 from rbm_core.data.source import Reading
-from rbm_core.data.splitting import Shares
 from rbm_core.errors import InputError
 
-SHARES = Shares(0.2, 0.2, 0)
+SHARES = Splitting(0.2, 0.2, seed=0)
 
 
 def frame(rows=100, seed=0):
@@ -39,7 +38,7 @@ def test_the_split_is_stratified_seeded_and_says_where_each_row_went(tmp_path):
         assert rows.values == pytest.approx(chosen[list("abcd")].to_numpy() / 255)
         assert [loaded.classes[label] for label in rows.labels] == list(chosen.label)
     assert list(load(name).splits) == list(loaded.splits)
-    assert list(load(name, Shares(0.2, 0.2, 1)).splits) != list(loaded.splits)
+    assert list(load(name, Splitting(0.2, 0.2, seed=1)).splits) != list(loaded.splits)
 
 
 def test_test_rows_leave_no_trace_in_the_dataset(tmp_path):
@@ -58,7 +57,7 @@ def test_test_rows_leave_no_trace_in_the_dataset(tmp_path):
 def test_a_class_of_one_row_is_trained_on(tmp_path):
     table = frame()
     table.loc[3, "label"] = "alone"
-    assert load(saved(table, tmp_path / "d.csv"), Shares(0.6, 0.3, 0)).splits[3] == "train"
+    assert load(saved(table, tmp_path / "d.csv"), Splitting(0.6, 0.3)).splits[3] == "train"
 
 
 def test_groups_stay_together(tmp_path):
@@ -149,7 +148,7 @@ def test_rows_for_a_model_lose_the_columns_that_were_no_units(tmp_path):
 def test_an_npz_file_of_splits_gives_each_setting_its_own_array(tmp_path):
     arrays = {name: np.eye(rows, 9) for name, rows in (("train", 7), ("valid", 5), ("test", 3))}
     np.savez(name := str(tmp_path / "d.npz"), **arrays)
-    loaded = load_dataset(name, Reading(), Shares(0.2, 0.2, 0), "sample", name, name)
+    loaded = load_dataset(name, Reading(), Splitting(0.2, 0.2, seed=0), "sample", name, name)
     assert (len(loaded.dataset.train.values), len(loaded.dataset.valid.values)) == (7, 5)
     rows, _, notes = load_for_model(name, Reading(), loaded.dataset.coding)
     assert (len(rows), notes) == (3, ("DATA is the array 'test' of d.npz.",))

@@ -1,0 +1,124 @@
+"""What the stop costs in error, with and without the Bhattacharyya term in the watched curve.
+
+Each run goes on to the cap, and the peak rule is replayed on both curves. Errors are on the 8,000
+rows that the 10,000 / 2,000 / 50,000 split leaves over, so neither the stop nor a sweep saw them.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from rbm_core.backend import KERNELS
+from rbm_core.classifiers.choice import tune
+from rbm_core.classifiers.grid import Grid
+from rbm_core.data.coding import to_units
+from rbm_core.data.dataset import Rows
+from rbm_core.data.loading import read_source
+from rbm_core.data.source import Reading
+from rbm_core.fit import Fit
+from rbm_core.layers import Layer, features
+from rbm_core.peak import PeakRule
+from rbm_core.replay import replay
+from rbm_core.settings import Training, with_term
+from rbm_core.threads import one_thread
+from sweeps.plan import Plan, plan_single_trial
+
+CAP, EVERY = 150, 3
+SCORED_EPOCHS = (6, 15, 30, 51, 90, CAP)  # and those that a stop keeps
+SHARED = {"hidden_units": 500, "batch_size": 100, "averaging": 500}
+CASES = {
+    "MNIST, λ = 0": ("mnist", {"lambda": 0, "learning_rate": 0.1}),
+    "MNIST, λ = 0.5": ("mnist", {"lambda": 0.5, "learning_rate": 0.1}),
+    "MNIST, λ = 2": ("mnist", {"lambda": 2, "learning_rate": 0.1}),
+    "Backgrounds, λ = 8": (
+        "mnist_background",
+        {"lambda": 8, "k": 20, "learning_rate": 0.05, "weight_decay": 3e-3},
+    ),
+}
+
+
+def left_over_rows(plan: Plan, root: Path) -> Rows:
+    source = read_source(plan.config.data.source, Reading(root=root))
+    unused, classes = plan.data.splits == "unused", plan.data.classes
+    assert source.labels is not None
+    assert classes is not None
+    labels = np.array([classes.index(label) for label in source.labels[unused]])
+    return Rows(to_units(source, plan.data.raw.coding)[unused], labels)
+
+
+def run(root: Path, case_and_seed: tuple[str, int]) -> dict[str, tuple[int, float]]:
+    """The epoch and the error of each way to end a run."""
+    case, seed = case_and_seed
+    source, trial = CASES[case]
+    split = {"train": 10_000, "valid": 2_000, "test": 50_000}
+    plan = plan_single_trial(
+        {
+            "data": {"source": source, "root": str(root), "split": split, "binarize": "none"},
+            "trial": SHARED | trial,
+            "stop": {"xi": "none", "every": EVERY, "max_epochs": CAP},
+        }
+    )
+    training, models = Training.from_settings(plan.settings_with({})), dict[int, Layer]()
+    with one_thread():
+        fit = Fit(plan.data.dataset, training, plan.watching, seed, KERNELS)
+        while not fit.verdict.reason:
+            fit.advance()
+            models[fit.epoch] = tuple(tensor.numpy().copy() for tensor in fit.replicas[0].model)
+        epochs, xi, overlap = (
+            np.array(fit.curve[name]) for name in ("epoch", "log_xi_tracked", "log_bhattacharyya")
+        )
+        kept = {
+            name: replay(PeakRule(max_epochs=CAP), epochs, curve, curve).kept_epoch
+            for name, curve in {
+                "ξ alone": xi,
+                "with the term": with_term(xi, overlap, training.lambda_),
+            }.items()
+        }
+        both = plan.data.raw.train, left_over_rows(plan, root)
+        errors = {}
+        for epoch in sorted({*SCORED_EPOCHS, *kept.values()}):
+            train, others = (Rows(features([models[epoch]], r.values), r.labels) for r in both)
+            errors[epoch] = tune(Grid("svm", (10,), (1,)), train, others).validation_error
+    print(
+        json.dumps(
+            [case, seed, kept, errors, xi.round(1).tolist(), overlap.round(1).tolist()],
+            ensure_ascii=False,
+        ),
+        file=sys.stderr,
+        flush=True,
+    )
+    kept |= {"best epoch": min(errors, key=errors.__getitem__), "cap": CAP}
+    return {name: (epoch, errors[epoch]) for name, epoch in kept.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder that has mnist/")
+    parser.add_argument("--seeds", type=int, default=2)
+    arguments = parser.parse_args()
+    runs = [(case, seed) for seed, case in product(range(arguments.seeds), CASES)]
+    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
+        found = dict(zip(runs, pool.map(partial(run, arguments.data), runs), strict=True))
+    endings = list(found[runs[0]])
+    print(f"| | {' | '.join(endings)} |\n|---|{'---|' * len(endings)}")
+    for case in CASES:
+        cells = []
+        for ending in endings:
+            epochs, errors = zip(
+                *(found[case, s][ending] for s in range(arguments.seeds)), strict=True
+            )
+            cells.append(f"{statistics.fmean(errors):.2%} ({', '.join(map(str, epochs))})")
+        print(f"| {case} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The classifiers that judge features. Each is tuned on validation rows."""

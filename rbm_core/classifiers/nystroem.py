@@ -1,0 +1,45 @@
+"""The stand-in for the SVM on large sets: least squares on the RBF kernel to a few landmarks.
+
+It minimises ‖Kα − Y‖² + αᵀK₀α / C, for one-hot Y, the kernel K from rows to landmarks, and K₀ among
+the landmarks. Time grows in proportion to the rows, and memory not at all.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_core.classifiers.grid import LANDMARKS, Candidate, Classes, Floats, Grid
+from rbm_core.classifiers.rbf import kernel, squared_distances
+
+ROWS_PER_PRODUCT = 4096
+JITTER = 1e-4  # equal landmarks would make the system singular
+
+
+def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Iterator[Candidate]:
+    landmarks = train[np.random.default_rng(0).permutation(len(train))[:LANDMARKS]]
+    classes, count = np.unique(labels), len(landmarks)
+    sums = {g: (np.zeros((count, count)), np.zeros((count, len(classes)))) for g in grid.gamma}
+    for start in range(0, len(train), ROWS_PER_PRODUCT):
+        block = slice(start, start + ROWS_PER_PRODUCT)
+        distances = squared_distances(train[block], landmarks)
+        for gamma, (squares, targets) in sums.items():
+            similarity = kernel(distances, gamma)
+            squares += similarity.T @ similarity
+            targets += similarity.T @ (labels[block, None] == classes)
+    among, valid_distances = (squared_distances(rows, landmarks) for rows in (landmarks, valid))
+    for gamma, (squares, targets) in sorted(sums.items()):
+        penalty = kernel(among, gamma) + JITTER * np.eye(count)
+        valid_similarity = kernel(valid_distances, gamma)
+        for c in sorted(grid.c):
+            alpha = np.linalg.solve(squares + penalty / c, targets)
+            predict = partial(_predict, landmarks, gamma, alpha, classes)
+            yield Candidate(c, gamma, classes[(valid_similarity @ alpha).argmax(1)], predict)
+
+
+def _predict(
+    landmarks: Floats, gamma: float, alpha: NDArray[np.floating], classes: Classes, rows: Floats
+) -> Classes:
+    scores = kernel(squared_distances(rows, landmarks), gamma) @ alpha
+    return np.asarray(classes[scores.argmax(1)])

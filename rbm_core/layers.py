@@ -1,0 +1,20 @@
+"""A stack of trained RBMs, as a map from rows to features. It needs no torch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Layer = tuple[NDArray[Any], ...]
+"""Weights (visible × hidden), the visible bias and the hidden bias."""
+
+
+def features(layers: Sequence[Layer], rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """E[h|x] of each layer in turn, from the lowest. With no layers, the rows themselves."""
+    from scipy.special import expit  # slow to import
+
+    for weights, _, hidden_bias in layers:
+        inputs = rows @ weights.astype(np.float32) + hidden_bias.astype(np.float32)
+        rows = expit(inputs, out=inputs)
+    return rows

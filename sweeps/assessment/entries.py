@@ -1,0 +1,36 @@
+"""What the driver asks a worker to assess, and what comes back. It needs no torch."""
+
+from dataclasses import dataclass
+
+from rbm_core.classifiers.grid import Classes
+from rbm_core.data.dataset import Dataset
+from rbm_core.data.loading import Part
+from sweeps.records import TrialRecord
+
+CONTROL_SHELF = "lambda-0"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One set of features: a trial's, else those of the layers below, or of none of them."""
+
+    name: str
+    raw: Dataset
+    test: Part | None
+    record: TrialRecord | None = None  # it is trained first, if it is unfinished
+    is_raw_input: bool = False
+
+
+@dataclass(frozen=True)
+class Classified:
+    c: float
+    gamma: float | None
+    valid: Classes
+    test: Classes | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    classified: Classified | None = None  # None without labels, or if the model diverged
+    test_likelihood: dict[str, float | str] | None = None

@@ -1,0 +1,65 @@
+"""A worker's part: one entry's predictions, and its likelihood on the test rows."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from rbm_core.classifiers.choice import tune
+from rbm_core.classifiers.grid import Floats, Grid
+from rbm_core.data.coding import fixed_binarisation
+from rbm_core.layers import Layer, features
+from rbm_core.model import Parameters, free_energy
+from rbm_core.model_file import read_model
+from rbm_core.threads import one_thread
+from sweeps.assessment.entries import CONTROL_SHELF, Classified, Entry, Outcome
+from sweeps.job import Job
+from sweeps.trial import train_to_its_end
+
+ROWS_PER_BLOCK = 4096
+
+
+def examine(job: Job, entry: Entry) -> Outcome:
+    with one_thread():
+        if (record := entry.record) is None:
+            below = () if entry.is_raw_input else job.data.below
+            return Outcome(entry.name, _classify(entry, below, job.classifier))
+        if record.status == "unfinished":
+            job = replace(job, folder=job.folder.aside(CONTROL_SHELF))
+            record = train_to_its_end(job, record)
+        if record.status != "finished":
+            return Outcome(entry.name)
+        # A trial's model is its first replica's.
+        score = record.replica_scores[0]
+        layers = read_model(job.folder.model(record.trial_id)).layers
+        classified = None
+        if score["validation_error"] is not None:
+            chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
+            classified = _classify(entry, layers, chosen)
+        likelihood = entry.test and _likelihood(entry.test.values, layers, score)
+        return Outcome(entry.name, classified, likelihood or None)
+
+
+def _classify(entry: Entry, layers: tuple[Layer, ...], grid: Grid) -> Classified:
+    data = entry.raw.through(layers)
+    tuned = tune(grid, data.train, data.measured("valid"))
+    test = None if entry.test is None else tuned.predict(features(layers, entry.test.values))
+    return Classified(tuned.chosen.c, tuned.chosen.gamma, tuned.chosen.valid_predictions, test)
+
+
+def _likelihood(
+    rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]
+) -> dict[str, float | str]:
+    """log Z belongs to the model, so the trial's own serves these rows too."""
+    model = Parameters(*map(torch.tensor, layers[-1])).double()
+    x = torch.from_numpy(fixed_binarisation(features(layers[:-1], rows)))
+    energies = torch.cat(
+        [free_energy(model, block.double()) for block in torch.split(x, ROWS_PER_BLOCK)]
+    )
+    of_rows = float(energies.std()) / math.sqrt(len(x)) if len(x) > 1 else 0.0
+    return {
+        "value": -float(energies.mean()) - score["log_z"],
+        "stderr": math.hypot(of_rows, score["stderr"]),
+        "method": score["method"],
+    }

@@ -1,0 +1,173 @@
+"""The Bhattacharyya paper's protocol. docs/reproduce-bhattacharyya.md judges its claims."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet
+from numpy.typing import NDArray
+from rich.console import Console
+
+from rbm_core.errors import InputError
+from rbm_core.intervals import error_difference
+from sweeps.api import run
+from sweeps.assessment.text import difference_text, error_text, pairs_title, print_cells
+from sweeps.config.loading import load_config
+from sweeps.config.space import choices
+from sweeps.display import print_table, printable, setting_text, short_path
+from sweeps.folder import SweepFolder, new_folder, new_sweep_id, write_atomically
+from sweeps.plan import plan_sweep
+
+SETS = ("mnist", "mnist_background")
+PROTOCOL: dict[str, Any] = {
+    "data": {"split": {"train": 10_000, "valid": 2_000, "test": 50_000}, "binarize": "none"},
+    "trial": {
+        "lambda": [0, 0.3, 1, 3, 10, math.inf],
+        "k": [3, 5, 20],
+        "learning_rate": [0.03, 0.1],
+        "weight_decay": 1e-4,
+        "hidden_units": 500,
+        "batch_size": 100,
+        "averaging": 500,
+    },
+    "stop": {"every": 5, "max_epochs": 50},
+    "search": {"method": "table", "ais_steps": 500},
+    "classifier": {"c": [3, 10], "gamma": [0.5, 1, 2]},
+}
+QUICK = (
+    "data.split={train: 2000, valid: 500, test: 5000}",
+    "trial.hidden_units=100",
+    "trial.learning_rate=0.1",
+    "stop={every: 10, max_epochs: 30}",
+    "search.ais_steps=100",
+)
+FIXED_KEYS = ("data.source", "trial.pairs", "search.method", "search.assess", "search.objective")
+CLAIMS = {
+    "term": "the term, against λ = 0",
+    "infinity": "λ = ∞, against λ = 0",
+    "hard_pairs": "hard pairs, against nearest",
+}
+
+Cell = dict[str, Any]
+
+
+def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quick: bool) -> Path:
+    overrides = [*(QUICK if quick else ()), *overrides]
+    tables = {source: _tables(source, overrides) for source in SETS}
+    folder = new_folder(out, "reproduce-bhattacharyya", new_sweep_id())
+    findings = {}
+    for source, (nearest, hard) in tables.items():
+        paths = folder / source, folder / f"{source}-hard"
+        for path, own in zip(paths, (nearest, hard), strict=True):
+            if run(_config(source), own, out=path).assessment is None:
+                raise ChildProcessError(
+                    f"the sweep in {path} gave no table. Its sweep.log says why."
+                )
+        findings[source] = _findings(*map(SweepFolder, paths)) | {"quick": quick}
+        write_atomically(folder / "findings.json", json.dumps(findings, indent=2).encode())
+
+    from sweeps.reproduce.bhattacharyya_figure import draw  # only now, so that refusals are quick
+
+    draw(folder / "errors.png", findings)
+    return folder
+
+
+def _config(source: str) -> dict[str, Any]:
+    return PROTOCOL | {
+        "name": f"bhattacharyya-{source}",
+        "data": PROTOCOL["data"] | {"source": source},
+    }
+
+
+def _tables(source: str, overrides: list[str]) -> tuple[list[str], list[str]]:
+    """The overrides for the paper's table, and for one of hard pairs at its middle k."""
+    for override in overrides:
+        if (key := override.partition("=")[0]) in FIXED_KEYS or key in PROTOCOL.keys() - {"stop"}:
+            raise InputError(f"{key}: the protocol depends on this key. Leave it out.")
+    if source != "mnist_background":
+        overrides = [o for o in overrides if not o.startswith("data.backgrounds")]
+    # Bad input is refused now, and not after the first table.
+    if plan_sweep(_config(source), [*overrides, "trial.k=1"]).data.test is None:
+        raise InputError("data.split.test: the claims are judged on test rows. Raise it above 0.")
+    trial = load_config(_config(source), overrides).trial
+    finite = [value for value in choices(trial.lambda_) if value < math.inf]
+    if len(finite) < 2 or not isinstance(trial.k, int | list):
+        raise InputError("trial: the table needs a finite λ above 0, and a list of k. Give both.")
+    k = sorted(choices(trial.k))[len(choices(trial.k)) // 2]
+    return overrides, [*overrides, "trial.pairs=hard", f"trial.k={k}", f"trial.lambda={finite}"]
+
+
+class _Table:
+    def __init__(self, folder: SweepFolder) -> None:
+        self.assessment = folder.read_assessment() or {}
+        self._predictions = pyarrow.parquet.ParquetFile(folder.test_predictions).read()
+        self.at_0, *cells = self.assessment["cells"]
+        self.infinite = [cell for cell in cells if cell["lambda"] == "inf"]
+        self.finite = [cell for cell in cells if cell["lambda"] != "inf"]
+
+    def is_wrong(self, cell: Cell) -> NDArray[np.bool_]:
+        said, truth = self._predictions[f"trial_{cell['trial_id']}"], self._predictions["label"]
+        return np.asarray(said.to_numpy() != truth.to_numpy())
+
+
+def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str, Any]:
+    nearest, hard = _Table(nearest_folder), _Table(hard_folder)
+    at_its_k = [cell for cell in nearest.finite if cell["k"] == hard.finite[0]["k"]]
+    return {
+        "caveats": nearest_folder.read_manifest()["caveats"],
+        "test_rows": nearest.assessment["test_rows"],
+        "raw_input": nearest.assessment["raw_input"],
+        "cells": [nearest.at_0, *nearest.finite, *nearest.infinite, *hard.finite],
+        "claims": {
+            "term": _comparison(nearest, nearest.finite, nearest, [nearest.at_0]),
+            "infinity": _comparison(nearest, nearest.infinite, nearest, [nearest.at_0]),
+            "hard_pairs": _comparison(hard, hard.finite, nearest, at_its_k),
+        },
+    }
+
+
+def _comparison(
+    table: _Table, cells: list[Cell], other_table: _Table, other_cells: list[Cell]
+) -> dict[str, Any] | None:
+    """Each side is the cell that validation rows prefer, so test rows choose nothing."""
+
+    def chosen(among: list[Cell]) -> Cell | None:
+        scored = (cell for cell in among if cell["validation_error"])
+        return min(scored, key=lambda cell: cell["validation_error"]["value"], default=None)
+
+    if (cell := chosen(cells)) is None or (other := chosen(other_cells)) is None:
+        return None
+    difference = error_difference(table.is_wrong(cell), other_table.is_wrong(other))
+    return {"cell": cell, "against": other, "difference": difference._asdict()}
+
+
+def print_findings(console: Console, folder: Path) -> None:
+    for source, found in json.loads((folder / "findings.json").read_bytes()).items():
+        console.print(f"\n{source}" + (", in quick mode" if found["quick"] else ""), style="bold")
+        for caveat in found["caveats"]:
+            console.print(printable(caveat))
+        console.print(f"The SVM on pixels: {error_text(found['raw_input']['test_error'])}")
+        print_cells(console, found)
+        rows = [
+            [
+                CLAIMS[name],
+                _side(claim["cell"]),
+                _side(claim["against"]),
+                difference_text(claim["difference"]),
+            ]
+            for name, claim in found["claims"].items()
+            if claim
+        ]
+        headings = ["chosen on validation rows", "test error", "against", "difference, in points"]
+        console.print()
+        print_table(console, headings, rows, text_columns={0, 1, 2})
+    console.print(f"\nFigure and findings: {short_path(folder)}")
+
+
+def _side(cell: Cell) -> str:
+    pairs = f", {pairs_title(cell)}" if cell["lambda"] else ""
+    return f"{cell['test_error']['value']:.2%} (λ = {setting_text(cell['lambda'])}{pairs})"

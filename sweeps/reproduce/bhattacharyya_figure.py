@@ -1,0 +1,42 @@
+"""Test error against λ, with a line for each kind of pairs."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from sweeps.assessment.text import pairs_title
+from sweeps.display import setting_text
+
+
+def draw(path: Path, findings: dict[str, Any]) -> None:
+    figure = Figure(figsize=(5 * len(findings), 3.8), layout="constrained")
+    for number, (source, found) in enumerate(findings.items(), start=1):
+        axes = figure.add_subplot(1, len(findings), number)
+        _draw_set(axes, found)
+        notes = [" (rebuilt)"] * bool(found["caveats"]) + [", quick mode"] * found["quick"]
+        axes.set_title(source + "".join(notes))
+    figure.savefig(path, dpi=110)
+
+
+def _draw_set(axes: Axes, found: dict[str, Any]) -> None:
+    at_0, *cells = found["cells"]
+    lambdas = sorted({float(cell["lambda"]) for cell in found["cells"]})
+    for title in dict.fromkeys(map(pairs_title, cells)):
+        line = [at_0, *(cell for cell in cells if pairs_title(cell) == title)]
+        points = sorted(
+            (lambdas.index(float(cell["lambda"])), 100 * cell["test_error"]["value"])
+            for cell in line
+            if cell["test_error"]
+        )
+        axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=title)
+    raw = found["raw_input"]["test_error"]
+    axes.axhspan(100 * raw["low"], 100 * raw["high"], color="0.8", label="pixels, 95% interval")
+    axes.set_xticks(range(len(lambdas)), [setting_text(v).replace("inf", "∞") for v in lambdas])
+    axes.set(xlabel="λ", ylabel="test error", yscale="log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 7)))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda percent, _: f"{percent:g}%"))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.legend(fontsize="small")

@@ -1,0 +1,55 @@
+"""From a config's `data` section to its rows, passed through any layers below."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rbm_core.data.loading import Loaded, Splitting, load_dataset
+from rbm_core.data.source import Reading
+from rbm_core.errors import InputError
+from rbm_core.model_file import StoredModel
+from sweeps.config.schema import Data
+from sweeps.meter import Meter
+from sweeps.models import open_model
+
+OTHER_ROWS = (
+    "The layer below was not trained on this split. If it saw these validation or test rows, "
+    "their scores are too good."
+)
+
+
+def reading_of(data: Data, meter: Meter) -> Reading:
+    return Reading(
+        label=data.label,
+        drop=tuple(data.drop),
+        group=data.split.group,
+        range=data.range,
+        root=Path(data.root) if data.root else None,
+        photos=Path(data.backgrounds.photos) if data.backgrounds.photos else None,
+        background_seed=data.backgrounds.seed,
+        on_progress=meter.show,
+    )
+
+
+def load_data(data: Data) -> Loaded:
+    below = open_model(data.through, "data.through") if data.through else None
+    split, known = data.split, below.coding if below else None
+    splitting = Splitting(split.valid, split.test, split.train, split.seed)
+    with Meter() as meter:
+        reading = reading_of(data, meter)
+        loaded = load_dataset(
+            data.source, reading, splitting, data.binarize, data.valid, data.test, known
+        )
+    return _stacked(loaded, below, data) if below else loaded
+
+
+def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
+    if (expected := len(below.layers[0][0])) != loaded.raw.units:
+        raise InputError(
+            f"data.through: {data.through} takes {expected} units, and data.source has "
+            f"{loaded.raw.units}. Name the data that its lowest layer was trained on."
+        )
+    caveats = [*loaded.caveats, *below.provenance.get("caveats", ())]
+    if below.provenance.get("data_fingerprint") != loaded.raw.fingerprint():
+        caveats.append(OTHER_ROWS)
+    dataset = loaded.raw.through(below.layers, data.binarize)
+    return replace(loaded, dataset=dataset, caveats=tuple(dict.fromkeys(caveats)))

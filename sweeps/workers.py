@@ -1,0 +1,38 @@
+"""Work after the search, done on Ray's workers or in this process."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from sweeps.job import Job
+
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers(Protocol):
+    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterable[Result]:
+        """The results come in any order."""
+
+
+@dataclass(frozen=True)
+class ThisProcess:
+    job: Job
+
+    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterable[Result]:
+        return (task(self.job, item) for item in items)
+
+
+@contextmanager
+def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[None]:
+    """The trials are done, and must not be lost with what follows them."""
+    try:
+        yield
+    except Exception as error:
+        logger.exception(what)
+        cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
+        warn(f"{what} ({cause}).")
