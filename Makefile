@@ -40,3 +40,5 @@ bench-data: setup
 	$(BIN)/python benchmarks/stopping "$(DATA)"
 	$(BIN)/python benchmarks/reference.py "$(DATA)"
 	$(BIN)/python benchmarks/density.py "$(DATA)"
+	$(BIN)/python benchmarks/pairs.py "$(DATA)"
+	$(BIN)/python benchmarks/stop_error.py "$(DATA)"

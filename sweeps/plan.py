@@ -150,12 +150,13 @@ def _typical(setting: Any) -> str:
 
 def _plan(config: Config, data: Loaded) -> Plan:
     name = config.name or Path(config.data.source).name.partition(".")[0] or "sweep"
+    trial = _with_pairs(config.trial, data.dataset)
     search, objectives = config.search, _objectives(config, data.dataset)
     config = _filled(
         config,
         name=name,
         data=_filled(config.data, split=_filled(config.data.split, **asdict(data.sizes))),
-        trial=_with_pairs(config.trial, data.dataset),
+        trial=trial,
         search=_filled(
             search,
             objective=objectives if objectives[1:] else objectives[0],

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -84,3 +85,12 @@ def kernel_numbers(key, device="cpu"):
         return torch.tensor(numbers, dtype=torch.float32, device=device).reshape(tuple(shape))
 
     return uniform
+
+
+def labelled_frame(rows, units=12, seed=0):
+    """Grey rows of three overlapping classes, whose names are text."""
+    values, labels = clustered_rows(rows, units, seed=seed)
+    noise = np.random.default_rng(seed).random(values.shape)
+    grey = (0.35 * values + 0.65 * noise).round(3)
+    frame = pd.DataFrame(grey, columns=[f"u{unit}" for unit in range(units)])
+    return frame.assign(label=np.array(["cat", "=1+1", "Ünï"])[labels])

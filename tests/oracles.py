@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 from scipy.special import binom, expit, logsumexp
+from sklearn.svm import SVC
 
 
 def states(units):
@@ -86,3 +87,18 @@ class Enumerated:
             x.mean(0) - chain @ self.x,
             data_h.mean(0) - chain @ model_h,
         )
+
+
+def scaled_like(train):
+    """Centres rows, and scales them so that the training rows' variances add up to 1."""
+    train = np.asarray(train, dtype=np.float64)
+    return lambda rows: (np.asarray(rows) - train.mean(0)) / np.sqrt(train.var(0).sum())
+
+
+def tuned_svm(train, labels, valid, valid_labels, cs=(1, 10, 100), gammas=(0.25, 0.5, 1, 2)):
+    """A plain grid search over scikit-learn's own RBF SVM: its error, C, γ and predictor."""
+    scaled = scaled_like(train)
+    svms = [SVC(C=c, gamma=g).fit(scaled(train), labels) for g in gammas for c in cs]
+    errors = [np.mean(svm.predict(scaled(valid)) != valid_labels) for svm in svms]
+    best = svms[np.argmin(errors)]
+    return min(errors), best.C, best.gamma, lambda rows: best.predict(scaled(rows))

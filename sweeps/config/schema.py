@@ -78,12 +78,12 @@ GridValues = Annotated[
 
 class Split(Section):
     train: Annotated[Whole, Field(ge=2)] | None = None
-    valid: float | None = None
-    test: float | Literal["standard"] | None = None
+    valid: int | float | None = None
+    test: int | float | Literal["standard"] | None = None
     seed: Seed = 0
     group: Column | None = None
 
-    @field_validator("valid", "test", mode="plain")
+    @field_validator("valid", "test", mode="before")
     @classmethod
     def _share_or_count(cls, size: Any, info: ValidationInfo) -> Any:
         if size in (None, "auto") or (size == "standard" and info.field_name == "test"):

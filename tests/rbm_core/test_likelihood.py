@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from rbm_core.likelihood import Likelihoods
 from rbm_core.model import Parameters
 from tests.builders import both_paths, hidden_mode, random_model, random_rows
 from tests.oracles import Enumerated, log_z_of_equal_units
+from tests.public_data import PUBLIC_DATA
 
-REFERENCE = Path(__file__).parents[3] / "shared" / "data" / "reference"
+REFERENCE = PUBLIC_DATA / "reference"
 
 
 def likelihoods(model, x, backend=KERNELS):

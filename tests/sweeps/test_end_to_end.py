@@ -15,12 +15,12 @@ from ray import tune
 from ray._private.utils import get_num_cpus
 from scipy.special import expit
 from sklearn.datasets import load_digits
-from sklearn.svm import SVC
 
 import sweeps
 from rbm_core.data.coding import fixed_binarisation
 from sweeps.evaluation import evaluate
 from tests.commands import rbm_sweep
+from tests.oracles import tuned_svm
 
 TRIALS = 12  # the last two are TPE's own
 SETTINGS = ["lambda", "k", "learning_rate", "weight_decay"]
@@ -132,8 +132,9 @@ def test_each_saved_model_gives_again_the_figures_logged_at_its_peak(swept):
     for number, run in enumerate(swept.children):
         model = safetensors.numpy.load_file(swept.sweep.path / f"trials/{number}/model.safetensors")
         w, b, c = model["weights"].astype(float), model["visible_bias"], model["hidden_bias"]
-        svm = SVC(C=10).fit(expit(train[0] @ w + c), train[1])
-        error = 1 - svm.score(expit(valid[0] @ w + c), valid[1])
+        chosen = [[run.data.metrics[f"classifier_{name}"]] for name in ("c", "gamma")]
+        features = [expit(rows @ w + c) for rows, _ in (train, valid)]
+        error = tuned_svm(features[0], train[1], features[1], valid[1], *chosen)[0]
         # The order of the classes can decide a tied vote.
         assert run.data.metrics["validation_error"] == pytest.approx(error, abs=1.01 / len(x))
         inputs = expit(x @ w + c) @ w.T + b
@@ -166,7 +167,7 @@ def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
 
 def test_the_raw_input_baseline(swept):
     train, valid = digits_in(swept.sweep, "train"), digits_in(swept.sweep, "valid")
-    error = 1 - SVC(C=10).fit(*train).score(*valid)
+    error = tuned_svm(*train, *valid)[0]
     assert swept.parent.data.metrics["raw_input_validation_error"] == pytest.approx(error)
 
 

@@ -9,6 +9,7 @@ from sweeps.session import create_folder
 from tests.builders import clustered_rows
 
 DIGITS, BARS = ({"data": {"source": name}} for name in ("digits", "bars_and_stripes"))
+TABLE = ["search.method=table", "trial.lambda=[0, 1]"]
 
 
 def test_defaults_with_labels():
@@ -52,6 +53,8 @@ def test_a_data_file_needs_no_config(workdir, labelled):
     ("source", "overrides"),
     [
         ("digits", ["trial.lambda=[0, inf]", "tags.a=1e3"]),
+        (DIGITS, [*TABLE, "trial.pairs=[all, hard]", "data.split={train: 500, valid: 99}"]),
+        (DIGITS, ["search.objective=[log_likelihood, validation_error]", "classifier.c=3"]),
         ("shifter", ["stop.xi=none", "trial.sampler=[cd, pt]", "trial.temperatures=[3, 5]"]),
     ],
 )
@@ -78,6 +81,18 @@ def test_sweep_yaml_repeats_the_sweep(workdir, source, overrides):
         ("digits", ["data.split.valid=0"], "needs validation rows"),
         (DIGITS, ["data.split.valid=0"], "stop.rows=train"),
         ("digits", ["stop.estimator=exact"], "the smaller one has 64"),
+        (BARS, ["trial.pairs=hard"], "trial.pairs: pairs need labels"),
+        (BARS, ["search.objective=[log_likelihood, validation_error]"], "needs labels"),
+        ("digits", ["search.method=table"], "trial.lambda: a table needs a list"),
+        (DIGITS, ["search.method=table", "trial.lambda=[1, 2]"], "compares each λ with 0"),
+        (DIGITS, [*TABLE, "trial.batch_size=[8, 9]", "search.per_cell=1"], "search.per_cell=2"),
+        (DIGITS, [*TABLE, "search.trials=5"], "here 2 in all"),
+        (DIGITS, ["search.per_cell=2"], "only a table has cells"),
+        (DIGITS, ["data.backgrounds.seed=2"], "belongs to the source mnist_background"),
+        (DIGITS, ["data.split.valid=1"], "data.split.valid: must be a share below 1"),
+        (DIGITS, ["data.split.test=20.5"], "or a whole number of rows"),
+        (DIGITS, ["data.split.valid=standard"], "data.split.valid: must be a share"),
+        (DIGITS, ["classifier.c=[1, 0]"], "classifier.c[1]: must be greater"),
         ("digits", ["search.method=grid"], "trial.lambda: a grid needs a list"),
         (BARS, ["search={method: grid, trials: 2}", "trial.batch_size=[1,2,3]"], "search.trials=3"),
     ],
@@ -107,6 +122,31 @@ def test_warnings(overrides, warning):
 def test_there_are_as_many_chains_as_a_batch_has_rows(batch, chains):
     plan = plan_sweep(BARS, ["trial.sampler=pcd", f"trial.batch_size={batch}"])
     assert plan.settings_with({})["chains"] == chains
+
+
+def test_a_grid_crosses_k_only_with_the_pairs_that_use_it():
+    lists = ["trial.pairs=[nearest, all, hard]", "trial.k=[3, 5]", "trial.pairs_every=[2, 4]"]
+    assert plan_sweep(DIGITS, [*lists, "search.method=grid"]).trials == 2 + 1 + 4
+    assert plan_sweep(DIGITS, ["trial.pairs=all"]).data.dataset.train.neighbours is None
+
+
+@pytest.mark.parametrize("objective", ["validation_error", "log_likelihood"])
+@pytest.mark.parametrize("term", [False, True])
+def test_the_term_can_be_watched_or_not_whatever_the_objective(objective, term):
+    plan = plan_sweep(DIGITS, [f"search.objective={objective}", f"stop.term={term}"])
+    assert plan.watching.includes_term == term
+
+
+def test_a_set_too_large_for_the_svm_gets_its_stand_in_and_is_told(workdir):
+    values, labels = clustered_rows(31_000)
+    np.savez("large.npz", x=values, y=labels)
+    large = ["data.source=large.npz", "data.split={valid: 100, test: 0}", "trial.pairs=all"]
+    plan = plan_sweep(DIGITS, large)
+    assert plan.classifier.method == "nystroem"
+    assert "stands in for the SVM" in plan.notes[-1]
+    assert plan_sweep(DIGITS, [*large, "data.split.train=12000"]).classifier.method == "svm"
+    with pytest.raises(InputError, match="would need 11 GB for 30,900 training rows"):
+        plan_sweep(DIGITS, [*large, "classifier.method=svm"])
 
 
 def test_a_single_class(workdir):

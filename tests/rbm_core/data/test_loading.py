@@ -155,3 +155,25 @@ def test_an_npz_file_of_splits_gives_each_setting_its_own_array(tmp_path):
     np.savez(name, train=arrays["train"], valid=arrays["valid"])
     with pytest.raises(InputError, match="no array named 'test'"):
         load_for_model(name, Reading(), loaded.dataset.coding)
+
+
+def test_classes_that_a_split_lacks_are_pointed_out(tmp_path):
+    table, test = frame(), frame(seed=1)
+    table.loc[3, "label"], test.loc[3, "label"] = "lonely", "new"
+    names = saved(table, tmp_path / "d.csv"), saved(test, tmp_path / "t.csv")
+    loaded = load_dataset(names[0], Reading(), SHARES, "sample", test_file=names[1])
+    assert loaded.notes[1:] == (
+        "No validation row has the class 'lonely', so the validation error leaves it out.",
+        "No training row has the class 'new', so such test rows count as errors.",
+        "No test row has the class 'lonely', so the test error leaves it out.",
+    )
+    assert "new" not in loaded.classes
+
+
+def test_a_test_row_never_sets_the_scale(tmp_path):
+    table = frame()
+    table[list("abcd")] %= 2
+    clean = load(saved(table, tmp_path / "d.csv"))
+    table.loc[clean.test.rows[0], list("abcd")] = 255
+    with pytest.raises(InputError, match=f"has 255 in row {clean.test.rows[0]} "):
+        load(saved(table, tmp_path / "d.csv"))
