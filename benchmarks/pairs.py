@@ -44,7 +44,8 @@ def find_pairs(source: str, root: Path) -> bool:
         hits += int((train.neighbours[rows, :, None] == true[:, None]).sum())
     recall = hits / (K * CHECKED_ROWS)
     print(
-        f"{source}, {len(train.values):,} rows: {seconds:.0f} s, {memory / 1e9:.2f} GB, {recall:.1%} found",
+        f"{source}, {len(train.values):,} rows: {seconds:.0f} s, "
+        f"{memory / 1e9:.2f} GB, {recall:.1%} found",
         flush=True,
     )
     return seconds <= MAX_SECONDS and memory <= MAX_BYTES and recall >= MIN_RECALL

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,18 +33,26 @@ from rbm_core.settings import Training, with_term
 from rbm_core.threads import one_thread
 from sweeps.plan import Plan, plan_single_trial
 
-CAP, EVERY = 150, 3
-SCORED_EPOCHS = (6, 15, 30, 51, 90, CAP)  # and those that a stop keeps
+CAP, EVERY = 100, 3
+SCORED_EPOCHS = (15, 30, 60, CAP)  # and those that a stop keeps
 SHARED = {"hidden_units": 500, "batch_size": 100, "averaging": 500}
-CASES = {
-    "MNIST, λ = 0": ("mnist", {"lambda": 0, "learning_rate": 0.1}),
-    "MNIST, λ = 0.5": ("mnist", {"lambda": 0.5, "learning_rate": 0.1}),
-    "MNIST, λ = 2": ("mnist", {"lambda": 2, "learning_rate": 0.1}),
-    "Backgrounds, λ = 8": (
-        "mnist_background",
-        {"lambda": 8, "k": 20, "learning_rate": 0.05, "weight_decay": 3e-3},
-    ),
+SETTINGS = {
+    "mnist": {"k": 5, "learning_rate": 0.1},
+    "mnist_background": {"k": 20, "learning_rate": 0.05, "weight_decay": 3e-3},
 }
+
+
+class Case(NamedTuple):
+    source: str
+    binarize: str
+    lambda_: float
+
+
+CASES = [
+    *(Case("mnist", binarize, value) for binarize in ("sample", "none") for value in (0, 0.5, 1.5)),
+    Case("mnist_background", "sample", 4),
+    Case("mnist_background", "none", 8),
+]
 
 
 def left_over_rows(plan: Plan, root: Path) -> Rows:
@@ -55,15 +64,19 @@ def left_over_rows(plan: Plan, root: Path) -> Rows:
     return Rows(to_units(source, plan.data.raw.coding)[unused], labels)
 
 
-def run(root: Path, case_and_seed: tuple[str, int]) -> dict[str, tuple[int, float]]:
+def run(root: Path, case_and_seed: tuple[Case, int]) -> dict[str, tuple[int, float]]:
     """The epoch and the error of each way to end a run."""
     case, seed = case_and_seed
-    source, trial = CASES[case]
     split = {"train": 10_000, "valid": 2_000, "test": 50_000}
     plan = plan_single_trial(
         {
-            "data": {"source": source, "root": str(root), "split": split, "binarize": "none"},
-            "trial": SHARED | trial,
+            "data": {
+                "source": case.source,
+                "root": str(root),
+                "split": split,
+                "binarize": case.binarize,
+            },
+            "trial": SHARED | SETTINGS[case.source] | {"lambda": case.lambda_},
             "stop": {"xi": "none", "every": EVERY, "max_epochs": CAP},
         }
     )
@@ -109,15 +122,15 @@ def main() -> None:
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         found = dict(zip(runs, pool.map(partial(run, arguments.data), runs), strict=True))
     endings = list(found[runs[0]])
-    print(f"| | {' | '.join(endings)} |\n|---|{'---|' * len(endings)}")
+    print(f"| Set | binarize | λ | {' | '.join(endings)} |\n|{'---|' * (3 + len(endings))}")
     for case in CASES:
-        cells = []
+        cells = list(map(str, case))
         for ending in endings:
             epochs, errors = zip(
                 *(found[case, s][ending] for s in range(arguments.seeds)), strict=True
             )
             cells.append(f"{statistics.fmean(errors):.2%} ({', '.join(map(str, epochs))})")
-        print(f"| {case} | {' | '.join(cells)} |")
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rbm_core.errors import InputError
     from sweeps.api import run
-    from sweeps.models import to_sequential
+    from sweeps.export import to_sequential
     from sweeps.results import Sweep, load
     from sweeps.stopper import XiPeakStopper
 
@@ -19,7 +19,7 @@ _HOMES = {
     "XiPeakStopper": "sweeps.stopper",
     "load": "sweeps.results",
     "run": "sweeps.api",
-    "to_sequential": "sweeps.models",
+    "to_sequential": "sweeps.export",
 }
 
 
