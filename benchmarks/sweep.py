@@ -51,7 +51,7 @@ def lags(sweep: sweeps.Sweep, sightings: Sightings) -> list[float]:
     """
     delays = []
     for trial, curve in sweep.curves.groupby("trial_id"):
-        written = (sweep.path / "trials" / str(trial) / "curve.parquet").stat().st_mtime
+        written = (Path(sweep.path) / "trials" / str(trial) / "curve.parquet").stat().st_mtime
         made = written - (curve.seconds.iloc[-1] - curve.seconds)
         for epoch, made_at in zip(curve.epoch, made, strict=True):
             delays.append(next(at for at, shown in sightings[trial] if shown >= epoch) - made_at)

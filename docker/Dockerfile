@@ -1,18 +1,29 @@
-# Runs rbm-sweep on one machine. Build it from the repository's root (docs/commands.md).
+# One image for a single sweep, and for each service of compose.yaml but PostgreSQL.
+# Build it from the repository's root (docs/cluster.md). `--build-arg TORCH=gpu` gives the CUDA variant.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
-# torch's own index has the CPU build. Leave this empty for PyPI's, with CUDA.
-ARG PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+ARG TORCH=cpu
+# torch's own index has the CPU build. PyPI's brings CUDA with it, so the base needs none.
+ARG CPU_INDEX=https://download.pytorch.org/whl/cpu
 COPY . /source
-RUN python3 -m venv /opt/rbm-sweep \
-    && /opt/rbm-sweep/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+RUN case "$TORCH" in cpu) index="$CPU_INDEX" ;; gpu) index="" ;; *) echo "TORCH is cpu or gpu."; exit 2 ;; esac \
+    && python3 -m venv /opt/rbm-sweep \
+    && /opt/rbm-sweep/bin/pip install --no-cache-dir ${index:+--extra-index-url "$index"} \
+        --constraint /source/constraints.txt '/source[cluster]'
 
 FROM ${BASE}
 COPY --from=build /opt/rbm-sweep /opt/rbm-sweep
-RUN useradd --create-home --uid 1000 sweeper && install -d -o sweeper /work
+# A new volume takes the owner of the folder that it is mounted on.
+# With that one file there, Ray doesn't ask metadata addresses which cloud it is on.
+RUN useradd --create-home --uid 1000 sweeper \
+    && install -d -o sweeper /work /home/sweeper/rbm-sweep /home/sweeper/mlartifacts /run/ray-token /run/db-password \
+    && echo '{}' > /home/sweeper/ray_bootstrap_config.yaml
 USER sweeper
 WORKDIR /work
-ENV PATH=/opt/rbm-sweep/bin:$PATH
+ENV PATH=/opt/rbm-sweep/bin:$PATH \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL=off
 ENTRYPOINT ["rbm-sweep"]
 CMD ["run", "digits"]

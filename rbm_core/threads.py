@@ -1,4 +1,4 @@
-"""Keeping a computation on one core."""
+"""Keeping a computation to the cores that it was given."""
 
 import functools
 from collections.abc import Iterator
@@ -12,12 +12,15 @@ _controller = functools.cache(ThreadpoolController)
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums are then taken in one order, so a seed gives the same weights on any core count."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+def threads(count: int) -> Iterator[None]:
+    """The count fixes the order of sums, so a seed gives the same weights on any machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with _controller().limit(limits=1, user_api="blas"):
+        with _controller().limit(limits=count, user_api="blas"):
             yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
+
+
+one_thread = functools.partial(threads, 1)

@@ -4,13 +4,17 @@ import io
 import json
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from rbm_core.effort import THOROUGH, Effort
 from rbm_core.errors import InputError
+from sweeps.arguments import AsJson, ConfigArgument, Out, Overrides
 from sweeps.process_state import ENDING_SIGNALS
+from sweeps.submission import commands as cluster_commands
 
 if TYPE_CHECKING:
     from sweeps.results import Sweep
@@ -26,22 +30,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-ConfigArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="CONFIG",
-        help="A YAML file, a data file, or the name of a ready sweep, such as digits.",
-    ),
-]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Sets a dotted config key to a YAML value."),
-]
-Out = Annotated[
-    str | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: runs/NAME-ID.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -154,6 +142,11 @@ def stopping(
         print_replay(plain_console(), result)
 
 
+app.command(epilog="Example: rbm-sweep submit http://127.0.0.1:8265 mine.yaml --detach")(
+    cluster_commands.submit
+)
+app.add_typer(cluster_commands.jobs, name="jobs")
+
 reproduce = typer.Typer(help="Repeat a paper's experiments.", no_args_is_help=True)
 app.add_typer(reproduce, name="reproduce")
 
@@ -213,12 +206,12 @@ def _print_json(document: Any) -> None:
 
 def _conclude(sweep: "Sweep") -> None:
     from sweeps.display import plain_console, printable, short_path
-    from sweeps.folder import SweepFolder
     from sweeps.leaderboard import print_leaderboard
+    from sweeps.results import folder_of
     from sweeps.tracking.store import Store
     from sweeps.tracking.ui import how_to_open
 
-    console, folder = plain_console(), SweepFolder(sweep.path)
+    console, folder = plain_console(), folder_of(sweep)
     print_leaderboard(console, folder, LEADERBOARD_ROWS)
     manifest = folder.read_manifest()
     if "mlflow_run_id" in manifest:
@@ -235,12 +228,14 @@ def _conclude(sweep: "Sweep") -> None:
 
 
 def _complain(message: object) -> None:
+    from sweeps.credentials import without_evident_secrets
     from sweeps.display import printable
 
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(without_evident_secrets(str(message)))}", file=sys.stderr)
 
 
-def main() -> None:
+@contextmanager
+def exit_statuses() -> Iterator[None]:
     # A scheduler's SIGTERM and a closed terminal get the same orderly end as Ctrl-C.
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup has its own wish
@@ -248,7 +243,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # λ and ξ, in a locale without them
     try:
-        app()
+        yield
     except InputError as error:
         _complain(error)
         sys.exit(BAD_INPUT)
@@ -257,3 +252,8 @@ def main() -> None:
     except OSError as error:  # such as a full disk
         _complain(error)
         sys.exit(FAILURE)
+
+
+def main() -> None:
+    with exit_statuses():
+        app()

@@ -11,6 +11,7 @@ from rich.table import Table
 
 from sweeps.paths import shortened
 from sweeps.records import TrialRecord
+from sweeps.storage.places import Place
 
 SHORT_NAMES = {
     "lambda": "λ",
@@ -21,6 +22,8 @@ SHORT_NAMES = {
     "batch_size": "batch",
 }
 METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS", "floor": "at most"}
+# `submit` and `jobs` look for these two in a sweep's output.
+FOLDER_LINE, CLUSTER_LINE = "Folder: ", "Cluster: "
 LOG_WIDTH = 160
 UNLIMITED_WIDTH = 1000
 
@@ -64,8 +67,8 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
-def short_path(path: Path) -> str:
-    return printable(shortened(path))
+def short_path(place: Place) -> str:
+    return printable(shortened(place) if isinstance(place, Path) else place)
 
 
 def setting_text(value: Any) -> str:

@@ -14,11 +14,13 @@ from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, 
 from rbm_core.errors import InputError
 from rbm_core.layers import features
 from rbm_core.model_file import StoredModel
+from sweeps.cluster.allocation import allocated_cpus
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import METHOD_NAMES
 from sweeps.meter import Meter
 from sweeps.models import open_model
 from sweeps.sources import reading_of
+from sweeps.storage.fetching import fetched
 
 READING_KEYS = (
     "data.label",
@@ -53,7 +55,8 @@ def evaluate(
     if "binarize" in data.model_fields_set:
         coding = replace(coding, binarize=data.binarize)
     with Meter() as meter:
-        rows, coding, notes = load_for_model(data.source, reading_of(data, meter), coding)
+        with fetched(data, meter) as local:
+            rows, coding, notes = load_for_model(local.source, reading_of(local, meter), coding)
         if stored.below:
             notes += ("This is the top layer's likelihood of the features below it, not of DATA.",)
             with threadpool_limits(1):  # as in a trial
@@ -110,7 +113,7 @@ def _measure(
     annealer = Annealer(
         rates,
         KERNELS,
-        torch.get_num_threads(),
+        allocated_cpus(),
         lambda method, share: meter.show(METHOD_NAMES.get(method, "exact sum"), share),
     )
     reverse, floor, method = None, None, request.method

@@ -3,56 +3,43 @@
 import json
 import os
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet
-
 from rbm_core.errors import InputError
-from sweeps.paths import typed_path
 from sweeps.records import TrialRecord
+from sweeps.storage.places import (
+    Named,
+    Place,
+    place_of,
+    read_present,
+    s3_faults_explained,
+    write_atomically,
+)
+from sweeps.storage.s3 import S3Path
 
 FORMAT_VERSION = 1
 DEFAULT_PARENT = Path("runs")
+PARENT_VARIABLE = "RBM_SWEEP_RUNS"
 MAX_NAME_LENGTH = 60
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one, and never a part."""
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_parquet(path: Path, table: pa.Table) -> None:
-    buffer = pa.BufferOutputStream()
-    pyarrow.parquet.write_table(table, buffer)
-    write_atomically(path, buffer.getvalue().to_pybytes())
-
-
-def _write_json(path: Path, document: dict[str, Any]) -> None:
+def _write_json(path: Place, document: dict[str, Any]) -> None:
     text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
     write_atomically(path, f"{text}\n".encode())
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Place) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path} can't be read ({error}). Restore it from a copy.") from None
 
 
-def _read_record(path: Path) -> TrialRecord:
+def _read_record(path: Place) -> TrialRecord:
     try:
         return TrialRecord.from_json(_read_json(path))
     except (KeyError, TypeError) as error:
@@ -64,95 +51,146 @@ def new_sweep_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def new_folder(
-    out: str | os.PathLike[str] | None, name: str, sweep_id: str, claim: str | None = None
-) -> Path:
-    """`out`, which must be new or empty, or else runs/NAME-ID."""
-    if out is not None and "://" in os.fspath(out):
-        raise InputError("--out: only a local or mounted folder can be used. Give its path.")
+def default_name(name: str, sweep_id: str) -> str:
     safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
-    path = typed_path(out or DEFAULT_PARENT / f"{safe_name}-{sweep_id}").absolute()
-    taken = InputError(f"--out: {path} is not empty, and is left as it is. Choose a new folder.")
+    return f"{safe_name}-{sweep_id}"
+
+
+def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = None) -> Place:
+    """`out`, which must be new or empty, or else runs/NAME-ID."""
+    if out:
+        setting, place = "--out", place_of(out, "--out")
+    else:
+        parent = os.environ.get(PARENT_VARIABLE)
+        setting = PARENT_VARIABLE if parent else "--out"
+        place = place_of(parent or DEFAULT_PARENT, setting) / default_name(name, sweep_id)
+    if isinstance(place, S3Path):
+        with s3_faults_explained(place, setting):
+            is_ours = _claim_prefix(place, sweep_id)
+    else:
+        is_ours = _claim_directory(place, claim, setting)
+    if not is_ours:
+        raise InputError(f"--out: {place} is not empty, and is left as it is. Choose a new folder.")
+    return place
+
+
+def _claim_directory(path: Path, claim: str | None, setting: str) -> bool:
     try:
         path.mkdir(parents=True, exist_ok=True)
         if any(path.iterdir()):
-            raise taken
+            return False
         if claim:
             (path / claim).mkdir()  # of two sweeps that race for the folder, one fails here
     except OSError as error:
         raise InputError(
-            f"--out: {path} can't be made ({error.strerror}). Choose another folder."
+            f"{setting}: {path} can't be made ({error.strerror}). Choose another folder."
         ) from None
-    return path
+    return True
+
+
+def _claim_prefix(place: S3Path, sweep_id: str) -> bool:
+    """Each sweep leaves a mark and then looks, so of two that race, at most one goes on."""
+    if place.is_file() or place.iterdir():
+        return False
+    mark = place / f".claim-{sweep_id}"
+    mark.write_bytes(b"")
+    if place.iterdir() == [mark]:
+        return True
+    mark.unlink()
+    return False
+
+
+def _sweeps_inside(place: Place) -> list[Place]:
+    """The newest comes last. On S3 that is judged by name."""
+    inside = [entry for entry in place.iterdir() if entry.is_dir()] if place.is_dir() else []
+    found: list[Place] = [entry for entry in inside if (entry / "sweep.json").is_file()]
+    return sorted(found, key=lambda p: (p.stat().st_mtime if isinstance(p, Path) else 0, p.name))
 
 
 @dataclass(frozen=True)
 class SweepFolder:
-    path: Path
+    path: Place
     shelf: str = "trials"  # where in it the trials' own folders lie
 
     @classmethod
-    def create(cls, out: str | os.PathLike[str] | None, name: str, sweep_id: str) -> "SweepFolder":
+    def create(cls, out: Named | None, name: str, sweep_id: str) -> "SweepFolder":
         return cls(new_folder(out, name, sweep_id, claim="trials"))
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "SweepFolder":
-        folder = cls(typed_path(path).absolute())
-        if not folder._manifest.is_file():
-            inside = sorted(folder.path.glob(f"*/{folder._manifest.name}"), key=os.path.getmtime)
-            fix = (
-                f"Did you mean {inside[-1].parent}?"
-                if inside
-                else "Give the folder that `run` printed."
-            )
-            raise InputError(f"{path} is not a sweep folder, since it has no sweep.json. {fix}")
+    def open(cls, named: Named) -> "SweepFolder":
+        folder = cls(place := place_of(named, "DIR"))
+        with s3_faults_explained(place, "DIR"):
+            if not folder.is_visible:
+                fix = "Give the folder that `run` printed."
+                with suppress(PermissionError):
+                    if inside := _sweeps_inside(place):
+                        fix = f"Did you mean {inside[-1]}?"
+                raise InputError(
+                    f"{place} is not a sweep folder, since it has no sweep.json. {fix}"
+                )
         version = folder.read_manifest().get("format_version")
         if version != FORMAT_VERSION:
             raise InputError(
-                f"{path} has format version {version}, and this rbm-sweep reads {FORMAT_VERSION}. "
+                f"{place} has format version {version}, and this rbm-sweep reads {FORMAT_VERSION}. "
                 "Upgrade rbm-sweep."
             )
         return folder
 
+    def discard(self) -> None:
+        """Empty a folder in which no trial has started, so that it can be named again."""
+        for entry in self.path.iterdir():
+            if isinstance(entry, Path) and entry.is_dir():
+                entry.rmdir()
+            else:
+                entry.unlink()
+        if isinstance(self.path, Path):
+            with suppress(OSError):  # it may be the working folder, or a mount
+                self.path.rmdir()
+
     @property
-    def _manifest(self) -> Path:
+    def is_visible(self) -> bool:
+        return self._manifest.is_file()
+
+    @property
+    def _manifest(self) -> Place:
         return self.path / "sweep.json"
 
     @property
-    def best_model(self) -> Path:
+    def best_model(self) -> Place:
         return self.path / "best" / "model.safetensors"
 
     @property
-    def log(self) -> Path:
+    def log(self) -> Place:
         return self.path / "sweep.log"
 
     @property
-    def study(self) -> Path:
+    def study(self) -> Place:
         return self.path / "optuna.journal"
 
     @property
-    def test_predictions(self) -> Path:
+    def test_predictions(self) -> Place:
         return self.path / "test_predictions.parquet"
 
     @property
-    def _assessment(self) -> Path:
+    def _assessment(self) -> Place:
         return self.path / "assessment.json"
 
     def aside(self, shelf: str) -> "SweepFolder":
         """A place for runs that are no trials of the search, such as reruns."""
-        (self.path / shelf).mkdir(exist_ok=True)
+        if isinstance(self.path, Path):
+            (self.path / shelf).mkdir(exist_ok=True)
         return SweepFolder(self.path, shelf)
 
-    def model(self, trial_id: int, replica: int = 0) -> Path:
+    def model(self, trial_id: int, replica: int = 0) -> Place:
         return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
 
-    def state(self, trial_id: int) -> Path:
+    def state(self, trial_id: int) -> Place:
         return self._trial(trial_id) / "state.safetensors"
 
-    def curve(self, trial_id: int) -> Path:
+    def curve(self, trial_id: int) -> Place:
         return self._trial(trial_id) / "curve.parquet"
 
-    def _trial(self, trial_id: int) -> Path:
+    def _trial(self, trial_id: int) -> Place:
         return self.path / self.shelf / str(trial_id)
 
     def read_manifest(self) -> dict[str, Any]:
@@ -178,6 +216,7 @@ class SweepFolder:
         _write_json(self._trial(record.trial_id) / "trial.json", record.to_json())
 
     def read_records(self) -> list[TrialRecord]:
-        paths = (self.path / self.shelf).glob("*/trial.json")
-        records = [_read_record(path) for path in paths]
+        shelf = self.path / self.shelf
+        trials = shelf.iterdir() if shelf.is_dir() else []
+        records = read_present(_read_record, [trial / "trial.json" for trial in trials])
         return sorted(records, key=lambda record: record.trial_id)

@@ -10,6 +10,8 @@ from rbm_core.settings import Watching
 from sweeps.folder import SweepFolder
 from sweeps.records import Curve, TrialRecord
 
+STEP_SECONDS = 1.0  # of training, between two reports
+
 
 @dataclass(frozen=True)
 class Job:
@@ -23,6 +25,7 @@ class Job:
     classifier: Grid = field(default_factory=Grid)
     score_effort: Effort = SCORE
     provenance: dict[str, Any] = field(default_factory=dict)  # of the data, for each model file
+    threads: int = 1
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,24 @@
 """The driver's account of a sweep. It writes the folder first, and then tells the listeners."""
 
 import bisect
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from rbm_core.peak import StopReason
-from sweeps.folder import SweepFolder, write_atomically, write_parquet
+from sweeps.credentials import without_credentials
+from sweeps.folder import SweepFolder
 from sweeps.ranking import best_of, pareto_front
 from sweeps.records import Curve, TrialRecord
+from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.tables import curve_table, curves_table, trials_table
 
+logger = logging.getLogger(__name__)
+
 RECORD_SECONDS = 5  # how stale `results` may be about a running trial
+MAX_SHARE_FOR_PROGRESS = 0.1  # of the driver's time, however slow the storage or many the trials
 
 
 class Listener(Protocol):
@@ -29,6 +35,7 @@ class Ledger:
         self._objectives, self._listeners = objectives, listeners
         self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
         self._written_at: dict[int, float] = {}
+        self._rest_until = 0.0
         self._saved_best: int | None = None
 
     @property
@@ -53,8 +60,8 @@ class Ledger:
             self._save_best()
             self.folder.state(record.trial_id).unlink(missing_ok=True)
             del self._curves[record.trial_id]  # the trial has written it
-        elif time.monotonic() - self._written_at[record.trial_id] > RECORD_SECONDS:
-            self._write(record)
+        else:
+            self._write_progress(record)
         self._tell(record, new_points)
 
     def revise(self, record: TrialRecord) -> None:
@@ -65,6 +72,7 @@ class Ledger:
         self._tell(record, {})
 
     def fail(self, trial_id: int, error: str) -> None:
+        error = without_credentials(error)
         record = replace(self.records[trial_id], status="failed", stop_reason="error", error=error)
         self.records[trial_id] = record
         self._keep_cut_short(record)
@@ -100,6 +108,17 @@ class Ledger:
     def _write(self, record: TrialRecord) -> None:
         self.folder.write_record(record)
         self._written_at[record.trial_id] = time.monotonic()
+
+    def _write_progress(self, record: TrialRecord) -> None:
+        started = time.monotonic()
+        if started > max(self._written_at[record.trial_id] + RECORD_SECONDS, self._rest_until):
+            try:
+                self._write(record)
+            except OSError as error:  # nothing is lost, and the storage may be back in a moment
+                logger.warning(
+                    "The progress of trial %d was not written: %s", record.trial_id, error
+                )
+            self._rest_until = started + (time.monotonic() - started) / MAX_SHARE_FOR_PROGRESS
 
     def _tell(self, record: TrialRecord, points: Curve) -> None:
         for listener in self._listeners:

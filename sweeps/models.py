@@ -1,20 +1,29 @@
 """A model as users name it: a file, or a sweep folder, which stands for its best model."""
 
-import os
-
 from rbm_core.errors import InputError
 from rbm_core.model_file import StoredModel, read_model
 from sweeps.folder import SweepFolder
-from sweeps.paths import typed_path
+from sweeps.storage.places import Named, Place, as_local_file, place_of, s3_faults_explained
 
 
-def open_model(name: str | os.PathLike[str], key: str = "MODEL") -> StoredModel:
-    path = typed_path(name)
+def open_model(name: Named, key: str = "MODEL") -> StoredModel:
+    place = place_of(name, key)
     try:
-        if path.is_dir():
-            path = SweepFolder.open(path).best_model
-            if not path.exists():
-                raise InputError(f"no trial in {name} has finished. Use another sweep.")
-        return read_model(path)
+        with s3_faults_explained(place, "MODEL"):
+            return read_stored(model_file(place))
     except InputError as error:
         raise InputError(f"{key}: {str(error).removeprefix('MODEL: ')}") from None
+
+
+def model_file(place: Place) -> Place:
+    if not place.is_dir():
+        return place
+    best = SweepFolder.open(place).best_model
+    if not best.exists():
+        raise InputError(f"no trial in {place} has finished. Use another sweep.")
+    return best
+
+
+def read_stored(place: Place) -> StoredModel:
+    with as_local_file(place) as path:
+        return read_model(path)

@@ -1,7 +1,11 @@
-"""Paths as users type them, and as they are shown."""
+"""Paths and URIs as users type them, and as they are shown."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import unquote
+
+from rbm_core.errors import InputError
 
 
 def typed_path(path: str | os.PathLike[str]) -> Path:
@@ -12,3 +16,29 @@ def typed_path(path: str | os.PathLike[str]) -> Path:
 def shortened(path: Path) -> Path:
     """Relative to the working folder, if it lies inside."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def is_uri(name: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]*://", name) is not None
+
+
+def file_name(name: str) -> str:
+    """The last part of a path, or of a URI's path."""
+    return Path(name.partition("?")[0] if is_uri(name) else name).name
+
+
+def joined(folder: str, name: str) -> str:
+    """`name` inside a folder that may be a URI. A whole path or URI stays as it is."""
+    if is_uri(name):
+        return name
+    if not is_uri(folder) or typed_path(name).is_absolute():
+        return str((typed_path(folder) / typed_path(name)).absolute())
+    base, mark, query = folder.partition("?")
+    return f"{base.rstrip('/')}/{Path(name)}{mark}{query}"
+
+
+def file_uri_path(uri: str, setting: str) -> Path:
+    path = Path(unquote(uri.removeprefix("file://")))
+    if not path.is_absolute():
+        raise InputError(f"{setting}: {uri} has no whole path. Write it as file:///FOLDER/NAME.")
+    return path

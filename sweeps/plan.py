@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from rbm_core.classifiers.grid import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Grid
@@ -20,7 +19,9 @@ from sweeps.cells import Layout, lay_out
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config
 from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Objective, Stop, Trial
 from sweeps.config.space import Range, Section, choices, is_searched, largest
+from sweeps.credentials import without_evident_secrets
 from sweeps.grid import grid_points
+from sweeps.paths import file_name
 from sweeps.sources import load_data
 
 Filled = TypeVar("Filled", bound=Section)
@@ -122,6 +123,11 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     return _plan(_filled(config, search=search), load_data(config.data))
 
 
+def name_of(config: Config) -> str:
+    given = without_evident_secrets(config.name or "")
+    return given or file_name(config.data.source).partition(".")[0] or "sweep"
+
+
 def watches_term(config: Config) -> bool:
     """Whether the stopper watches the whole loss, and not ξ alone."""
     if config.stop.term is None:
@@ -149,7 +155,7 @@ def _typical(setting: Any) -> str:
 
 
 def _plan(config: Config, data: Loaded) -> Plan:
-    name = config.name or Path(config.data.source).name.partition(".")[0] or "sweep"
+    name = name_of(config)
     trial = _with_pairs(config.trial, data.dataset)
     search, objectives = config.search, _objectives(config, data.dataset)
     config = _filled(

@@ -10,7 +10,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from sweeps.credentials import without_evident_secrets
 from sweeps.display import (
+    CLUSTER_LINE,
+    FOLDER_LINE,
     likelihood_text,
     plain_console,
     printable,
@@ -22,14 +25,15 @@ from sweeps.folder import SweepFolder
 from sweeps.plan import Plan
 from sweeps.ranking import best_of
 from sweeps.records import Curve, TrialRecord
+from sweeps.tracking.store import Store
 
 MAX_RUNNING_LINES = 8
 LOG_LINE_SECONDS = 30
 
 
 class Progress:
-    def __init__(self, plan: Plan, folder: SweepFolder) -> None:
-        self._plan, self._folder = plan, folder
+    def __init__(self, plan: Plan, folder: SweepFolder, store: Store | None = None) -> None:
+        self._plan, self._folder, self._store = plan, folder, store
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
@@ -50,7 +54,9 @@ class Progress:
             self._say(note)
         for warning in plan.warnings:
             self.warn(warning)
-        self._say(f"Folder: {short_path(self._folder.path)}")
+        self._say(f"{FOLDER_LINE}{short_path(self._folder.path)}")
+        if self._store and not self._store.is_default:
+            self._say(f"MLflow: {self._store.public_uri}")
         if self._console.is_terminal:
             self._live.start()
         return self
@@ -66,6 +72,9 @@ class Progress:
     def announce(self, activity: str, records: list[TrialRecord]) -> None:
         self._activity = activity.lower()
         self._say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
+
+    def tell_of_cluster(self, news: str) -> None:
+        self._say(f"{CLUSTER_LINE}{news}")
 
     def warn(self, message: str) -> None:
         self._say(f"Warning: {message}")
@@ -113,7 +122,7 @@ class Progress:
     def _say(self, line: str) -> None:
         self._last_line = time.monotonic()
         with suppress(OSError):  # a terminal that has gone must not cost the sweep
-            self._console.print(printable(line))
+            self._console.print(printable(without_evident_secrets(line)))
 
     def _render(self) -> RenderableType:
         # This runs in the display's own thread, so it works on copies.

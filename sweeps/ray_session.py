@@ -12,6 +12,8 @@ import ray
 from ray._private import node, ray_constants
 
 from rbm_core.errors import InputError
+from sweeps.cluster.allocation import allocated_cpus
+from sweeps.cluster.slots import Amounts
 from sweeps.process_state import environment, signal_handlers_kept
 
 EXIT_SECONDS = 5
@@ -28,8 +30,11 @@ LOCAL = {
 
 
 @contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
-    """A connection that the caller already has is used as it is, and left open."""
+def ray_session(address: str | None, machine: Amounts | None = None) -> Iterator[None]:
+    """Without an address, Ray is started here, and offers `machine`.
+
+    A connection that the caller already has is used as it is, and left open.
+    """
     if ray.is_initialized():
         yield
         return
@@ -49,20 +54,21 @@ def ray_session(address: str | None) -> Iterator[None]:
             # Ray's own SIGTERM handler would exit with the sweep's runs still open, and an
             # interrupt that arrives while Ray forks is lost.
             with signal_handlers_kept(defer=address is None):
-                _connect(address)
+                _connect(address, machine or {"CPU": allocated_cpus()})
         finally:
             started.update(set(psutil.Process().children()) - earlier)
         yield
 
 
-def _connect(address: str | None) -> None:
+def _connect(address: str | None, machine: Amounts) -> None:
     options: dict[str, Any] = {
         "log_to_driver": False,
         "configure_logging": False,
         "logging_level": logging.WARNING,
     }
     if address is None:
-        ray.init("local", include_dashboard=False, **options)
+        cpus, gpus = int(machine["CPU"]), int(machine.get("GPU", 0))
+        ray.init("local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, **options)
         return
     try:
         ray.init(address, **options)

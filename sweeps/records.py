@@ -45,6 +45,11 @@ class TrialRecord:
     curve_method: str | None = None  # of the curve's log_likelihood: exact or tracker
     at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics there
     error: str | None = None
+    # Where it last ran, and the epoch of the saved state from which it went on there.
+    host: str | None = None
+    device: str | None = None
+    threads: int | None = None
+    restored_epoch: int | None = None
 
     @classmethod
     def new(cls, sweep_seed: int, trial_id: int, settings: dict[str, Any]) -> "TrialRecord":

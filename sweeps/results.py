@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweeps.folder import SweepFolder
 from sweeps.ranking import best_of
+from sweeps.storage.places import Named, Place
 from sweeps.tables import curves_table, trials_table
 
 if TYPE_CHECKING:
@@ -15,15 +16,16 @@ if TYPE_CHECKING:
 class Sweep:
     """A sweep folder. Each property reads it afresh, so it follows a sweep that is running."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: Named) -> None:
         self._folder = SweepFolder.open(path)
 
     def __repr__(self) -> str:
         return f"Sweep({str(self.path)!r})"
 
     @property
-    def path(self) -> Path:
-        return self._folder.path
+    def path(self) -> Path | str:
+        """For a folder on S3, this and `best_model_path` are URIs, without any credentials."""
+        return _public(self._folder.path)
 
     @property
     def trials(self) -> "pd.DataFrame":
@@ -42,9 +44,9 @@ class Sweep:
         return best.trial_id if best else None
 
     @property
-    def best_model_path(self) -> Path | None:
+    def best_model_path(self) -> Path | str | None:
         """The best trial's weights at its peak."""
-        return self._folder.best_model if self._folder.best_model.exists() else None
+        return _public(self._folder.best_model) if self._folder.best_model.exists() else None
 
     @property
     def assessment(self) -> dict[str, Any] | None:
@@ -52,6 +54,15 @@ class Sweep:
         return self._folder.read_assessment()
 
 
+def folder_of(sweep: Sweep) -> SweepFolder:
+    """For this package alone, since it still has any credentials of the URI."""
+    return sweep._folder
+
+
+def _public(place: Place) -> Path | str:
+    return place if isinstance(place, Path) else str(place)
+
+
 def load(path: str | os.PathLike[str]) -> Sweep:
-    """Open a sweep folder. Raises `InputError` if it isn't one, or is of a newer format."""
+    """Open a sweep folder or URI. Raises `InputError` if it is none, or of a newer format."""
     return Sweep(path)

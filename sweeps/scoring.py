@@ -14,12 +14,13 @@ from rbm_core.importance import Annealer, smoothed_means
 from rbm_core.layers import Layer
 from rbm_core.likelihood import Likelihood, Likelihoods
 from rbm_core.model import Parameters
-from rbm_core.model_file import StoredModel, model_bytes, read_model
+from rbm_core.model_file import StoredModel, model_bytes
 from rbm_core.seeds import replica_seed
-from rbm_core.threads import one_thread
-from sweeps.folder import write_atomically
+from rbm_core.threads import threads
 from sweeps.job import Job
+from sweeps.models import read_stored
 from sweeps.records import TrialRecord, spell_infinity
+from sweeps.storage.places import write_atomically
 
 
 def backend_of(job: Job) -> Backend:
@@ -47,10 +48,10 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
 def recheck(job: Job, record: TrialRecord) -> TrialRecord:
     """The record of a finished trial, with its likelihood from stronger, independent estimates."""
     scores = []
-    with one_thread():
+    with threads(job.threads):
         annealer = _annealer(job)
         for replica, score in enumerate(record.replica_scores):
-            arrays = read_model(job.folder.model(record.trial_id, replica)).arrays
+            arrays = read_stored(job.folder.model(record.trial_id, replica)).arrays
             model = Parameters(*(torch.tensor(array, device=job.device) for array in arrays))
             first = Likelihood(score["log_likelihood"], score["log_z"], "ais", score["stderr"])
             check = _likelihoods(job, model, score["seed"], annealer).check(first)
@@ -72,7 +73,7 @@ def recheck(job: Job, record: TrialRecord) -> TrialRecord:
 
 def _annealer(job: Job) -> Annealer:
     rows = torch.tensor(job.data.train.values, device=job.device)
-    return Annealer(smoothed_means(rows), backend_of(job))
+    return Annealer(smoothed_means(rows), backend_of(job), job.threads)
 
 
 def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> Likelihoods:

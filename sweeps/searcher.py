@@ -5,6 +5,7 @@ failures from TPE. This one tells it the score at the peak.
 """
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import optuna
@@ -14,6 +15,7 @@ from ray.tune.search import Searcher
 
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import OWNERS
+from sweeps.cluster.capacity import Capacity
 from sweeps.config.schema import applies
 from sweeps.config.space import Range
 from sweeps.grid import grid_points
@@ -24,11 +26,11 @@ from sweeps.records import TrialRecord
 
 
 class PeakSearcher(Searcher):
-    def __init__(self, plan: Plan, ledger: Ledger) -> None:
+    def __init__(self, plan: Plan, ledger: Ledger, journal_file: Path, capacity: Capacity) -> None:
         super().__init__()
-        self._plan, self._ledger = plan, ledger
+        self._plan, self._ledger, self._capacity = plan, ledger, capacity
         self._settings = plan.config.trial.settings()
-        journal = str(ledger.folder.study)
+        journal = str(journal_file)
         self._study = optuna.create_study(
             storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
             study_name=plan.name,
@@ -39,7 +41,10 @@ class PeakSearcher(Searcher):
                 self._study.enqueue_trial(point)
         self._running: dict[str, int] = {}  # Tune's ids to our numbers
 
-    def suggest(self, trial_id: str) -> dict[str, Any]:
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        """None until there is a slot, so that each proposal knows all the results that it can."""
+        if len(self._running) >= self._capacity.slots:
+            return None
         config, number = self._plan.config, len(self._ledger.records)
         draw = number
         if table := self._plan.table:  # the cells of a round share their draws and their seed
@@ -67,6 +72,7 @@ class PeakSearcher(Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         number = self._running.pop(trial_id)
+        self._capacity.work -= 1
         record = self._ledger.records[number]
         if record.status == "finished":
             self._study.tell(number, [getattr(record, name) for name in self._plan.objectives])

@@ -1,10 +1,9 @@
 """What `run` and `train` share: a new folder, its ledger and MLflow, opened and closed in order."""
 
 import importlib.metadata
-import os
 import platform
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -14,13 +13,17 @@ import pyarrow as pa
 
 from rbm_core.effort import SCORE
 from sweeps.assessment import text
+from sweeps.cluster.slots import Request
 from sweeps.config.yaml_text import dump_yaml
-from sweeps.folder import SweepFolder, new_sweep_id, write_atomically, write_parquet
+from sweeps.credentials import without_credentials, without_evident_secrets
+from sweeps.folder import SweepFolder, new_sweep_id
 from sweeps.job import Job
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.process_state import environment, logging_to
 from sweeps.progress import Progress
+from sweeps.storage.appending import appendable
+from sweeps.storage.places import Named, write_atomically, write_parquet
 from sweeps.tracking import content
 from sweeps.tracking.store import MLFLOW_ENVIRONMENT, Store
 
@@ -36,10 +39,9 @@ class Session:
     ledger: Ledger
     writer: "Writer | None"
 
-    @property
-    def job(self) -> Job:
+    def job(self, request: Request) -> Job:
         plan, resources = self.plan, self.plan.config.resources
-        device = "cuda" if resources.gpus else "cpu"
+        device = "cuda" if request.gpus else "cpu"
         return Job(
             plan.data.dataset,
             plan.watching,
@@ -49,6 +51,7 @@ class Session:
             plan.classifier,
             SCORE._replace(steps=plan.config.search.ais_steps),
             {"data_fingerprint": plan.fingerprint, "caveats": list(plan.data.caveats)},
+            request.cpus,
         )
 
     def wait_for_tracking(self) -> None:
@@ -75,9 +78,7 @@ class Session:
             self.ledger.folder.update_manifest(ids)
 
 
-def create_folder(
-    plan: Plan, out: str | os.PathLike[str] | None, store: Store | None
-) -> SweepFolder:
+def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFolder:
     sweep_id = new_sweep_id()
     folder = SweepFolder.create(out, plan.name, sweep_id)
     write_atomically(folder.path / "sweep.yaml", dump_yaml(_storable_config(plan, store)).encode())
@@ -110,27 +111,32 @@ def create_folder(
 
 
 @contextmanager
+def open_log(folder: SweepFolder, store: Store | None) -> Iterator[None]:
+    with environment(MLFLOW_ENVIRONMENT), appendable(folder.log) as log:
+        if store:
+            importlib.import_module("mlflow")  # with telemetry off, and before its logger is moved
+        with logging_to(log):
+            yield
+
+
+@contextmanager
 def open_session(
     plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress
 ) -> Iterator[Session]:
-    with ExitStack() as stack:
-        stack.enter_context(environment(MLFLOW_ENVIRONMENT))
-        if store:
-            importlib.import_module("mlflow")  # with telemetry off, and before its logger is moved
-        stack.enter_context(logging_to(folder.log))
-        writer = _start_writer(plan, folder, store, progress) if store else None
-        ledger = Ledger(folder, plan.objectives, [progress, writer] if writer else [progress])
-        session = Session(plan, ledger, writer)
-        status = "FAILED"
-        try:
-            yield session
-            if ledger.best:
-                status = "FINISHED"
-        except KeyboardInterrupt:
-            status = "KILLED"
-            raise
-        finally:
-            session.close(status)
+    """Inside `open_log`."""
+    writer = _start_writer(plan, folder, store, progress) if store else None
+    ledger = Ledger(folder, plan.objectives, [progress, writer] if writer else [progress])
+    session = Session(plan, ledger, writer)
+    status = "FAILED"
+    try:
+        yield session
+        if ledger.best:
+            status = "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        raise
+    finally:
+        session.close(status)
 
 
 def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progress) -> "Writer":
@@ -141,7 +147,7 @@ def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progr
     params = content.flatten(
         {key: config[key] for key in config if key not in ("tags", "tracking")}
     )
-    tags = content.user_tags(plan.config.tags) | {"sweep_folder": str(folder.path)}
+    tags = content.user_tags(config["tags"]) | {"sweep_folder": str(folder.path)}
     if plan.data.caveats:
         tags["sweep_caveats"] = " ".join(plan.data.caveats)[: content.MAX_TEXT]
     if plan.can_classify:
@@ -153,7 +159,16 @@ def _start_writer(plan: Plan, folder: SweepFolder, store: Store, progress: Progr
 def _storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
     config = plan.config.model_dump()
     config["trial"] = {name: config["trial"][name] for name in plan.config.trial.settings()}
+    config["data"] = _cleaned(config["data"], without_credentials)
+    config["tags"] = _cleaned(config["tags"], without_evident_secrets)
+    config["resources"]["gpus"] = "auto" if (gpus := plan.config.resources.gpus) is None else gpus
     config["data"]["range"] = config["data"]["range"] or "auto"
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri
     return config
+
+
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(each, clean) for key, each in value.items()}
+    return clean(value) if isinstance(value, str) else value

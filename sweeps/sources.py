@@ -8,8 +8,10 @@ from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 from rbm_core.model_file import StoredModel
 from sweeps.config.schema import Data
+from sweeps.credentials import without_credentials
 from sweeps.meter import Meter
 from sweeps.models import open_model
+from sweeps.storage.fetching import fetched
 
 OTHER_ROWS = (
     "The layer below was not trained on this split. If it saw these validation or test rows, "
@@ -34,10 +36,10 @@ def load_data(data: Data) -> Loaded:
     below = open_model(data.through, "data.through") if data.through else None
     split, known = data.split, below.coding if below else None
     splitting = Splitting(split.valid, split.test, split.train, split.seed)
-    with Meter() as meter:
-        reading = reading_of(data, meter)
+    with Meter() as meter, fetched(data, meter) as local:
+        reading = reading_of(local, meter)
         loaded = load_dataset(
-            data.source, reading, splitting, data.binarize, data.valid, data.test, known
+            local.source, reading, splitting, data.binarize, local.valid, local.test, known
         )
     return _stacked(loaded, below, data) if below else loaded
 
@@ -45,8 +47,9 @@ def load_data(data: Data) -> Loaded:
 def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
     if (expected := len(below.layers[0][0])) != loaded.raw.units:
         raise InputError(
-            f"data.through: {data.through} takes {expected} units, and data.source has "
-            f"{loaded.raw.units}. Name the data that its lowest layer was trained on."
+            f"data.through: {without_credentials(str(data.through))} takes {expected} units, and "
+            f"data.source has {loaded.raw.units}. Name the data that its lowest layer was "
+            "trained on."
         )
     caveats = [*loaded.caveats, *below.provenance.get("caveats", ())]
     if below.provenance.get("data_fingerprint") != loaded.raw.fingerprint():

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet
 from rich.console import Console
 
 from rbm_core.errors import InputError
@@ -18,6 +17,7 @@ from sweeps.display import print_table, printable
 from sweeps.folder import SweepFolder
 from sweeps.plan import peak_rule, watches_term
 from sweeps.records import TrialRecord
+from sweeps.storage.places import as_local_file, read_parquet
 
 RULE_KEYS = ("stop.patience", "stop.smoothing", "stop.tolerance")
 CRITERIA = {
@@ -34,16 +34,20 @@ CRITERIA = {
 def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     folder = SweepFolder.open(path)
     refuse_other_keys(overrides, RULE_KEYS, "stopping")
-    config = load_config(folder.path / "sweep.yaml", overrides)
+    with as_local_file(folder.path / "sweep.yaml") as stored:
+        config = load_config(stored, overrides)
     stop = config.stop
     if stop.xi != "none":
         raise InputError(
-            f"DIR: the trials in {path} were cut short by stop.xi={stop.xi}, so what came after "
+            f"DIR: the trials in {folder.path} were cut short by stop.xi={stop.xi}, "
+            "so what came after "
             "is unknown. Run them again with stop.xi=none stop.estimator=particles."
         )
     records = [record for record in folder.read_records() if record.status == "finished"]
     if not records:
-        raise InputError(f"DIR: no trial in {path} has finished. Wait for one, or use another.")
+        raise InputError(
+            f"DIR: no trial in {folder.path} has finished. Wait for one, or use another."
+        )
     rule = peak_rule(stop, folder.read_manifest()["every"])
     has_term = watches_term(config)
     runs = [run for record in records for run in _replays(folder, record, rule, has_term)]
@@ -75,7 +79,7 @@ def _replays(
     folder: SweepFolder, record: TrialRecord, rule: PeakRule, has_term: bool
 ) -> Iterator[dict[str, Any]]:
     """Each replica counts as a run of its own."""
-    table = pyarrow.parquet.ParquetFile(folder.curve(record.trial_id)).read()
+    table = read_parquet(folder.curve(record.trial_id))
     lambda_ = record.settings["lambda"] if has_term else 0
     for replica in table["replica"].unique().to_pylist():
         points = table.filter(pc.field("replica") == replica)

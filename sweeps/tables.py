@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
 from sweeps.folder import SweepFolder
 from sweeps.ranking import pareto_front
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
+from sweeps.storage.places import read_parquet, read_present
 
 # Stated, so that a column keeps its type when all its values are null.
 TRIAL_COLUMNS = {
@@ -37,6 +37,10 @@ TRIAL_COLUMNS = {
     "reruns_diverged": pa.int64(),
     "pareto": pa.bool_(),
     "error": pa.string(),
+    "host": pa.string(),
+    "device": pa.string(),
+    "threads": pa.int64(),
+    "restored_epoch": pa.int64(),
 }
 
 
@@ -75,8 +79,7 @@ def curve_table(trial_id: int, curve: Curve, method: str, replica: int = 0) -> p
 
 
 def curves_table(folder: SweepFolder, records: Sequence[TrialRecord]) -> pa.Table:
-    paths = [folder.curve(record.trial_id) for record in records]
-    curves = [pyarrow.parquet.ParquetFile(path).read() for path in paths if path.exists()]
+    curves = read_present(read_parquet, [folder.curve(record.trial_id) for record in records])
     if not curves:
         return curve_table(0, {name: [] for name in (*POSITION_COLUMNS, "log_likelihood")}, "")
     return pa.concat_tables(curves, promote_options="default")

@@ -1,53 +1,48 @@
-"""A trial as a Tune Trainable, and the barrier at which the first workers meet."""
+"""A trial as a Tune Trainable."""
 
-import asyncio
-import contextlib
-from typing import Any
+import time
+from typing import Any, Protocol
 
-import ray
 from ray import tune
 
-from sweeps.job import Job
+from sweeps.cluster.probe import Probe
+from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import TrialRecord
 
-BARRIER_SECONDS = 20
+# A trial idles while the driver gets to its report. So a busy driver is sent fewer, larger ones.
+MAX_IDLE_SHARE = 0.02
+MAX_STEP_SECONDS = 10.0
+WAIT_MEMORY = 0.7
 
 
-class StartBarrier:
-    """Holds the first trials until all their workers have started.
-
-    Otherwise a quick trial frees its worker first. Tune hands that worker to the waiting trial and
-    kills the one that is still starting, over and over, so that one core does everything.
-    """
-
-    def __init__(self, workers: int) -> None:
-        self._missing = workers
-        self._open = asyncio.Event()
-
-    async def wait(self) -> None:
-        self._missing -= 1
-        if self._missing > 0:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._open.wait(), BARRIER_SECONDS)
-        self._open.set()
+class Steps(Protocol):
+    def step(self, seconds: float) -> Report: ...
 
 
 class RBMTrainable(tune.Trainable):
-    def setup(self, config: dict[str, Any], *, job: Job, barrier: Any) -> None:  # type: ignore[override]
-        self._job = job
+    def setup(self, config: dict[str, Any], *, job: Job, probe: Probe | None) -> None:  # type: ignore[override]
+        # A node that has just joined may get a trial before the driver has probed it.
+        if probe and (fault := probe.fault()):
+            raise OSError(f"its node {fault}")
+        self._job, self._usual_wait = job, 0.0
         self.reset_config(config)
-        if barrier is not None:
-            with contextlib.suppress(ray.exceptions.RayActorError):  # it only saves time
-                ray.get(barrier.wait.remote())
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        from sweeps.trial import Trial  # here, so that only workers import torch
-
-        self._trial = Trial(self._job, TrialRecord.from_json(new_config["record"]))
+        self._trial = self.new_trial(self._job, TrialRecord.from_json(new_config["record"]))
+        self._idle_since = time.monotonic()
         return True
 
+    def new_trial(self, job: Job, record: TrialRecord) -> Steps:
+        from sweeps.trial import Trial  # here, so that only workers import torch
+
+        return Trial(job, record)
+
     def step(self) -> dict[str, Any]:
-        report = self._trial.step()
+        wait = time.monotonic() - self._idle_since
+        self._usual_wait = WAIT_MEMORY * self._usual_wait + (1 - WAIT_MEMORY) * wait
+        seconds = min(max(STEP_SECONDS, self._usual_wait / MAX_IDLE_SHARE), MAX_STEP_SECONDS)
+        report = self._trial.step(seconds)
+        self._idle_since = time.monotonic()
         return {
             # For the stopper.
             "epoch": report.epochs,

@@ -1,5 +1,6 @@
 """One trial, in steps of about a second. It knows nothing of Ray, MLflow or Optuna."""
 
+import socket
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,14 +11,13 @@ import safetensors.torch
 from rbm_core.fit import Fit
 from rbm_core.peak import StopReason, judge
 from rbm_core.settings import Training
-from rbm_core.threads import one_thread
-from sweeps.folder import write_atomically, write_parquet
-from sweeps.job import Job, Report
+from rbm_core.threads import threads
+from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
 from sweeps.scoring import backend_of, save_and_score
+from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.tables import curve_table
 
-STEP_SECONDS = 1.0
 CHECKPOINT_SECONDS = 20.0
 
 
@@ -26,30 +26,38 @@ class Trial:
         """It goes on from its saved state, if the folder has one."""
         self._job = job
         training = Training.from_settings(record.settings)
-        with one_thread():
-            self._fit = Fit(job.data, training, job.watching, record.seed, backend_of(job))
+        backend = backend_of(job)
+        with threads(job.threads):
+            self._fit = Fit(job.data, training, job.watching, record.seed, backend)
         self._method = "exact" if self._fit.monitor.is_exact else "tracker"
-        self._record = replace(record, curve_method=self._method)
         state = job.folder.state(record.trial_id)
         if state.exists():
             self._fit.restore(safetensors.torch.load(state.read_bytes()))
+        self._record = replace(
+            record,
+            curve_method=self._method,
+            host=socket.gethostname(),
+            device=backend.device,
+            threads=job.threads,
+            restored_epoch=self._fit.epoch if self._fit.points else None,
+        )
         self._reported = 0
         self._scored_at = 0
         self._saved_at = time.monotonic()
 
-    def step(self) -> Report:
+    def step(self, seconds: float = STEP_SECONDS) -> Report:
         """Train for a while, or, if the last step ended with the rule firing, score the peak."""
         fit = self._fit
-        with one_thread():
+        with threads(self._job.threads):
             if fit.verdict.reason and self._scored_at < fit.points:
                 return self._score()
-            self._train()
+            self._train(seconds)
         return Report(self._progress(), self._new_points(), [], [])
 
-    def _train(self) -> None:
+    def _train(self, seconds: float) -> None:
         fit = self._fit
         # Epoch 0 is reported at once, since the next point may be far off.
-        deadline = time.monotonic() + (STEP_SECONDS if fit.points else 0)
+        deadline = time.monotonic() + (seconds if fit.points else 0)
         fit.advance()
         while not fit.verdict.reason and time.monotonic() < deadline:
             fit.advance()

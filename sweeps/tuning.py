@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,24 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial
 
-from rbm_core.errors import InputError
-from sweeps.job import Job
+from sweeps.cluster.capacity import LOOK_SECONDS, Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.process_state import environment
 from sweeps.records import TrialRecord
+from sweeps.scheduler import NewestFirst
 from sweeps.searcher import PeakSearcher
 from sweeps.stopper import XiPeakStopper
-from sweeps.trainable import RBMTrainable, StartBarrier
+from sweeps.storage.appending import appendable
+from sweeps.trainable import RBMTrainable
 from sweeps.workers import Item, Result
-
-RETRIES = 2
 
 TUNE_ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner at any verbosity
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the sweep folder is the log
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C has to reach our own clean-up
     "TUNE_RESULT_BUFFER_LENGTH": "1",  # a buffer would let a trial run past its stop
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher holds trials back, and not Tune
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Tune's snapshots are never read
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
@@ -59,26 +60,9 @@ class LedgerCallback(tune.Callback):
         return {}
 
 
-def count_slots(plan: Plan) -> int:
-    """How many trials can run at once."""
-    available = ray.cluster_resources()
-    slots = max(1, int(available.get("CPU", 0)))
-    if gpus := plan.config.resources.gpus:
-        if not available.get("GPU"):
-            raise InputError("resources.gpus: Ray finds no GPU. Set resources.gpus=0.")
-        slots = min(slots, int(available["GPU"]) * int(1 / gpus))
-    return min(slots, plan.config.search.concurrency or slots)
-
-
-def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultGrid:
-    barrier: Any = None
-    slots = min(slots, plan.trials)
-    if slots > 1:
-        barrier = ray.remote(StartBarrier).options(num_cpus=0).remote(slots)
-    trainable = tune.with_resources(
-        tune.with_parameters(RBMTrainable, job=job, barrier=barrier),
-        {"cpu": 1, "gpu": plan.config.resources.gpus},
-    )
+def run_trials(plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity) -> None:
+    """`shared_job` is the `Job`'s reference in Ray's object store."""
+    trainable = tune.with_parameters(RBMTrainable, job=shared_job, probe=capacity.probe)
     rule = plan.watching.rule
     stopper = XiPeakStopper(
         patience=rule.patience,
@@ -86,14 +70,17 @@ def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultG
         smoothing=rule.smoothing,
         max_epochs=rule.max_epochs,
     )
-    searcher = PeakSearcher(plan, ledger)
-    with environment(TUNE_ENVIRONMENT), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
+    with ExitStack() as stack:
+        journal = stack.enter_context(appendable(ledger.folder.study))
+        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, journal, capacity)))
+        stack.enter_context(environment(TUNE_ENVIRONMENT))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbm-sweep-"))
         tuner = tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
+                scheduler=NewestFirst(capacity),
                 num_samples=plan.trials,
-                max_concurrent_trials=slots,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
@@ -101,31 +88,33 @@ def run_trials(plan: Plan, job: Job, ledger: Ledger, slots: int) -> tune.ResultG
                 storage_path=scratch,
                 stop=stopper,
                 callbacks=[LedgerCallback(ledger)],
-                failure_config=tune.FailureConfig(max_failures=RETRIES),
+                failure_config=tune.FailureConfig(max_failures=capacity.retries),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),
         )
-        try:
-            return tuner.fit()
-        finally:
-            searcher.close()
-            if barrier is not None:
-                ray.kill(barrier)
+        tuner.fit()
 
 
 @dataclass(frozen=True)
 class RayWorkers:
-    job: Job
-    gpus: float
-    slots: int
+    shared_job: Any
+    capacity: Capacity
 
-    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterator[Result]:
-        remote: Any = ray.remote(task).options(num_cpus=1, num_gpus=self.gpus)
-        shared, waiting = ray.put(self.job), list(items)
+    def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterator[Result]:
+        capacity, remote = self.capacity, ray.remote(task)
+        shared, waiting = list(map(ray.put, common)), list(items)
         running: list[Any] = []
         while waiting or running:
-            while waiting and len(running) < self.slots:
-                running.append(remote.remote(shared, waiting.pop(0)))
-            (done,), running = ray.wait(running)
-            yield ray.get(done)
+            capacity.work = len(waiting) + len(running)
+            while waiting and len(running) < capacity.slots:
+                placed: Any = remote.options(
+                    num_cpus=capacity.request.cpus,
+                    num_gpus=capacity.request.gpus,
+                    label_selector=capacity.node_selector,
+                    max_retries=capacity.retries,
+                )
+                running.append(placed.remote(self.shared_job, waiting.pop(0), *shared))
+            done, running = ray.wait(running, timeout=LOOK_SECONDS)
+            yield from ray.get(done)
+        capacity.work = 0

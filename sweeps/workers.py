@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from sweeps.job import Job
 
@@ -15,16 +15,16 @@ Result = TypeVar("Result")
 
 
 class Workers(Protocol):
-    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterable[Result]:
-        """The results come in any order."""
+    def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterable[Result]:
+        """`task(job, item, *common)` for each item. The results come in any order."""
 
 
 @dataclass(frozen=True)
 class ThisProcess:
     job: Job
 
-    def map(self, task: Callable[[Job, Item], Result], items: list[Item]) -> Iterable[Result]:
-        return (task(self.job, item) for item in items)
+    def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterable[Result]:
+        return (task(self.job, item, *common) for item in items)
 
 
 @contextmanager

@@ -6,13 +6,14 @@ data:
   split: {train: 10000, valid: 2000, test: 50000}
   binarize: none
 trial:
-  lambda: {low: 0.1, high: 1.5, log: true}
+  lambda: {low: 0.1, high: 0.8, log: true}
   k: [3, 5, 20]
   learning_rate: {low: 0.05, high: 0.15, log: true}
   weight_decay: {low: 1e-6, high: 3e-4, log: true}
-  hidden_units: 800
+  hidden_units: 500
   batch_size: 100
   averaging: 500
-stop: {every: 3, max_epochs: 60}
+# At these λ the error keeps falling long after the peak (docs/stopping.md), so trials run to the cap.
+stop: {xi: none, every: 5, max_epochs: 60}
 search: {trials: 14, ais_steps: 1000}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

@@ -1,18 +1,18 @@
-# Features for classifying MNIST, from 10,000 training rows. docs/labelled.md has its result and time.
-# The files are downloaded, unless data.root names their folder.
+# MNIST on background images. docs/labelled.md has its result and time.
+# The set is rebuilt, unless data.root has the original files.
 name: mnist_background
 data:
   source: mnist_background
-  split: {train: 10000, valid: 2000, test: 50000}
   binarize: none
 trial:
-  lambda: {low: 0.1, high: 1.5, log: true}
-  k: [3, 5, 20]
-  learning_rate: {low: 0.05, high: 0.15, log: true}
-  weight_decay: {low: 1e-6, high: 3e-4, log: true}
-  hidden_units: 800
+  # The likelihood spends its units on the backgrounds, so the term has to outweigh it.
+  lambda: {low: 2, high: 30, log: true}
+  k: [5, 20, 50]
+  learning_rate: {low: 0.02, high: 0.08, log: true}
+  weight_decay: {low: 5e-4, high: 1e-2, log: true}
+  hidden_units: 1000
   batch_size: 100
   averaging: 500
-stop: {every: 3, max_epochs: 60}
-search: {trials: 14, ais_steps: 1000}
+stop: {every: 5, max_epochs: 30}
+search: {trials: 14, ais_steps: 500}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

@@ -28,6 +28,11 @@ class Archive:
     checksums: Mapping[str, str]
     subfolders: tuple[str, ...] = ()  # where other programs keep it, under their own root
 
+    def places_of(self, name: str) -> list[Path]:
+        """Where one of its files may lie, below a user's folder."""
+        folders = ("", self.name, *self.subfolders)
+        return [Path(folder, spelling) for folder in folders for spelling in _spellings(name)]
+
 
 def locate(archive: Archive, root: Path | None, on_progress: OnProgress) -> list[Path]:
     """Each of the archive's files, checked. Nothing is downloaded or written if `root` is given."""
@@ -40,8 +45,7 @@ def locate(archive: Archive, root: Path | None, on_progress: OnProgress) -> list
 
 
 def _in_folder(archive: Archive, name: str, root: Path) -> Path:
-    folders = [root / below for below in ("", archive.name, *archive.subfolders)]
-    found = [path for folder in folders for path in _copies(folder, name)]
+    found = [root / below for below in archive.places_of(name) if (root / below).is_file()]
     if whole := next((path for path in found if _is_whole(path, archive.checksums[name])), None):
         return whole
     problem = (
@@ -57,8 +61,8 @@ def _in_folder(archive: Archive, name: str, root: Path) -> Path:
 
 def _in_cache(archive: Archive, name: str, folder: Path, on_progress: OnProgress) -> Path:
     def cached() -> Path | None:
-        whole = (p for p in _copies(folder, name) if _is_whole(p, archive.checksums[name]))
-        return next(whole, None)
+        copies = (folder / spelling for spelling in _spellings(name))
+        return next((path for path in copies if _is_whole(path, archive.checksums[name])), None)
 
     if path := cached():  # without the lock, so that a read-only cache will do
         return path
@@ -114,11 +118,10 @@ def _fetch(url: str, title: str, on_progress: OnProgress) -> bytes:
     return bytes(content)
 
 
-def _copies(folder: Path, name: str) -> list[Path]:
+def _spellings(name: str) -> tuple[str, ...]:
     """As published, unpacked, and as some unpackers rename it."""
     unpacked = name.removesuffix(".gz")
-    paths = (folder / spelling for spelling in (name, unpacked, unpacked.replace("-idx", ".idx")))
-    return [path for path in paths if path.is_file()]
+    return name, unpacked, unpacked.replace("-idx", ".idx")
 
 
 def _is_whole(path: Path, checksum: str) -> bool:

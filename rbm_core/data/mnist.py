@@ -54,6 +54,18 @@ FASHION_MNIST = Archive(
     subfolders=("FashionMNIST/raw", "fashion-mnist"),
 )
 AMAT_FILES = ("mnist_background_images_train.amat", "mnist_background_images_test.amat")
+AMAT_FOLDERS = ("", "mnist_background_images")
+
+
+def possible_files(source: str) -> list[str]:
+    """All that a source may read below `root`. Empty, unless it is one of these three."""
+    archive = {"mnist": MNIST, "mnist_background": MNIST, "fashion_mnist": FASHION_MNIST}.get(
+        source
+    )
+    paths = [path for name in IDX_FILES for path in archive.places_of(name)] if archive else []
+    if source == "mnist_background":
+        paths += [Path(folder, name) for folder in AMAT_FOLDERS for name in AMAT_FILES]
+    return list(map(str, paths))
 
 
 def mnist(reading: Reading) -> Source:
@@ -67,7 +79,7 @@ def fashion_mnist(reading: Reading) -> Source:
 def mnist_background(reading: Reading) -> Source:
     """The set of Larochelle et al. if `root` has it, and no photographs are named. Else rebuilt."""
     if reading.root and not reading.photos:
-        for folder in reading.root, reading.root / "mnist_background_images":
+        for folder in (reading.root / below for below in AMAT_FOLDERS):
             if any((folder / name).exists() for name in AMAT_FILES):
                 return _original_backgrounds(folder)
     from rbm_core.data.backgrounds import find_photos, with_backgrounds  # slow to import

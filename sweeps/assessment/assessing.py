@@ -1,6 +1,5 @@
 """The driver's part: whom to assess, and the figures and predictions that are saved."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rbm_core.intervals import error_difference, error_rate
-from sweeps.assessment.entries import Classified, Entry, Outcome
+from sweeps.assessment.entries import Classified, Entry, Outcome, Paper
 from sweeps.cells import TERM_SETTINGS, cell_winners
-from sweeps.folder import write_parquet
 from sweeps.job import Job
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.progress import Progress
 from sweeps.records import TrialRecord, spell_infinity
+from sweeps.storage.places import write_parquet
 from sweeps.workers import Workers, failure_as_warning
 
 
@@ -26,25 +25,26 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
     test = plan.data.test if plan.assesses else None
     if test is None and not plan.can_classify:
         return
-    entry = partial(Entry, raw=plan.data.raw, test=test)
-    roles = {"winner": entry(_name(winner), record=winner)}
+    roles = {"winner": Entry(_name(winner), record=winner)}
     cells: list[tuple[dict[str, Any], Entry | None]] = []
     if plan.can_classify:
         if plan.assesses:
             control = _at_lambda_0(winner, list(ledger.records.values()))
-            roles["lambda_0"] = entry(_name(control), record=control)
+            roles["lambda_0"] = Entry(_name(control), record=control)
         if plan.data.dataset.below:
-            roles["layer_below"] = entry("layer_below")
-        roles["raw_input"] = entry("raw_input", is_raw_input=True)
+            roles["layer_below"] = Entry("layer_below")
+        roles["raw_input"] = Entry("raw_input", is_raw_input=True)
         if plan.assesses and plan.table:
             winners = cell_winners(ledger.records.values(), plan.objectives)
             cells = [
-                (cell, entry(_name(best), record=best) if best else None) for cell, best in winners
+                (cell, Entry(_name(best), record=best) if best else None) for cell, best in winners
             ]
     entries = {e.name: e for e in (*roles.values(), *(e for _, e in cells)) if e}
     progress.announce("Scoring the test rows" if test else "Scoring the baselines", [winner])
     with failure_as_warning("the winner could not be assessed", progress.warn):
-        outcomes = {found.name: found for found in workers.map(_examine, list(entries.values()))}
+        paper = Paper(plan.data.raw if plan.data.dataset.below else None, test)
+        examined = workers.map(_examine, list(entries.values()), paper)
+        outcomes = {found.name: found for found in examined}
         marking = _Marking(plan, outcomes, has_test=test is not None)
         document = marking.describe(roles, cells)
         if test is not None and plan.can_classify:
@@ -53,10 +53,10 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         ledger.folder.write_assessment(document)
 
 
-def _examine(job: Job, entry: Entry) -> Outcome:
+def _examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
     from sweeps.assessment.examining import examine  # here, so that only workers import torch
 
-    return examine(job, entry)
+    return examine(job, entry, paper)
 
 
 def _name(record: TrialRecord) -> str:

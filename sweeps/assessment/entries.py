@@ -11,12 +11,18 @@ CONTROL_SHELF = "lambda-0"
 
 
 @dataclass(frozen=True)
+class Paper:
+    """The rows that all entries are examined on, beside the job's."""
+
+    raw: Dataset | None  # None if the job's own rows are raw
+    test: Part | None
+
+
+@dataclass(frozen=True)
 class Entry:
     """One set of features: a trial's, else those of the layers below, or of none of them."""
 
     name: str
-    raw: Dataset
-    test: Part | None
     record: TrialRecord | None = None  # it is trained first, if it is unfinished
     is_raw_input: bool = False
 

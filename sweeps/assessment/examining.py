@@ -9,22 +9,25 @@ import torch
 from rbm_core.classifiers.choice import tune
 from rbm_core.classifiers.grid import Floats, Grid
 from rbm_core.data.coding import fixed_binarisation
+from rbm_core.data.dataset import Dataset
+from rbm_core.data.loading import Part
 from rbm_core.layers import Layer, features
 from rbm_core.model import Parameters, free_energy
-from rbm_core.model_file import read_model
-from rbm_core.threads import one_thread
-from sweeps.assessment.entries import CONTROL_SHELF, Classified, Entry, Outcome
+from rbm_core.threads import threads
+from sweeps.assessment.entries import CONTROL_SHELF, Classified, Entry, Outcome, Paper
 from sweeps.job import Job
+from sweeps.models import read_stored
 from sweeps.trial import train_to_its_end
 
 ROWS_PER_BLOCK = 4096
 
 
-def examine(job: Job, entry: Entry) -> Outcome:
-    with one_thread():
+def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
+    raw, test = paper.raw or job.data, paper.test
+    with threads(job.threads):
         if (record := entry.record) is None:
             below = () if entry.is_raw_input else job.data.below
-            return Outcome(entry.name, _classify(entry, below, job.classifier))
+            return Outcome(entry.name, _classify(raw, test, below, job.classifier))
         if record.status == "unfinished":
             job = replace(job, folder=job.folder.aside(CONTROL_SHELF))
             record = train_to_its_end(job, record)
@@ -32,20 +35,20 @@ def examine(job: Job, entry: Entry) -> Outcome:
             return Outcome(entry.name)
         # A trial's model is its first replica's.
         score = record.replica_scores[0]
-        layers = read_model(job.folder.model(record.trial_id)).layers
+        layers = read_stored(job.folder.model(record.trial_id)).layers
         classified = None
         if score["validation_error"] is not None:
             chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
-            classified = _classify(entry, layers, chosen)
-        likelihood = entry.test and _likelihood(entry.test.values, layers, score)
+            classified = _classify(raw, test, layers, chosen)
+        likelihood = test and _likelihood(test.values, layers, score)
         return Outcome(entry.name, classified, likelihood or None)
 
 
-def _classify(entry: Entry, layers: tuple[Layer, ...], grid: Grid) -> Classified:
-    data = entry.raw.through(layers)
+def _classify(raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid) -> Classified:
+    data = raw.through(layers)
     tuned = tune(grid, data.train, data.measured("valid"))
-    test = None if entry.test is None else tuned.predict(features(layers, entry.test.values))
-    return Classified(tuned.chosen.c, tuned.chosen.gamma, tuned.chosen.valid_predictions, test)
+    said = None if test is None else tuned.predict(features(layers, test.values))
+    return Classified(tuned.chosen.c, tuned.chosen.gamma, tuned.chosen.valid_predictions, said)
 
 
 def _likelihood(

@@ -15,7 +15,8 @@ from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
 from sweeps.config.yaml_text import parse_yaml
-from sweeps.paths import typed_path
+from sweeps.credentials import without_credentials
+from sweeps.paths import file_name, is_uri, joined, typed_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -28,23 +29,34 @@ def ready_sweeps() -> list[str]:
 
 def is_bare_data(source: ConfigSource) -> bool:
     """Whether CONFIG is a data file, with no config at all."""
-    return not isinstance(source, Mapping) and is_data_file(os.fspath(source))
+    return not isinstance(source, Mapping) and is_data_file(file_name(os.fspath(source)))
 
 
 def load_config(
     source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
 ) -> Config:
     """`trial` stands in for a missing section of that name, and can be overridden like it."""
+    return validated(load_document(source, overrides, trial))
+
+
+def load_document(
+    source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The keys as they were given, with the overrides applied and whole paths."""
     document, folder = _document(source)
     if trial:
         document.setdefault("trial", copy.deepcopy(dict(trial)))
     for override in overrides:
         _apply(document, override)
     _anchor_paths(document, folder, {override.partition("=")[0] for override in overrides})
+    return document
+
+
+def validated(document: Mapping[str, Any]) -> Config:
     try:
         return Config.model_validate(document)
     except ValidationError as error:
-        raise InputError(explain(error)) from None
+        raise InputError(without_credentials(explain(error))) from None
 
 
 def refuse_other_keys(overrides: Sequence[str], keys: Sequence[str], command: str) -> None:
@@ -63,7 +75,8 @@ def _document(source: ConfigSource) -> tuple[dict[str, Any], Path]:
     path = READY_FOLDER / f"{name}.yaml" if name in ready_sweeps() else typed_path(name)
     if not path.is_file():
         raise InputError(
-            f"CONFIG: {name} is not a file.{did_you_mean(name, ready_sweeps())} Give a YAML file, "
+            f"CONFIG: {without_credentials(name)} is not a local file."
+            f"{did_you_mean(name, ready_sweeps())} Give a YAML file, "
             f"a data file, or a ready sweep: {', '.join(ready_sweeps())}."
         )
     try:
@@ -95,14 +108,16 @@ def _apply(document: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     *parents, last = parts = key.split(".", 1) if key.startswith("tags.") else key.split(".")
     if not equals or not all(parts):
-        raise InputError(f"{override}: an override is KEY=VALUE, such as search.trials=8.")
+        raise InputError(
+            f"{without_credentials(override)}: an override is KEY=VALUE, such as search.trials=8."
+        )
     section = document
     for part in parents:
         # A copy, since a YAML alias may share this mapping with another key.
         below = section.get(part)
         section[part] = dict(below) if isinstance(below, dict) else {}
         section = section[part]
-    is_text = key == "name" or parents == ["tags"]
+    is_text = key == "name" or parents == ["tags"] or is_uri(text)
     section[last] = text if is_text else parse_yaml(text, key)
 
 
@@ -112,7 +127,7 @@ def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set
     if not isinstance(data, dict):
         return
 
-    def anchor(section: Any, key: str, root: Path | None = None) -> Path | None:
+    def anchor(section: Any, key: str, root: str | None = None) -> str | None:
         *parents, last = key.split(".")
         name = section.get(last) if isinstance(section, dict) else None
         if isinstance(name, os.PathLike):
@@ -121,16 +136,11 @@ def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set
             return None
         if last in ("source", "valid", "test") and name in BUILT_IN:
             return None
-        if last == "label" and not is_data_file(name):
+        if last == "label" and not is_data_file(file_name(name)):
             return None
-        if "://" in name:
-            raise InputError(
-                f"{key}: only local files can be read. Download it, and give its path."
-            )
         is_typed = not overridden.isdisjoint({"data", ".".join(parents), key})
-        folder = root or (Path.cwd() if is_typed else config_folder)
-        section[last] = str((folder / typed_path(name)).absolute())
-        return Path(section[last])
+        section[last] = whole = joined(root or str(Path.cwd() if is_typed else config_folder), name)
+        return whole
 
     root = anchor(data, "data.root")
     for key in ("source", "valid", "test", "label"):

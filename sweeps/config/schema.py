@@ -43,6 +43,7 @@ Objective = Literal["validation_error", "log_likelihood"]
 
 DEFAULT_K = 5
 DEFAULT_TRIALS = 24
+MIN_GPU_SHARE = 0.001
 
 
 def _as_text(value: Any) -> Any:
@@ -261,8 +262,21 @@ class Classifier(Section):
 
 
 class Resources(Section):
-    gpus: Annotated[Real, Field(ge=0, le=1)] = 0.0
+    cpus: Annotated[Whole, Field(ge=1, le=10_000)] = 1
+    gpus: Annotated[Annotated[Real, Field(ge=0, le=1)] | None, BeforeValidator(_auto_as_none)] = 0.0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     kernels: bool = True
+    wait: Annotated[Annotated[Real, Field(ge=0)] | None, BeforeValidator(_auto_as_none)] = None
+
+    @model_validator(mode="after")
+    def _device_fits_gpus(self) -> Self:
+        if self.device == "cuda" and not self.gpus:
+            raise ValueError("device: cuda needs a share of a GPU. Set resources.gpus, as to 0.25.")
+        if self.device == "cpu" and self.gpus:
+            raise ValueError("device: cpu would leave its GPU idle. Set resources.gpus=0.")
+        if self.gpus and self.gpus < MIN_GPU_SHARE:
+            raise ValueError(f"gpus is too small a share. Set it to 0, or from {MIN_GPU_SHARE}.")
+        return self
 
 
 class Tracking(Section):

@@ -4,11 +4,9 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet
 from numpy.typing import NDArray
 from rich.console import Console
 
@@ -19,8 +17,9 @@ from sweeps.assessment.text import difference_text, error_text, pairs_title, pri
 from sweeps.config.loading import load_config
 from sweeps.config.space import choices
 from sweeps.display import print_table, printable, setting_text, short_path
-from sweeps.folder import SweepFolder, new_folder, new_sweep_id, write_atomically
+from sweeps.folder import SweepFolder, new_folder, new_sweep_id
 from sweeps.plan import plan_sweep
+from sweeps.storage.places import Place, read_parquet, write_atomically
 
 SETS = ("mnist", "mnist_background")
 PROTOCOL: dict[str, Any] = {
@@ -34,15 +33,15 @@ PROTOCOL: dict[str, Any] = {
         "batch_size": 100,
         "averaging": 500,
     },
-    "stop": {"every": 5, "max_epochs": 50},
-    "search": {"method": "table", "ais_steps": 500},
+    # One length for all cells, since a stop at the peak would cut λ = 0 shortest.
+    "stop": {"xi": "none", "every": 10, "max_epochs": 30},
+    "search": {"method": "table", "ais_steps": 200},
     "classifier": {"c": [3, 10], "gamma": [0.5, 1, 2]},
 }
 QUICK = (
     "data.split={train: 2000, valid: 500, test: 5000}",
     "trial.hidden_units=100",
     "trial.learning_rate=0.1",
-    "stop={every: 10, max_epochs: 30}",
     "search.ais_steps=100",
 )
 FIXED_KEYS = ("data.source", "trial.pairs", "search.method", "search.assess", "search.objective")
@@ -55,7 +54,7 @@ CLAIMS = {
 Cell = dict[str, Any]
 
 
-def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quick: bool) -> Path:
+def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quick: bool) -> Place:
     overrides = [*(QUICK if quick else ()), *overrides]
     tables = {source: _tables(source, overrides) for source in SETS}
     folder = new_folder(out, "reproduce-bhattacharyya", new_sweep_id())
@@ -104,7 +103,7 @@ def _tables(source: str, overrides: list[str]) -> tuple[list[str], list[str]]:
 class _Table:
     def __init__(self, folder: SweepFolder) -> None:
         self.assessment = folder.read_assessment() or {}
-        self._predictions = pyarrow.parquet.ParquetFile(folder.test_predictions).read()
+        self._predictions = read_parquet(folder.test_predictions)
         self.at_0, *cells = self.assessment["cells"]
         self.infinite = [cell for cell in cells if cell["lambda"] == "inf"]
         self.finite = [cell for cell in cells if cell["lambda"] != "inf"]
@@ -145,7 +144,7 @@ def _comparison(
     return {"cell": cell, "against": other, "difference": difference._asdict()}
 
 
-def print_findings(console: Console, folder: Path) -> None:
+def print_findings(console: Console, folder: Place) -> None:
     for source, found in json.loads((folder / "findings.json").read_bytes()).items():
         console.print(f"\n{source}" + (", in quick mode" if found["quick"] else ""), style="bold")
         for caveat in found["caveats"]:

@@ -1,6 +1,5 @@
 """Test error against λ, with a line for each kind of pairs."""
 
-from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,16 +8,18 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from sweeps.assessment.text import pairs_title
 from sweeps.display import setting_text
+from sweeps.reproduce.pictures import save_png
+from sweeps.storage.places import Place
 
 
-def draw(path: Path, findings: dict[str, Any]) -> None:
+def draw(path: Place, findings: dict[str, Any]) -> None:
     figure = Figure(figsize=(5 * len(findings), 3.8), layout="constrained")
     for number, (source, found) in enumerate(findings.items(), start=1):
         axes = figure.add_subplot(1, len(findings), number)
         _draw_set(axes, found)
         notes = [" (rebuilt)"] * bool(found["caveats"]) + [", quick mode"] * found["quick"]
         axes.set_title(source + "".join(notes))
-    figure.savefig(path, dpi=110)
+    save_png(figure, path, 110)
 
 
 def _draw_set(axes: Axes, found: dict[str, Any]) -> None:

@@ -3,21 +3,21 @@
 import contextlib
 import io
 import multiprocessing
-import os
 import signal
-from pathlib import Path
 from typing import Any
 
 from sweeps.api import train
+from sweeps.cluster.allocation import allocated_cpus
 from sweeps.folder import SweepFolder
 from sweeps.meter import Meter
+from sweeps.storage.places import Place
 
 POLL_SECONDS = 1
 
 
-def train_side_by_side(configs: dict[Path, dict[str, Any]]) -> None:
+def train_side_by_side(configs: dict[Place, dict[str, Any]]) -> None:
     """Train each config into its folder."""
-    workers = min(len(configs), os.cpu_count() or 1)
+    workers = min(len(configs), allocated_cpus())
     # Leaving the block ends the workers, so Ctrl-C needs to reach this process alone.
     deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
     with multiprocessing.get_context("spawn").Pool(workers, *deaf) as pool, Meter() as meter:
@@ -32,13 +32,13 @@ def train_side_by_side(configs: dict[Path, dict[str, Any]]) -> None:
         work.get()
 
 
-def _train_quietly(out: Path, config: dict[str, Any]) -> None:
+def _train_quietly(out: Place, config: dict[str, Any]) -> None:
     with contextlib.redirect_stderr(io.StringIO()):
-        sweep = train(config, (), str(out))
+        sweep = train(config, (), out)
     if sweep.best_trial_id is None:
         raise ChildProcessError(f"the trial in {out} gave no model. Its sweep.log says why.")
 
 
-def _share_done(path: Path, config: dict[str, Any]) -> float:
+def _share_done(path: Place, config: dict[str, Any]) -> float:
     epochs = [record.last_epoch or 0 for record in SweepFolder(path).read_records()]
     return float(sum(epochs) / config["stop"]["max_epochs"])

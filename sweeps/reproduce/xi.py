@@ -2,15 +2,15 @@
 
 import json
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.console import Console
 
 from sweeps.display import print_table, short_path
-from sweeps.folder import new_folder, new_sweep_id, write_atomically
+from sweeps.folder import new_folder, new_sweep_id
 from sweeps.reproduce.side_by_side import train_side_by_side
 from sweeps.results import Sweep
+from sweeps.storage.places import Place, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +74,7 @@ EXPERIMENTS = {
 }
 
 
-def reproduce(out: str | os.PathLike[str] | None, seeds: int, epochs: int) -> Path:
+def reproduce(out: str | os.PathLike[str] | None, seeds: int, epochs: int) -> Place:
     folder = new_folder(out, "reproduce-xi", new_sweep_id())
     train_side_by_side({folder / n: e.config(seeds, epochs) for n, e in EXPERIMENTS.items()})
 
@@ -105,7 +105,7 @@ def _peaks(curves: "pd.DataFrame") -> dict[str, Any]:
     } | {"first_log_likelihood": likelihood.iloc[0], "last_log_likelihood": likelihood.iloc[-1]}
 
 
-def print_findings(console: Console, folder: Path) -> None:
+def print_findings(console: Console, folder: Place) -> None:
     findings = json.loads((folder / "findings.json").read_bytes())
     samples = findings.pop("figure-5")
     rows = [

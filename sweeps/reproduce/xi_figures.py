@@ -1,7 +1,5 @@
 """The ξ paper's figures, drawn from sweep folders."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import torch
@@ -10,16 +8,18 @@ from numpy.typing import NDArray
 
 from rbm_core.data.built_in import bars_and_stripes
 from rbm_core.model import Parameters, gibbs_step
-from rbm_core.model_file import read_model
 from rbm_core.sampling import bernoulli, seeded_uniform
 from sweeps.folder import SweepFolder
+from sweeps.models import read_stored
+from sweeps.reproduce.pictures import save_png
+from sweeps.storage.places import Place
 
 SAMPLES_PER_SEED, GIBBS_STEPS = 1000, 1000
 LINE, MARK = "#1f5fa8", "#c0392b"
 DOTS_PER_INCH = 90
 
 
-def draw_curves(path: Path, title: str, curves: pd.DataFrame, panels: dict[str, str]) -> None:
+def draw_curves(path: Place, title: str, curves: pd.DataFrame, panels: dict[str, str]) -> None:
     by_epoch = curves[curves.epoch > 0].groupby("epoch")[list(panels)]
     means, spreads = by_epoch.mean(), by_epoch.std().fillna(0)
     figure = Figure(figsize=(2.7 * len(panels), 3.2), layout="constrained")
@@ -32,10 +32,10 @@ def draw_curves(path: Path, title: str, curves: pd.DataFrame, panels: dict[str, 
         axes.plot(mean.idxmax(), mean.max(), "o", color=MARK, markersize=4)
         axes.set(title=panels[name], xlabel="epoch", xscale="log")
     figure.supylabel("log, in nats per row", fontsize=10)
-    figure.savefig(path, dpi=DOTS_PER_INCH)
+    save_png(figure, path, DOTS_PER_INCH)
 
 
-def draw_samples(run: Path, seeds: int) -> dict[str, float]:
+def draw_samples(run: Place, seeds: int) -> dict[str, float]:
     """Draws the first seed's first samples beside the data, and measures those of all seeds."""
     data = bars_and_stripes().values
     samples = np.concatenate(
@@ -51,7 +51,7 @@ def draw_samples(run: Path, seeds: int) -> dict[str, float]:
             axes.set(xticks=[], yticks=[], visible=row is not None)
             if row is not None:
                 axes.imshow(row.reshape(4, 4), cmap="gray_r", vmin=0, vmax=1)
-    figure.savefig(run.with_suffix(".png"), dpi=DOTS_PER_INCH)
+    save_png(figure, run.parent / f"{run.name}.png", DOTS_PER_INCH)
 
     def wrong_pixels(rows: NDArray[np.float32]) -> NDArray[np.int64]:
         return np.asarray((rows[:, None] != data).sum(2).min(1))
@@ -64,8 +64,8 @@ def draw_samples(run: Path, seeds: int) -> dict[str, float]:
     }
 
 
-def _samples(model_path: Path, seed: int) -> NDArray[np.float32]:
-    model = Parameters(*map(torch.tensor, read_model(model_path).arrays))
+def _samples(model_path: Place, seed: int) -> NDArray[np.float32]:
+    model = Parameters(*map(torch.tensor, read_stored(model_path).arrays))
     uniform = seeded_uniform(seed, model.weights.device)
     x = bernoulli(torch.full((SAMPLES_PER_SEED, len(model.visible_bias)), 0.5), uniform)
     for _ in range(GIBBS_STEPS):

@@ -81,6 +81,8 @@ def outcome_tags(record: TrialRecord) -> dict[str, str]:
         "peak_log_likelihood_method": record.log_likelihood_method,
         "estimators_disagree": {True: "true", False: "false", None: ""}[record.estimators_disagree],
         "error": record.error,
+        "trial_host": record.host,
+        "trial_device": record.device,
     }
     return {name: value[:MAX_TEXT] for name, value in tags.items() if value}
 

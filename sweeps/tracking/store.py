@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbm_core.errors import InputError
+from sweeps.credentials import without_credentials
 from sweeps.folder import DEFAULT_PARENT
 from sweeps.paths import typed_path
 
@@ -51,12 +52,6 @@ class Store:
 def artifacts_beside(database: Path) -> Path:
     """Left to itself, MLflow would put the artifacts of a bare database in ./mlruns."""
     return database.parent / "mlartifacts"
-
-
-def without_credentials(text: str) -> str:
-    """Drops the user, the password and the query of each URI in `text`."""
-    text = re.sub(r"://[^/\s]*@", "://", text)
-    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
 
 
 def choose_store(configured: str | None, key: str = "tracking.uri") -> Store | None:

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sweeps.credentials import without_credentials
 from sweeps.records import Curve, TrialRecord
 from sweeps.tracking.content import Point, as_points, thinned
 from sweeps.tracking.runs import SweepDescription, SweepRuns
-from sweeps.tracking.store import Store, without_credentials
+from sweeps.tracking.store import Store
 
 logger = logging.getLogger(__name__)
 

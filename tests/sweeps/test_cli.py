@@ -28,7 +28,7 @@ ONE_TRIAL = ["train", "bars_and_stripes", "trial.learning_rate=0.1", "trial.weig
         (["run", "gone.yaml"], "CONFIG: gone.yaml is not a file"),
         (["run", "shifter", "trial.lambda=1"], "Set trial.lambda=0"),
         (["run", "shifter", "tracking.uri=mlruns"], "tracking.uri: mlruns"),
-        (["run", "shifter", "--out", "s3://bucket/x"], "--out: only a local"),
+        (["run", "shifter", "--out", "ftp://host/x"], "--out: ftp://host/x can't be used"),
         (["run", "shifter", "--address", "127.0.0.1:1"], "--address: 127.0.0.1:1 can't be reached"),
         (["run", "~nobody-at-all/a.csv"], "does not exist"),
         (["train", "digits"], "takes no range"),

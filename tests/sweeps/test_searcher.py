@@ -6,6 +6,7 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import plan_sweep
 from sweeps.records import TrialRecord
@@ -17,7 +18,7 @@ def search(path, overrides, score=lambda settings: -1.0):
     """The settings proposed, one at a time. A score of None stands for divergence."""
     plan = plan_sweep("bars_and_stripes", overrides)
     ledger = Ledger(create_folder(plan, path, None), plan.objectives, [])
-    searcher = PeakSearcher(plan, ledger)
+    searcher = PeakSearcher(plan, ledger, ledger.folder.study, Capacity(plan, [{"CPU": 1}]))
     for number in range(plan.trials):
         record = TrialRecord.from_json(searcher.suggest(str(number))["record"])
         value = score(record.settings)

@@ -82,7 +82,7 @@ def test_a_root_moves_every_relative_path(workdir):
 def test_the_ready_sweeps_and_their_criteria():
     criteria = {name: load_config(name).stop.xi for name in ready_sweeps()}
     papers = {name: xi for name, xi in criteria.items() if xi != "tracked"}
-    assert papers == {"bars_and_stripes": "complement", "shifter": "complement"}
+    assert papers == {"bars_and_stripes": "complement", "shifter": "complement", "mnist": "none"}
     assert len(criteria) == 12
 
 
@@ -125,7 +125,6 @@ def test_the_ready_sweeps_and_their_criteria():
         ("data.range=[5, 1]", "data.range: the first value must be below"),
         ("data.split={valid: 0.5, test: 0.5}", "data.split: valid and test leave no training rows"),
         ("data=null", "data.source: this key is required"),
-        ("data.source=s3://bucket/x.csv", "data.source: only local files"),
         ("search.trials", "an override is KEY=VALUE"),
         ("trial.k=[3,", "trial.k, line 1"),
     ],

@@ -1,0 +1,22 @@
+"""The arguments that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+ConfigArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A YAML file, a data file, or the name of a ready sweep, such as digits.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Sets a dotted config key to a YAML value."),
+]
+Out = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="A new folder or s3:// URI. Default: runs/NAME-ID."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]

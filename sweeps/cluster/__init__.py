@@ -1,0 +1,1 @@
+"""What a sweep may use of a machine or a cluster."""

@@ -1,0 +1,62 @@
+"""The files and folders that a config's `data` section names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from rbm_core.data.built_in import BUILT_IN
+from rbm_core.data.files import is_data_file
+from rbm_core.data.mnist import possible_files
+from sweeps.config.schema import Data
+from sweeps.paths import file_name
+from sweeps.storage.places import Place
+
+PHOTOS = "backgrounds.photos"
+
+
+@dataclass(frozen=True)
+class Input:
+    key: str  # below `data`
+    name: str  # a path or a URI
+    wanted: tuple[str, ...] = ()  # for `root`: the files below it that may be read
+
+    @property
+    def is_folder(self) -> bool:
+        return self.key in ("root", PHOTOS)
+
+    def files_in(self, place: Place) -> list[str]:
+        """What has to be copied, from `place` down. A file is named by the empty string."""
+        if not self.is_folder:
+            return [""] if place.is_file() else []
+        if self.key == PHOTOS:
+            return [e.name for e in place.iterdir() if e.is_file()] if place.is_dir() else []
+        present = {
+            str(folder / entry.name)
+            for folder in {PurePosixPath(name).parent for name in self.wanted}
+            if (place / str(folder)).is_dir()
+            for entry in (place / str(folder)).iterdir()
+        }
+        return [name for name in self.wanted if name in present and (place / name).is_file()]
+
+
+def inputs_of(data: Data) -> list[Input]:
+    """`root` counts only for a published set: any other file has it in its own name by now."""
+    files = {"source": data.source, "valid": data.valid, "test": data.test}
+    inputs = [Input(key, name) for key, name in files.items() if name and name not in BUILT_IN]
+    if isinstance(data.label, str) and is_data_file(file_name(data.label)):
+        inputs.append(Input("label", data.label))
+    published = [file for name in files.values() for file in possible_files(name or "")]
+    if data.root and published:
+        inputs.append(Input("root", data.root, tuple(dict.fromkeys(published))))
+    if data.backgrounds.photos:
+        inputs.append(Input(PHOTOS, data.backgrounds.photos))
+    if data.through:
+        inputs.append(Input("through", data.through))
+    return inputs
+
+
+def with_inputs(data: Data, names: Mapping[str, str]) -> Data:
+    changes: dict[str, object] = {key: name for key, name in names.items() if key != PHOTOS}
+    if PHOTOS in names:
+        changes["backgrounds"] = data.backgrounds.model_copy(update={"photos": names[PHOTOS]})
+    return data.model_copy(update=changes)

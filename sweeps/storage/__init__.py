@@ -1,0 +1,1 @@
+"""Folders and files that may be local or on S3."""

@@ -1,0 +1,115 @@
+"""A place is a local path or one on S3. These functions work on both."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from rbm_core.errors import InputError
+from sweeps.credentials import without_credentials
+from sweeps.paths import file_uri_path, is_uri, typed_path
+from sweeps.storage.s3 import S3Path
+
+Place = Path | S3Path
+Named = str | os.PathLike[str] | S3Path
+Content = TypeVar("Content")
+
+S3_READERS = 16
+S3_FIX = (
+    "Check that the bucket exists, and the endpoint, and that this machine has keys for it, "
+    "as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+)
+
+
+def place_of(named: Named, setting: str) -> Place:
+    if isinstance(named, S3Path):
+        return named
+    name = os.fspath(named)
+    if name.startswith("s3://"):
+        return S3Path.parse(name, setting)
+    if name.startswith("file://"):
+        return file_uri_path(name, setting)
+    if is_uri(name):
+        raise InputError(
+            f"{setting}: {without_credentials(name)} can't be used. Give a path, or an s3:// URI."
+        )
+    return typed_path(name).absolute()
+
+
+def write_atomically(place: Place, content: bytes) -> None:
+    """A reader, or a crash, finds the old file or the new one, and never a part."""
+    if isinstance(place, S3Path):
+        place.write_bytes(content)
+        return
+    place.parent.mkdir(exist_ok=True)
+    partial = place.with_name(f".{place.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(place)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_parquet(place: Place, table: pa.Table) -> None:
+    buffer = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(table, buffer)
+    write_atomically(place, buffer.getvalue().to_pybytes())
+
+
+def read_parquet(place: Place) -> pa.Table:
+    return pyarrow.parquet.ParquetFile(pa.BufferReader(place.read_bytes())).read()
+
+
+def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> list[Content]:
+    """Those that exist, in order. On S3 several at once, since each is a round trip."""
+
+    def if_present(place: Place) -> list[Content]:
+        return [read(place)] if place.is_file() else []
+
+    if not places or isinstance(places[0], Path):
+        return [content for place in places for content in if_present(place)]
+    with ThreadPoolExecutor(S3_READERS) as pool:
+        return [content for found in pool.map(if_present, places) for content in found]
+
+
+def copy_down(place: Place, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with place.open("rb") as source, path.open("wb") as target:
+        shutil.copyfileobj(source, target)
+
+
+@contextmanager
+def as_local_file(place: Place) -> Iterator[Path]:
+    """For readers that need a path. A missing file is missing there too."""
+    if isinstance(place, Path):
+        yield place
+        return
+    with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
+        path = Path(scratch) / place.name
+        if place.is_file():
+            copy_down(place, path)
+        try:
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), str(place))) from None
+
+
+@contextmanager
+def s3_faults_explained(place: Place, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if isinstance(place, Path):
+            raise
+        raise InputError(f"{setting}: {place} can't be reached ({error}). {S3_FIX}") from None

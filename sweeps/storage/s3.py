@@ -1,0 +1,126 @@
+"""An object or a prefix on S3, with the few methods of `Path` that a sweep folder needs."""
+
+import functools
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from rbm_core.errors import InputError
+from sweeps.credentials import without_credentials
+from sweeps.process_state import environment
+
+OPTIONS = ("endpoint_override", "region", "scheme")
+FORM = "s3://BUCKET/PATH, with ?endpoint_override=HOST:PORT&scheme=http for a server of your own"
+CONNECT_SECONDS, REQUEST_SECONDS, ATTEMPTS = 5, 60, 5
+
+
+@dataclass(frozen=True)
+class S3Path:
+    key: PurePosixPath  # from the bucket down
+    query: str = ""
+    keys: tuple[str, str] | None = field(default=None, repr=False)  # None: this machine's own
+
+    @classmethod
+    def parse(cls, uri: str, setting: str) -> "S3Path":
+        place, _, query = uri.removeprefix("s3://").partition("?")
+        keys = None
+        if ":" in place.partition("/")[0] and "@" in place:
+            user, _, place = place.partition("@")
+            access, _, secret = user.partition(":")
+            keys = unquote(access), unquote(secret)
+        key, options = PurePosixPath(place), dict(parse_qsl(query, keep_blank_values=True))
+        is_bucket = key.parts and not {"/", ":", "@"} & set(key.parts[0])
+        has_options = options.keys() <= set(OPTIONS) and all(options.values())
+        if not is_bucket or ".." in key.parts or not has_options:
+            raise InputError(
+                f"{setting}: {without_credentials(uri)} is not of the form {FORM}. "
+                f"The only parameters are {', '.join(OPTIONS)}."
+            )
+        return cls(key, query, keys)
+
+    def __str__(self) -> str:
+        return f"s3://{self.key}" + (f"?{self.query}" if self.query else "")
+
+    def __truediv__(self, name: str) -> "S3Path":
+        return replace(self, key=self.key / name)
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def parent(self) -> "S3Path":
+        return replace(self, key=self.key.parent)
+
+    def exists(self) -> bool:
+        return self._kind() != "NotFound"
+
+    def is_file(self) -> bool:
+        return self._kind() == "File"
+
+    def is_dir(self) -> bool:
+        return self._kind() == "Directory"
+
+    def iterdir(self) -> list["S3Path"]:
+        from pyarrow.fs import FileSelector
+
+        found = self._files.get_file_info(FileSelector(str(self.key), allow_not_found=True))
+        return [self / info.base_name for info in found]
+
+    def open(self, mode: str = "rb") -> Any:
+        """For reading."""
+        return self._files.open_input_stream(str(self.key), compression=None)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return bytes(file.read())
+
+    def write_bytes(self, content: bytes) -> None:
+        """An object appears whole or not at all."""
+        with self._files.open_output_stream(str(self.key), compression=None) as file:
+            file.write(content)
+
+    def unlink(self, missing_ok: bool = False) -> None:
+        try:
+            self._files.delete_file(str(self.key))
+        except FileNotFoundError:
+            if not missing_ok:
+                raise
+
+    def _kind(self) -> str:
+        return str(self._files.get_file_info(str(self.key)).type.name)
+
+    @property
+    def _files(self) -> Any:
+        return _file_system(self.key.parts[0], self.query, self.keys)
+
+
+@functools.cache
+def _file_system(bucket: str, query: str, keys: tuple[str, str] | None) -> Any:
+    from pyarrow import fs
+
+    options: dict[str, Any] = dict(parse_qsl(query))
+    if keys:
+        options["access_key"], options["secret_key"] = keys
+    if endpoint := _first_set("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"):
+        options.setdefault("endpoint_override", endpoint)
+    is_own_server = "endpoint_override" in options
+    if "region" not in options:
+        usual = _first_set("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+        options["region"] = usual if is_own_server else fs.resolve_s3_region(bucket)
+    # EC2's metadata service has no keys for another server, and elsewhere nobody answers there.
+    stays_off_ec2 = is_own_server and "AWS_EC2_METADATA_DISABLED" not in os.environ
+    with environment({"AWS_EC2_METADATA_DISABLED": "true"} if stays_off_ec2 else {}):
+        return fs.S3FileSystem(
+            connect_timeout=CONNECT_SECONDS,
+            request_timeout=REQUEST_SECONDS,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(ATTEMPTS),
+            allow_delayed_open=True,  # a small file then takes one request, and not three
+            **options,
+        )
+
+
+def _first_set(*variables: str) -> str | None:
+    return next(filter(None, map(os.environ.get, variables)), None)

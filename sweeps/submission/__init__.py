@@ -1,0 +1,1 @@
+"""Sending a sweep to a cluster, where it runs as a Ray job."""

@@ -1,0 +1,56 @@
+"""What a submitted sweep runs on the head, in the temporary folder that Ray unpacked it to."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+from sweeps import cli
+from sweeps.config.yaml_text import dump_yaml
+from sweeps.folder import DEFAULT_PARENT, PARENT_VARIABLE
+from sweeps.paths import joined
+from sweeps.submission.parcel import INPUTS, Order, home, kept_inputs
+from sweeps.tracking.store import choose_store
+
+JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+
+
+def run_arguments(parcel: Path) -> list[str]:
+    """Those of `rbm-sweep run`, with every path in a place that outlasts the job."""
+    order = Order.read(parcel)
+    home().mkdir(exist_ok=True)
+    if (parcel / INPUTS).exists():
+        shutil.copytree(parcel / INPUTS, kept_inputs(order), dirs_exist_ok=True)
+    inputs = {key: joined(str(kept_inputs(order)), name) for key, name in order.inputs.items()}
+    with contextlib.chdir(home()):
+        store = choose_store(order.tracking_uri)
+    settings = {f"data.{key}": name for key, name in ({"root": None} | inputs).items()}
+    settings["tracking.uri"] = store.uri if store else "none"
+    if order.config is None:
+        config = inputs["source"]
+    else:
+        config = str(parcel / "config.yaml")
+        Path(config).write_text(dump_yaml(order.config), encoding="utf-8")
+    runs = joined(str(home()), os.environ.get(PARENT_VARIABLE) or str(DEFAULT_PARENT))
+    options = ["--address", "auto", "--out", joined(runs, order.out or order.job_id), "--"]
+    settled = [f"{key}={json.dumps(name, ensure_ascii=False)}" for key, name in settings.items()]
+    return ["run", *options, config, *order.overrides, *settled]
+
+
+def _keep_parcel_from_workers() -> None:
+    """Each node would fetch the job's folder, and the rows reach it through the object store."""
+    job = json.loads(os.environ.get(JOB_VARIABLE, "{}"))
+    os.environ[JOB_VARIABLE] = json.dumps(job | {"runtime_env": {}})
+
+
+def main() -> None:
+    print(f"Head: {socket.gethostname()}. The paths below are its own.", flush=True)
+    _keep_parcel_from_workers()
+    with cli.exit_statuses():
+        cli.app(run_arguments(Path.cwd()))
+
+
+if __name__ == "__main__":
+    main()

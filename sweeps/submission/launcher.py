@@ -1,0 +1,110 @@
+"""An errand for a cluster that `ray up` started.
+
+`ray submit` copies one file, lets the remote shell expand its arguments, and turns every failure
+into status 1. So the errand is one zip file that Python can run, and it reports its own status.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+from rbm_core.errors import InputError
+from sweeps.cluster.probe import INSTALL_FIX
+from sweeps.folder import new_sweep_id
+from sweeps.submission.errands import Errand, Relay, carry_out
+from sweeps.submission.parcel import INPUTS, Order, kept_inputs
+
+ERRAND = "errand.json"
+BEGINS, ENDS = "--- rbm-sweep begins", "--- rbm-sweep ends with status "
+RAY_LINES_SHOWN = 15
+MAIN = f"""\
+import os, sys
+print({BEGINS!r}, flush=True)
+try:
+    from sweeps.submission.launcher import receive
+except ImportError as error:
+    print("Error: TARGET: the head can't run rbm-sweep (%s)." % error, {INSTALL_FIX!r})
+    os.remove(sys.argv[0])
+    status = 2
+else:
+    status = receive(sys.argv[0])
+print({ENDS!r} + str(status), flush=True)
+"""
+
+
+def send(errand: Errand, cluster_file: Path, parcel: Path) -> int:
+    """On the user's machine. Returns the errand's exit status."""
+    (parcel / ERRAND).write_text(json.dumps(asdict(errand)))
+    (parcel / "__main__.py").write_text(MAIN)
+    with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
+        script = Path(scratch) / f"rbm-sweep-{new_sweep_id()}.pyz"
+        script.touch(0o600)  # a URI in it may hold a password
+        with zipfile.ZipFile(script, "w", strict_timestamps=False) as archive:
+            for path in parcel.rglob("*"):
+                archive.write(path, path.relative_to(parcel))
+        ray_submit = [sys.executable, "-m", "ray.scripts.scripts", "submit", cluster_file, script]
+        with subprocess.Popen(
+            list(map(str, ray_submit)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,  # so that its ssh ends with it
+        ) as process:
+            try:
+                return _relay(process, errand)
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGTERM)
+
+
+def _relay(process: "subprocess.Popen[str]", errand: Errand) -> int:
+    assert process.stdout is not None
+    lines = (re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", line.rstrip("\n")) for line in process.stdout)
+    rays_own, relay = [], Relay()
+    for line in lines:
+        if line.endswith(BEGINS):
+            break
+        rays_own.append(line)
+    else:
+        raise InputError(
+            f"TARGET: `ray submit` did not reach the head. Check the file, and that the cluster is "
+            f"up: ray up {shlex.quote(errand.target)}. Ray said:\n"
+            + "\n".join(rays_own[-RAY_LINES_SHOWN:])
+        )
+    for line in lines:
+        if line.startswith(ENDS):
+            return int(line.removeprefix(ENDS))
+        relay.say(line)
+    going_on = f" The sweep goes on.\n{errand.how_to_go_on}" if errand.job_id else ""
+    raise ConnectionError(f"the connection to the head was lost.{going_on}")
+
+
+def receive(script: str) -> int:
+    """On the head."""
+    from sweeps.cli import exit_statuses
+
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        with exit_statuses(), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
+            parcel = Path(scratch)
+            with zipfile.ZipFile(script) as archive:
+                Path(script).unlink()
+                archive.extractall(parcel)
+            if (parcel / INPUTS).exists():  # so that the Jobs API's limit on size doesn't apply
+                (kept := kept_inputs(Order.read(parcel))).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(parcel / INPUTS, kept)
+            return carry_out(Errand(**json.loads((parcel / ERRAND).read_text())), "auto", parcel)
+    except SystemExit as ending:
+        return int(ending.code or 0)

@@ -1,0 +1,63 @@
+# AWS: a small head that stays, and spot workers that come and go with the trials.
+# Copy this file, fill in what is in capitals, and run `ray up` from the root of your clone.
+# It fits Ray's schema, and has never been run on AWS. docs/cluster.md takes you through it.
+cluster_name: rbm-sweep
+max_workers: 8
+upscaling_speed: 1.0
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: REGION
+  # `ray down` then stops the head and keeps its disk, which has the MLflow store.
+  cache_stopped_nodes: true
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}  # it runs the drivers, and no trials
+    node_config:
+      InstanceType: m7i.xlarge
+      ImageId: UBUNTU_24_04_AMI
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3}}]
+  spot:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 16}
+    node_config:
+      InstanceType: m7a.4xlarge
+      ImageId: UBUNTU_24_04_AMI
+      InstanceMarketOptions: {MarketType: spot}
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 40, VolumeType: gp3}}]
+      # Workers write to the bucket too, and Ray makes a role for the head alone (ray-autoscaler-v1).
+      # Name a profile that may use the bucket, and allow the head's role iam:PassRole on its role.
+      IamInstanceProfile: {Name: WORKER_PROFILE}
+
+file_mounts:
+  ~/rbm-sweep/source: .
+rsync_exclude: [".git", ".venv", "runs", "__pycache__", ".*_cache"]
+
+setup_commands:
+  - test -f ~/rbm-sweep/source/constraints.txt || { echo "Run ray up from the root of the clone."; exit 1; }
+  - cloud-init status --wait; sudo apt-get update -qq && sudo apt-get -o DPkg::Lock::Timeout=300 install -y -qq python3-venv
+  - test -x ~/rbm-sweep/venv/bin/python || python3 -m venv ~/rbm-sweep/venv
+  # torch's own index has the CPU build. For GPUs, leave it out.
+  - >-
+    cd ~/rbm-sweep/source && ../venv/bin/python -m pip install --quiet --constraint constraints.txt
+    --extra-index-url https://download.pytorch.org/whl/cpu '.[cluster]'
+  # Ray runs each later command, and `ray submit` its script, with the PATH of ~/.bashrc.
+  - grep -qs rbm-sweep/venv ~/.bashrc || echo 'PATH=~/rbm-sweep/venv/bin:$PATH' >> ~/.bashrc
+head_setup_commands: []  # in place of Ray's own, which installs another boto3
+
+head_start_ray_commands:
+  - ray stop
+  # RBM_SWEEP_RUNS is where sweep folders go. The bucket must exist.
+  - >-
+    ulimit -n 65536; RBM_SWEEP_RUNS='s3://BUCKET/runs?region=REGION' RAY_USAGE_STATS_REPORT_URL=off
+    ray start --head --port=6379 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379
