@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup sweep ui test test-install lint bench bench-data
+.PHONY: setup sweep ui test test-cluster test-install lint bench bench-data
 
 setup: $(INSTALLED)
 
@@ -21,6 +21,10 @@ ui: setup
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-cluster: setup
+	tests/cluster/install.sh .venv/tools
+	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster/test_*.py
+
 test-install: setup
 	PYTHON=$(BIN)/python tests/install.sh
 
@@ -33,6 +37,7 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/slots.py
 
 bench-data: setup
 	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }

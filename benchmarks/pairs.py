@@ -82,7 +82,8 @@ def epoch_ratios(title: str, data: Dataset, plain: Training, epochs: int) -> boo
         ratios = [turn[column] / turn[0] for turn in turns]
         medians.append(statistics.median(ratios))
         print(f"  {pairs}, k = {k}: {medians[-1]:.2f}× ({min(ratios):.2f} to {max(ratios):.2f})")
-    return max(medians) <= MAX_RATIO
+    # Finding hard pairs again is a search, paced by `pairs_every`. It is shown, with no target.
+    return all(m <= MAX_RATIO for m, (p, _) in zip(medians, VARIANTS, strict=True) if p != "hard")
 
 
 def main() -> None:

@@ -5,7 +5,6 @@ rows that the 10,000 / 2,000 / 50,000 split leaves over, so neither the stop nor
 """
 
 import argparse
-import json
 import os
 import statistics
 import sys
@@ -101,14 +100,7 @@ def run(root: Path, case_and_seed: tuple[Case, int]) -> dict[str, tuple[int, flo
         for epoch in sorted({*SCORED_EPOCHS, *kept.values()}):
             train, others = (Rows(features([models[epoch]], r.values), r.labels) for r in both)
             errors[epoch] = tune(Grid("svm", (10,), (1,)), train, others).validation_error
-    print(
-        json.dumps(
-            [case, seed, kept, errors, xi.round(1).tolist(), overlap.round(1).tolist()],
-            ensure_ascii=False,
-        ),
-        file=sys.stderr,
-        flush=True,
-    )
+    print(f"{case}, seed {seed}: done", file=sys.stderr, flush=True)
     kept |= {"best epoch": min(errors, key=errors.__getitem__), "cap": CAP}
     return {name: (epoch, errors[epoch]) for name, epoch in kept.items()}
 

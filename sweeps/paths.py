@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from rbm_core.errors import InputError
 
@@ -34,7 +34,8 @@ def joined(folder: str, name: str) -> str:
     if not is_uri(folder) or typed_path(name).is_absolute():
         return str((typed_path(folder) / typed_path(name)).absolute())
     base, mark, query = folder.partition("?")
-    return f"{base.rstrip('/')}/{Path(name)}{mark}{query}"
+    below = str(Path(name)) if folder.startswith("s3://") else quote(str(Path(name)))
+    return f"{base.rstrip('/')}/{below}{mark}{query}"
 
 
 def file_uri_path(uri: str, setting: str) -> Path:

@@ -23,6 +23,7 @@ root:*:0:0::{HOME}:/bin/bash
 sshd:*:100:65534::/run/sshd:/bin/false
 sweeper:*:1000:1000::{HOME}:/bin/bash
 """
+ETC = {"hosts": "", "passwd": ACCOUNTS, "shadow": "root:*:20000::::::\n", "resolv.conf": ""}
 ENVIRONMENT = {
     "HOME": HOME,
     "LANG": "C.UTF-8",
@@ -45,11 +46,7 @@ class Network:
         if os.geteuid() or subprocess.run(["unshare", "--net", "--mount", "true"]).returncode:
             pytest.skip("namespaces can't be made here: it takes root, and a kernel that allows it")
         require("bwrap", "ip", "nsenter")
-        for name, text in {
-            "hosts": "127.0.0.1 localhost\n",
-            "passwd": ACCOUNTS,
-            "none": "",
-        }.items():
+        for name, text in ETC.items():
             (folder / name).write_text(text)
         self._switch = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
         own = Path("/proc/self/ns/net").readlink()
@@ -89,8 +86,7 @@ class Host:
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         binds = [(self.folder / "tmp", "/tmp"), (self.home, HOME), *mounts]
         binds += [(path, path) for path in (CHECKOUT, sys.base_prefix, sys.prefix)]
-        files = {"hosts": "hosts", "passwd": "passwd", "shadow": "none", "resolv.conf": "none"}
-        fixed = [(network_folder / own, f"/etc/{there}") for there, own in files.items()]
+        fixed = [(network_folder / name, f"/etc/{name}") for name in ETC]
         command = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         for fresh in "/dev/shm", "/home", "/mnt", "/run", "/var/lib":
             command += ["--tmpfs", fresh]
@@ -140,6 +136,10 @@ class Host:
         process.output = path
         self._started.append(process)
         return process
+
+    def signal(self, process, number):
+        """To the command itself, and not to the nsenter that waits for it."""
+        psutil.Process(process.pid).children()[0].send_signal(number)
 
     def reaches(self, address, port):
         return not self.run("bash", "-c", f": </dev/tcp/{address}/{port}", status=None).returncode

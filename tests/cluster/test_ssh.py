@@ -1,7 +1,6 @@
 """The shipped cluster file, through the real `ray up` and `ray submit`, on two hosts with sshd."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -118,7 +117,7 @@ def test_a_sweep_outlives_its_laptop_and_a_worker(cluster):
     arguments = [CLUSTER, "bars_and_stripes", "name=long", *long, NO_COMPILING, "--out", "long"]
     attached = laptop.start("rbm-sweep", "submit", *arguments)
     eventually(lambda: "Cluster: 2 nodes, and up to 4" in attached.output.read_text())
-    os.killpg(attached.pid, signal.SIGHUP)
+    laptop.signal(attached, signal.SIGHUP)
     eventually(lambda: "jobs follow" in attached.output.read_text())
 
     def saved_on_the_worker():

@@ -1,0 +1,84 @@
+import json
+import re
+
+import pytest
+
+import sweeps
+from tests.builders import labelled_frame
+from tests.cluster.hosts import require
+from tests.cluster.services import COMPOSE_FILE, Project, postgres_programs, resolved
+from tests.cluster.tracking import runs_of
+
+JOBS, MLFLOW = "http://ray-head:8265", "http://mlflow:5000"
+STATUS_OF = """
+import sys, urllib.error, urllib.request
+request = urllib.request.Request(sys.argv[1], headers=dict(zip(sys.argv[2::2], sys.argv[3::2])))
+try:
+    print(urllib.request.urlopen(request).status)
+except urllib.error.HTTPError as error:
+    print(error.code)
+"""
+
+
+def test_the_file_is_valid_and_keeps_to_this_machine():
+    require("docker-compose")
+    services = resolved()["services"]
+    ports = {n: p for n, service in services.items() for p in service.get("ports", ())}
+    assert {name: (port["host_ip"], port["published"]) for name, port in ports.items()} == {
+        "mlflow": ("127.0.0.1", "5000"),
+        "ray-head": ("127.0.0.1", "8265"),
+    }
+    assert not {"container_name", "ports", "hostname"} & services["ray-worker"].keys()  # --scale
+    assert all(int(services[name]["shm_size"]) >= 2**30 for name in ("ray-head", "ray-worker"))
+    lasting = {name for name, service in services.items() if service.get("restart")}
+    assert lasting == {name for name, service in services.items() if "healthcheck" in service}
+    with_gpu = resolved(
+        COMPOSE_FILE, COMPOSE_FILE.with_name("compose.gpu.yaml"), RBM_SWEEP_TORCH="gpu"
+    )
+    assert with_gpu["services"]["secrets"]["build"]["args"] == {"TORCH": "gpu"}
+
+
+@pytest.fixture(scope="module")
+def project(network):
+    require("docker-compose")
+    if not postgres_programs():
+        pytest.skip("PostgreSQL is not installed. See tests/cluster/install.sh")
+    (files := network.folder / "files").mkdir()
+    labelled_frame(150).to_csv(files / "mine.csv", index=False)
+    return Project(network, RBM_SWEEP_FILES=str(files))
+
+
+def test_the_services_run_sweeps_refuse_strangers_and_keep_their_results(project, network):
+    documented = project.services["sweep"]["command"]
+    output = project.run("sweep", *documented, "search.trials=4", "stop.max_epochs=60").stdout
+    assert "digits: 4 of 4 trials" in output
+    assert f"MLflow: {MLFLOW}" in output
+    assert "Warning" not in output
+    [folder] = (project.volumes / "sweeps/runs").iterdir()
+    assert set(sweeps.load(folder).trials.host) == {"ray-worker"}
+
+    stranger = network.add("stranger")
+    token = (project.volumes / "ray-token/token").read_text()
+    password = (project.volumes / "db-password/password").read_text()
+    assert stranger.python(STATUS_OF, f"{JOBS}/api/jobs/") == 401
+    assert (
+        stranger.python(STATUS_OF, f"{JOBS}/api/jobs/", "Authorization", f"Bearer {token}") == 200
+    )
+    for env in {}, {"RAY_AUTH_TOKEN": "0" * 64}:
+        refusal = stranger.run("rbm-sweep", "submit", JOBS, "digits", env=env, status=2)
+        assert "RAY_AUTH_TOKEN" in refusal.stderr
+    psql = [postgres_programs() / "psql", "postgresql://mlflow:guess@postgres/mlflow"]
+    assert "authentication failed" in stranger.run(*psql, status=2).stderr
+    # As a browser asks through the published port.
+    assert stranger.python(STATUS_OF, MLFLOW, "Host", "localhost:5000") == 200
+    logs = [process.output.read_text() for _, process in project.running.values()]
+    assert not re.search(f"{token}|{password}", "".join([output, *logs]))
+
+    project.down()
+    own = ["mine.csv", "search.trials=2", "trial.hidden_units=8", "stop.max_epochs=20"]
+    assert "mine: 2 of 2 trials" in project.run("sweep", "submit", JOBS, *own).stdout
+    assert (project.volumes / "ray-token/token").read_text() == token
+    parent, children = runs_of(stranger, "digits", MLFLOW)
+    assert [run["status"] for run in (parent, *children)] == ["FINISHED"] * 5
+    kept = project.run("sweep", "results", parent["tags"]["sweep_folder"], "--json").stdout
+    assert len(json.loads(kept)[0]["trials"]) == 4

@@ -1,0 +1,80 @@
+import functools
+import http.server
+import threading
+from base64 import b64encode
+
+import pytest
+
+from rbm_core.errors import InputError
+from sweeps.plan import plan_sweep
+from sweeps.session import create_folder
+from sweeps.storage.s3 import S3Path
+from tests.builders import labelled_frame
+
+
+class Guarded(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["Authorization"] != f"Basic {b64encode(b'me:hunter/2').decode()}":
+            self.send_error(401)
+        elif self.path.startswith("/cut.csv"):
+            self.send_response(200)
+            self.send_header("Content-Length", "1000")
+            self.end_headers()
+            self.wfile.write(b"0,1\n1,0\n" * 50)
+        else:
+            super().do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(workdir):
+    labelled_frame(60).to_csv(workdir / "my rows.csv", index=False)
+    (workdir / "bad.csv").write_text("a,b\n0,1\n1\n")
+    handler = functools.partial(Guarded, directory=workdir)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
+        yield f"127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()
+
+
+def test_a_uri_gives_the_same_data_as_the_file_and_is_stored_without_its_secrets(server, workdir):
+    local = plan_sweep("my rows.csv")
+    remote = plan_sweep(f"http://me:hunter%2F2@{server}/my%20rows.csv?ticket=hunter")
+    rooted = plan_sweep(
+        {"data": {"root": f"http://me:hunter%2F2@{server}/", "source": "my rows.csv"}}
+    )
+    on_disk = plan_sweep((workdir / "my rows.csv").as_uri())
+    assert {plan.fingerprint for plan in (remote, rooted, on_disk)} == {local.fingerprint}
+    assert remote.searched == local.searched
+    stored = (create_folder(remote, "out", None).path / "sweep.yaml").read_text()
+    assert f"http://{server}/my%20rows.csv\n" in stored
+    assert "hunter" not in stored
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("me:hunter%2F2@{}/cut.csv", "its last 600 bytes did not arrive"),
+        ("me:hunter%2F2@{}/none.csv", "404"),
+        ("me:hunter3@{}/bad.csv", "401"),
+        ("me:hunter%2F2@{}/bad.csv", r"http://127.0.0.1:\d+/bad.csv"),
+    ],
+)
+def test_a_fault_names_the_uri(server, rest, message):
+    with pytest.raises(InputError, match=message) as caught:
+        plan_sweep(f"http://{rest.format(server)}")
+    assert "hunter" not in str(caught.value)
+
+
+def test_an_s3_uri_keeps_its_keys_and_never_shows_them():
+    place = S3Path.parse("s3://me:a/b%2Bc@lab/runs/?region=eu", "--out") / "x"
+    assert (str(place), place.keys) == ("s3://lab/runs/x?region=eu", ("me", "a/b+c"))
+    assert "a/b" not in repr(place)
+
+
+@pytest.mark.parametrize("uri", ["s3://", "s3:///x", "s3://lab/../x", "s3://lab/x?endpoint=h"])
+def test_a_malformed_s3_uri_is_refused(uri):
+    with pytest.raises(InputError, match=r"--out: .* is not of the form s3://BUCKET"):
+        S3Path.parse(uri, "--out")
