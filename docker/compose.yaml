@@ -11,10 +11,10 @@ x-ours: &ours
 
 x-ray: &ray
   <<: *ours
-  entrypoint: [ray, start, --block]
+  entrypoint: [ray, start, --block, "--object-store-memory=${RBM_SWEEP_STORE_GB:-4}000000000"]
   init: true
   restart: unless-stopped
-  shm_size: ${RBM_SWEEP_SHM:-4gb}  # the object store, which holds the data of each running sweep
+  shm_size: ${RBM_SWEEP_STORE_GB:-4}gb  # in GiB, so the store fits. It holds each running sweep's data
   volumes:
     - ray-token:/run/ray-token:ro
     - sweeps:/home/sweeper/rbm-sweep

@@ -75,7 +75,8 @@ def _run_on_ray(
 
     from sweeps.cluster.capacity import Capacity, cluster_capacity
     from sweeps.ray_session import ray_session
-    from sweeps.tuning import RayWorkers, run_trials
+    from sweeps.ray_workers import RayWorkers
+    from sweeps.tuning import run_trials
 
     with ExitStack() as stack:
         stack.enter_context(open_log(folder, store))
@@ -93,7 +94,7 @@ def _run_on_ray(
             )
         shared_job = ray.put(session.job(capacity.request))  # each node then fetches the rows once
         session.wait_for_tracking()
-        run_trials(plan, shared_job, session.ledger, capacity)
+        run_trials(plan, shared_job, session.ledger, capacity, progress.warn)
         _choose_and_assess(plan, session.ledger, progress, RayWorkers(shared_job, capacity))
 
 

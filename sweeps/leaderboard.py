@@ -16,7 +16,7 @@ from sweeps.display import (
     short_path,
 )
 from sweeps.folder import SweepFolder
-from sweeps.ranking import best_of, pareto_front, ranked
+from sweeps.ranking import best_of, front_and_winner, pareto_front, ranked
 from sweeps.records import TrialRecord, spell_infinity
 from sweeps.tables import trial_rows
 
@@ -62,7 +62,7 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     if best:
         _print_remarks(console, manifest, best)
         if "log_likelihood" in objectives:
-            _print_doubts(console, front or [best], records[:limit])
+            _print_doubts(console, front_and_winner(records, objectives) or [best], records[:limit])
         if assessment := folder.read_assessment():
             print_assessment(console, assessment)
         elif (raw := manifest.get("raw_input_validation_error")) is not None:

@@ -3,7 +3,7 @@
 import bisect
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from sweeps.credentials import without_credentials
 from sweeps.folder import SweepFolder
 from sweeps.ranking import best_of, pareto_front
 from sweeps.records import Curve, TrialRecord
+from sweeps.storage.backlog import Backlog
 from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.tables import curve_table, curves_table, trials_table
 
@@ -28,7 +29,11 @@ class Listener(Protocol):
 
 class Ledger:
     def __init__(
-        self, folder: SweepFolder, objectives: Sequence[str], listeners: Sequence[Listener]
+        self,
+        folder: SweepFolder,
+        objectives: Sequence[str],
+        listeners: Sequence[Listener],
+        warn: Callable[[str], None] = logger.warning,
     ) -> None:
         self.folder = folder
         self.records: dict[int, TrialRecord] = {}
@@ -36,6 +41,7 @@ class Ledger:
         self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
         self._written_at: dict[int, float] = {}
         self._rest_until = 0.0
+        self._backlog = Backlog(warn)
         self._saved_best: int | None = None
 
     @property
@@ -45,6 +51,10 @@ class Ledger:
     @property
     def front(self) -> list[TrialRecord]:
         return pareto_front(self.records.values(), self._objectives)
+
+    def catch_up(self) -> bool:
+        """Whether the folder has all that has been told so far."""
+        return self._backlog.catch_up()
 
     def propose(self, record: TrialRecord) -> None:
         self._write(record)
@@ -58,7 +68,6 @@ class Ledger:
         if stop_reason:
             self._write(record)
             self._save_best()
-            self.folder.state(record.trial_id).unlink(missing_ok=True)
             del self._curves[record.trial_id]  # the trial has written it
         else:
             self._write_progress(record)
@@ -85,6 +94,7 @@ class Ledger:
             if record.status == "unfinished":
                 self._keep_cut_short(record)
         self._save_best()
+        self._backlog.finish()
         write_parquet(self.folder.path / "trials.parquet", trials_table(records, self._objectives))
         write_parquet(self.folder.path / "curves.parquet", curves_table(self.folder, records))
 
@@ -103,21 +113,22 @@ class Ledger:
         # Of several replicas only the mean is known here, so what the trial last saved stands.
         if curve and record.curve_method and record.settings.get("replicas", 1) == 1:
             table = curve_table(record.trial_id, curve, record.curve_method)
-            write_parquet(self.folder.curve(record.trial_id), table)
+            place = self.folder.curve(record.trial_id)
+            self._backlog.add(place, lambda: write_parquet(place, table))
 
     def _write(self, record: TrialRecord) -> None:
-        self.folder.write_record(record)
+        def write() -> None:
+            self.folder.write_record(record)
+            if record.status in ("finished", "diverged"):
+                self.folder.state(record.trial_id).unlink(missing_ok=True)
+
+        self._backlog.add(record.trial_id, write)
         self._written_at[record.trial_id] = time.monotonic()
 
     def _write_progress(self, record: TrialRecord) -> None:
         started = time.monotonic()
         if started > max(self._written_at[record.trial_id] + RECORD_SECONDS, self._rest_until):
-            try:
-                self._write(record)
-            except OSError as error:  # nothing is lost, and the storage may be back in a moment
-                logger.warning(
-                    "The progress of trial %d was not written: %s", record.trial_id, error
-                )
+            self._write(record)
             self._rest_until = started + (time.monotonic() - started) / MAX_SHARE_FOR_PROGRESS
 
     def _tell(self, record: TrialRecord, points: Curve) -> None:
@@ -127,5 +138,6 @@ class Ledger:
     def _save_best(self) -> None:
         best = self.best
         if best and best.trial_id != self._saved_best:
-            write_atomically(self.folder.best_model, self.folder.model(best.trial_id).read_bytes())
+            place, model = self.folder.best_model, self.folder.model(best.trial_id)
+            self._backlog.add(place, lambda: write_atomically(place, model.read_bytes()))
             self._saved_best = best.trial_id

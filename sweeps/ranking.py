@@ -49,6 +49,14 @@ def pareto_front(records: Iterable[TrialRecord], objectives: Sequence[str]) -> l
     return front
 
 
+def front_and_winner(
+    records: Sequence[TrialRecord], objectives: Sequence[str]
+) -> list[TrialRecord]:
+    """Reruns can pick a winner that is off the front. With one objective, this is empty."""
+    front, best = pareto_front(records, objectives), best_of(records, objectives)
+    return [*front, best] if front and best and best not in front else front
+
+
 def _losses(record: TrialRecord, objectives: Sequence[str], prefix: str = "") -> list[float] | None:
     """Lower is better in each."""
     losses = []

@@ -4,7 +4,7 @@ from sweeps.job import Job
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.progress import Progress
-from sweeps.ranking import pareto_front, ranked
+from sweeps.ranking import front_and_winner, ranked
 from sweeps.records import TrialRecord
 from sweeps.workers import Workers, failure_as_warning
 
@@ -21,8 +21,8 @@ def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Wor
 
 
 def _leaders(plan: Plan, ledger: Ledger) -> list[TrialRecord]:
-    records = ledger.records.values()
-    front = pareto_front(records, plan.objectives)
+    records = list(ledger.records.values())
+    front = front_and_winner(records, plan.objectives)
     return front or ranked(records, plan.objectives)[: plan.config.search.recheck]
 
 

@@ -21,8 +21,10 @@ class NewestFirst(FIFOScheduler):
         super().__init__()  # type: ignore[no-untyped-call]
         self._capacity = capacity
         self._waiting: dict[Trial, float] = {}  # since when, oldest first
+        self._controller: Any = None
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._controller = tune_controller
         if trial not in self._waiting:
             self._enqueue(trial)
 
@@ -38,6 +40,11 @@ class NewestFirst(FIFOScheduler):
         return (
             oldest if time.monotonic() - since > OVERDUE_SECONDS else next(reversed(self._waiting))
         )
+
+    def release_workers(self) -> None:
+        """An interrupted Tuner keeps them, and would starve the next sweep on this connection."""
+        if self._controller:
+            self._controller._tune_controller._actor_manager.cleanup()
 
     def _enqueue(self, trial: Trial) -> None:
         self._waiting[trial] = time.monotonic()

@@ -43,7 +43,7 @@ class PeakSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         """None until there is a slot, so that each proposal knows all the results that it can."""
-        if len(self._running) >= self._capacity.slots:
+        if not self._ledger.catch_up() or len(self._running) >= self._capacity.slots:
             return None
         config, number = self._plan.config, len(self._ledger.records)
         draw = number

@@ -18,7 +18,7 @@ from sweeps.config.yaml_text import dump_yaml
 from sweeps.credentials import without_credentials, without_evident_secrets
 from sweeps.folder import SweepFolder, new_sweep_id
 from sweeps.job import Job
-from sweeps.ledger import Ledger
+from sweeps.ledger import Ledger, Listener
 from sweeps.plan import Plan
 from sweeps.process_state import environment, logging_to
 from sweeps.progress import Progress
@@ -125,7 +125,8 @@ def open_session(
 ) -> Iterator[Session]:
     """Inside `open_log`."""
     writer = _start_writer(plan, folder, store, progress) if store else None
-    ledger = Ledger(folder, plan.objectives, [progress, writer] if writer else [progress])
+    listeners: list[Listener] = [progress, writer] if writer else [progress]
+    ledger = Ledger(folder, plan.objectives, listeners, progress.warn)
     session = Session(plan, ledger, writer)
     status = "FAILED"
     try:

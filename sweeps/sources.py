@@ -13,6 +13,7 @@ from sweeps.meter import Meter
 from sweeps.models import open_model
 from sweeps.storage.fetching import fetched
 
+LABELS_LEFT_OUT = "The layer below had labels, and this one has none. To use them, set data.label."
 OTHER_ROWS = (
     "The layer below was not trained on this split. If it saw these validation or test rows, "
     "their scores are too good."
@@ -54,5 +55,7 @@ def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
     caveats = [*loaded.caveats, *below.provenance.get("caveats", ())]
     if below.provenance.get("data_fingerprint") != loaded.raw.fingerprint():
         caveats.append(OTHER_ROWS)
+    if "pairs" in below.provenance.get("settings", ()) and loaded.classes is None:
+        loaded = replace(loaded, notes=(*loaded.notes, LABELS_LEFT_OUT))
     dataset = loaded.raw.through(below.layers, data.binarize)
     return replace(loaded, dataset=dataset, caveats=tuple(dict.fromkeys(caveats)))

@@ -21,14 +21,15 @@ class Steps(Protocol):
 
 class RBMTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], *, job: Job, probe: Probe | None) -> None:  # type: ignore[override]
-        # A node that has just joined may get a trial before the driver has probed it.
-        if probe and (fault := probe.fault()):
-            raise OSError(f"its node {fault}")
+        if probe:
+            probe.insist()
         self._job, self._usual_wait = job, 0.0
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._trial = self.new_trial(self._job, TrialRecord.from_json(new_config["record"]))
+        """Tune never retries a trial that fails here, so the first step does the work."""
+        self._record = TrialRecord.from_json(new_config["record"])
+        self._trial: Steps | None = None
         self._idle_since = time.monotonic()
         return True
 
@@ -41,6 +42,7 @@ class RBMTrainable(tune.Trainable):
         wait = time.monotonic() - self._idle_since
         self._usual_wait = WAIT_MEMORY * self._usual_wait + (1 - WAIT_MEMORY) * wait
         seconds = min(max(STEP_SECONDS, self._usual_wait / MAX_IDLE_SHARE), MAX_STEP_SECONDS)
+        self._trial = self._trial or self.new_trial(self._job, self._record)
         report = self._trial.step(seconds)
         self._idle_since = time.monotonic()
         return {

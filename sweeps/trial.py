@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -63,8 +64,9 @@ class Trial:
             fit.advance()
         if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
             state = safetensors.torch.save(fit.state())
-            write_atomically(self._job.folder.state(self._record.trial_id), state)
-            self._save_curve()
+            with suppress(OSError):  # the last state still stands, and the storage may come back
+                write_atomically(self._job.folder.state(self._record.trial_id), state)
+                self._save_curve()
             self._saved_at = time.monotonic()
 
     def _score(self) -> Report:

@@ -1,17 +1,16 @@
 """Ray Tune, set up to run a plan's trials on the current Ray connection."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.experiment import Trial
 
-from sweeps.cluster.capacity import LOOK_SECONDS, Capacity
+from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.process_state import environment
@@ -21,7 +20,8 @@ from sweeps.searcher import PeakSearcher
 from sweeps.stopper import XiPeakStopper
 from sweeps.storage.appending import appendable
 from sweeps.trainable import RBMTrainable
-from sweeps.workers import Item, Result
+
+IDLE_SECONDS = 120
 
 TUNE_ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner at any verbosity
@@ -60,7 +60,28 @@ class LedgerCallback(tune.Callback):
         return {}
 
 
-def run_trials(plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity) -> None:
+class IdleCallback(tune.Callback):
+    """Other programs' work can fill a cluster, whose size then tells nothing."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn, self._due = warn, time.monotonic() + IDLE_SECONDS
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + IDLE_SECONDS
+            if all(trial.status != Trial.RUNNING for trial in trials):
+                self._warn("no trial has a slot. The sweep waits for a free one: see `ray status`.")
+
+    def on_trial_result(self, *_: Any, **__: Any) -> None:
+        self._due = time.monotonic() + IDLE_SECONDS
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+def run_trials(
+    plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity, warn: Callable[[str], None]
+) -> None:
     """`shared_job` is the `Job`'s reference in Ray's object store."""
     trainable = tune.with_parameters(RBMTrainable, job=shared_job, probe=capacity.probe)
     rule = plan.watching.rule
@@ -70,6 +91,7 @@ def run_trials(plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity) 
         smoothing=rule.smoothing,
         max_epochs=rule.max_epochs,
     )
+    scheduler = NewestFirst(capacity)
     with ExitStack() as stack:
         journal = stack.enter_context(appendable(ledger.folder.study))
         searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, journal, capacity)))
@@ -79,7 +101,7 @@ def run_trials(plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity) 
             trainable,
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=NewestFirst(capacity),
+                scheduler=scheduler,
                 num_samples=plan.trials,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -87,34 +109,17 @@ def run_trials(plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity) 
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 stop=stopper,
-                callbacks=[LedgerCallback(ledger)],
+                callbacks=[LedgerCallback(ledger), IdleCallback(warn)],
                 failure_config=tune.FailureConfig(max_failures=capacity.retries),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),
         )
-        tuner.fit()
-
-
-@dataclass(frozen=True)
-class RayWorkers:
-    shared_job: Any
-    capacity: Capacity
-
-    def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterator[Result]:
-        capacity, remote = self.capacity, ray.remote(task)
-        shared, waiting = list(map(ray.put, common)), list(items)
-        running: list[Any] = []
-        while waiting or running:
-            capacity.work = len(waiting) + len(running)
-            while waiting and len(running) < capacity.slots:
-                placed: Any = remote.options(
-                    num_cpus=capacity.request.cpus,
-                    num_gpus=capacity.request.gpus,
-                    label_selector=capacity.node_selector,
-                    max_retries=capacity.retries,
-                )
-                running.append(placed.remote(self.shared_job, waiting.pop(0), *shared))
-            done, running = ray.wait(running, timeout=LOOK_SECONDS)
-            yield from ray.get(done)
-        capacity.work = 0
+        stack.callback(scheduler.release_workers)
+        try:
+            tuner.fit()
+        except tune.TuneError as error:
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, OSError):
+                cause = cause.__context__
+            raise cause or error from None

@@ -123,7 +123,8 @@ def _near_twins(labels: NDArray[np.str_]) -> list[str]:
     """A and a may well be two classes, so they are pointed out, and not merged."""
     spellings: dict[str, str] = {}
     for label in np.unique(labels).tolist():
-        twin = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        plain = normalize("NFKC", label).casefold().rstrip(".")
+        twin = spellings.setdefault(str(float(plain)) if is_number(plain) else plain, label)
         if twin != label:
             return [f"The labels {twin!r} and {label!r} count as two classes."]
     return []

@@ -52,7 +52,12 @@ def read_delimited(path: Path) -> Table:
     if not lines:
         raise InputError(f"{path} has a header and no rows. Add the rows, or choose another file.")
     cells = _parse(path, numbers, lines, names, separator)
-    return Table(path, _without_blank_columns(cells, has_header), has_header, numbers)
+
+    def as_written(name: str) -> list[str]:
+        return list(_parse(path, numbers, lines, names, separator, name)[name].to_pylist())
+
+    cells = _without_blank_columns(cells, has_header)
+    return Table(path, cells, has_header, numbers, as_written=as_written)
 
 
 def _content_lines(path: Path) -> tuple[list[int], list[str], str]:
@@ -111,8 +116,14 @@ def _is_header(first: list[str], second: list[str]) -> bool:
 
 
 def _parse(
-    path: Path, numbers: list[int], lines: list[str], names: list[str], separator: str
+    path: Path,
+    numbers: list[int],
+    lines: list[str],
+    names: list[str],
+    separator: str,
+    only: str = "",
 ) -> pa.Table:
+    """With `only`, that one column, as text."""
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def refuse(row: pyarrow.csv.InvalidRow) -> str:
@@ -130,7 +141,9 @@ def _parse(
                 decimal_point=","
                 if separator != "," and b"," in body and b"." not in body
                 else ".",
-                strings_can_be_null=True,
+                strings_can_be_null=not only,
+                include_columns=[only] if only else [],
+                column_types={only: pa.string()} if only else {},
             ),
         )
     except pa.ArrowInvalid:

@@ -40,6 +40,11 @@ class Splitting:
     def sizes(self, usual: Sizes) -> Sizes:
         valid = usual.valid if self.valid is None else self.valid
         test = usual.test if self.test is None else self.test
+        if sum(size for size in (valid, test) if size != "standard" and size < 1) >= 1:
+            raise InputError(
+                f"data.split: {valid:g} for validation and {test:g} for test leave no training "
+                "rows. Keep their sum below 1."
+            )
         return Sizes(valid, test, self.train or (usual.train if self.test is None else None))
 
 
@@ -91,8 +96,12 @@ def load_dataset(
     """With `known`, rows are prepared as they were for an earlier model."""
     source = read_source(name, reading, known=known)
     sizes = splitting.sizes(source.usual_sizes)
-    dealt = Sizes(0 if valid_file else sizes.valid, 0 if test_file else sizes.test, sizes.train)
+    dealt = replace(sizes, valid=0) if valid_file else sizes
+    if test_file:  # it may well hold the published test rows, so those are still kept out
+        dealt = replace(dealt, test="standard" if source.standard_test_rows else 0)
     splits = assign_splits(source, dealt, splitting.seed)
+    if test_file:
+        splits = np.where(splits == "test", "unused", splits)
     if known:
         coding = replace(known, range=reading.range or _range_for_model(source, known.range))
     else:
@@ -113,7 +122,12 @@ def load_dataset(
         return Part(units[rows], None if source.labels is None else source.labels[rows], rows)
 
     train, valid, test = part("train"), part("valid", valid_file), part("test", test_file)
-    notes = source.notes + _class_notes(train, valid, "valid") + _class_notes(train, test, "test")
+    caveats = source.caveats + _class_notes(train, valid, "valid")
+    caveats += _class_notes(train, test, "test")
+    if test_file and np.array_equal(test.values, units) and not source.is_whole_distribution:
+        caveats += ("data.test has the very rows of data.source, so its scores are too good.",)
+    if dealt.test and not len(test.rows) and not source.is_whole_distribution:
+        caveats += ("There are no test rows, since data.split.test rounds to none. Raise it.",)
 
     # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
     seen = [str(label) for p in (train, valid) if p.labels is not None for label in p.labels]
@@ -133,8 +147,8 @@ def load_dataset(
         sizes,
         list(numbers) or None,
         source.is_whole_distribution,
-        notes,
-        source.caveats,
+        source.notes,
+        caveats,
     )
 
 

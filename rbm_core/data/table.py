@@ -1,6 +1,7 @@
 """A file's cells as they were read, before any column is given a role."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from rbm_core.errors import InputError, did_you_mean
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
+MISSING_TEXTS = ("", "?", "nan", "NaN")
+# Codes that reading as a number would merge with others: 01, 1.10, and those too long for a float.
+CODE = re.compile(r"0\d+|\d+[.,]\d*[1-9]0+|\d{16,}")
 
 Column = str | int
 """A column's name, or its index from 0. A negative index counts from the end."""
@@ -27,6 +31,7 @@ class Table:
     row_shape: tuple[int, ...] | None = None  # of an array with more than two axes
     labels: "Table | None" = None  # stored beside the rows, as in an .npz file
     notes: tuple[str, ...] = ()  # what the reader chose
+    as_written: Callable[[str], list[str]] | None = None  # a text file's cells, by column name
 
     @property
     def names(self) -> list[str]:
@@ -85,7 +90,7 @@ class Table:
         return numbers
 
     def texts(self, index: int) -> NDArray[np.str_]:
-        """A column of labels or groups. 1, 1.0 and "1" are one label."""
+        """A column of labels or groups. 1, 1.0 and "1" are one label, and 01 is another."""
         try:
             column = pc.utf8_trim_whitespace(self._complete(index).cast(pa.string()))
         except pa.ArrowException:
@@ -93,7 +98,16 @@ class Table:
                 f"{self.path}, column {self.title(index)}: its cells are not single values. "
                 "Store one number or word for each row."
             ) from None
-        return np.array([normalize("NFC", text) for text in column.to_pylist()], dtype=np.str_)
+        texts = [normalize("NFC", text) for text in column.to_pylist()]
+        if (row := next((n for n, t in enumerate(texts) if t in MISSING_TEXTS), None)) is not None:
+            raise self._missing(row, index)
+        if self.as_written and self.names[index]:
+            written = (cell.strip() for cell in self.as_written(self.names[index]))
+            texts = [
+                own.replace(",", ".") if own != text and CODE.fullmatch(own) else text
+                for own, text in zip(written, texts, strict=True)
+            ]
+        return np.array(texts, dtype=np.str_)
 
     def _complete(self, index: int) -> pa.ChunkedArray:
         column = self.cells.column(index)
@@ -101,10 +115,13 @@ class Table:
             column = column.cast(column.type.value_type)
         row = pc.index(pc.is_null(column, nan_is_null=True), True).as_py()
         if row >= 0:
-            raise InputError(
-                f"{self.place(row, index)}: the value is missing. Fill it in, or remove the row."
-            )
+            raise self._missing(row, index)
         return column
+
+    def _missing(self, row: int, index: int) -> InputError:
+        return InputError(
+            f"{self.place(row, index)}: the value is missing. Fill it in, or remove the row."
+        )
 
 
 def is_number(text: str) -> bool:

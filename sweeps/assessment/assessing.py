@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rbm_core.intervals import error_difference, error_rate
 from sweeps.assessment.entries import Classified, Entry, Outcome, Paper
-from sweeps.cells import TERM_SETTINGS, cell_winners
+from sweeps.cells import TERM_SETTINGS, cell_of, cell_winners
 from sweeps.job import Job
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
@@ -36,8 +36,13 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         roles["raw_input"] = Entry("raw_input", is_raw_input=True)
         if plan.assesses and plan.table:
             winners = cell_winners(ledger.records.values(), plan.objectives)
+            failed = [cell_of(r.settings) for r in ledger.records.values() if r.status == "failed"]
             cells = [
-                (cell, Entry(_name(best), record=best) if best else None) for cell, best in winners
+                (
+                    cell | {"failed": failed.count(cell)},
+                    Entry(_name(best), record=best) if best else None,
+                )
+                for cell, best in winners
             ]
     entries = {e.name: e for e in (*roles.values(), *(e for _, e in cells)) if e}
     progress.announce("Scoring the test rows" if test else "Scoring the baselines", [winner])
@@ -121,6 +126,7 @@ class _Marking:
         record, found = entry and entry.record, self._classified(entry)
         return {
             "trial_id": record.trial_id if record and record.status != "unfinished" else None,
+            "epoch": entry and self._outcomes[entry.name].epoch,
             "c": found and found.c,
             "gamma": found and found.gamma,
             "validation_error": found and error_rate(self._wrong_in_valid(found))._asdict(),

@@ -40,3 +40,4 @@ class Outcome:
     name: str
     classified: Classified | None = None  # None without labels, or if the model diverged
     test_likelihood: dict[str, float | str] | None = None
+    epoch: int | None = None  # of the weights

@@ -41,7 +41,7 @@ def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
             chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
             classified = _classify(raw, test, layers, chosen)
         likelihood = test and _likelihood(test.values, layers, score)
-        return Outcome(entry.name, classified, likelihood or None)
+        return Outcome(entry.name, classified, likelihood or None, record.peak_epoch)
 
 
 def _classify(raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid) -> Classified:
@@ -65,4 +65,5 @@ def _likelihood(
         "value": -float(energies.mean()) - score["log_z"],
         "stderr": math.hypot(of_rows, score["stderr"]),
         "method": score["method"],
+        "is_checked": score["method"] == "exact" or "search_log_likelihood" in score,
     }

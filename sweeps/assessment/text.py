@@ -29,7 +29,7 @@ def metrics(assessment: dict[str, Any]) -> dict[str, float]:
             flat |= {f"{prefix}test_error_{end}": test[end] for end in ("low", "high")}
         if prefix and (valid := assessment[role]["validation_error"]):
             flat[f"{prefix}validation_error"] = valid["value"]
-    if likelihood := assessment["test_log_likelihood"]:
+    if (likelihood := assessment["test_log_likelihood"]) and likelihood["is_checked"]:
         flat["test_log_likelihood"] = likelihood["value"]
         flat["test_log_likelihood_stderr"] = likelihood["stderr"]
     return flat
@@ -44,6 +44,11 @@ def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
         text = likelihood_text(likelihood["value"], likelihood["method"], likelihood["stderr"])
         rows = assessment["test_rows"]
         console.print(f"The winner's log-likelihood on the {rows:,} test rows is {text}.")
+        if not likelihood["is_checked"]:
+            console.print(
+                "That rests on one short AIS, and may be too high by far more than its ±. "
+                "Use `rbm-sweep evaluate` before you quote it."
+            )
 
 
 def print_cells(console: Console, assessment: dict[str, Any]) -> None:
@@ -61,6 +66,8 @@ def print_cells(console: Console, assessment: dict[str, Any]) -> None:
     print_table(console, ["λ", *titles], lines, text_columns=range(1, len(titles) + 1))
     if split == "test":
         console.print("↓ and ↑: the 95% interval of the difference from λ = 0 leaves out 0.")
+    if any(cell["failed"] for cell in assessment["cells"]):
+        console.print("*: a trial of this cell failed, so it had a smaller budget than the others.")
 
 
 def pairs_title(cell: dict[str, Any]) -> str:
@@ -73,19 +80,20 @@ def _cell_text(cell: dict[str, Any], split: str) -> str:
     if (error := cell[f"{split}_error"]) is None:
         return "no model"
     change = cell["less_lambda_0"] or {"low": 0, "high": 0}
-    return f"{error['value']:.2%}" + (" ↓" if change["high"] < 0 else " ↑" * (change["low"] > 0))
+    arrow = " ↓" if change["high"] < 0 else " ↑" * (change["low"] > 0)
+    return f"{error['value']:.2%}{arrow}" + " *" * bool(cell["failed"])
 
 
 def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
     has_test = bool(assessment["test_rows"])
     console.print(f"\nErrors of {CLASSIFIERS[assessment['classifier']]}", style="bold")
-    headings = ["on", "C", "γ", f"{assessment['validation_rows']:,} validation rows"]
+    headings = ["on", "epoch", "C", "γ", f"{assessment['validation_rows']:,} validation rows"]
     if has_test:
         headings += [f"{assessment['test_rows']:,} test rows", "the winner's less this, in points"]
     rows = []
     for role, title in ROLES.items():
         if figures := assessment.get(role):
-            row = [title, setting_text(figures["c"]), setting_text(figures["gamma"])]
+            row = [title, *(setting_text(figures[name]) for name in ("epoch", "c", "gamma"))]
             row.append(error_text(figures["validation_error"]) or "diverged")
             if has_test:
                 row.append(error_text(figures["test_error"]))
@@ -98,6 +106,12 @@ def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
     )
     if has_test:
         console.print(" ".join(_verdicts(assessment)))
+    control, winner = assessment.get("lambda_0", {}).get("epoch"), assessment["winner"]["epoch"]
+    if control and 2 * control < winner:
+        console.print(
+            "At λ = 0 the stop came far earlier, which may be all that the term gained. "
+            "Compare at one length, with stop.xi=none."
+        )
 
 
 def _verdicts(assessment: dict[str, Any]) -> list[str]:

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import ray
+
 from rbm_core.errors import InputError
 from sweeps.cluster.autoscaling import Demand, nodes_on_offer
 from sweeps.cluster.nodes import Node, live_nodes
@@ -122,7 +124,8 @@ class ClusterCapacity(Capacity):
         # A node that is being probed needs no successor, and one like a faulty node is no help.
         is_settled = len(self._usable) == len(fitting)
         growth = min(wanted - self._slots, max(MIN_GROWTH, slots), MAX_GROWTH)
-        self._demand.set(request, max(0, growth) if is_settled else 0)
+        fits_now = request.slots_on(ray.available_resources()) >= growth  # so it would take slots
+        self._demand.set(request, growth if is_settled and not fits_now else 0)
         return fitting
 
     def _summary(self) -> str:

@@ -48,6 +48,11 @@ class Probe:
             return f"can't use {place} ({error}). {fix}"
         return None
 
+    def insist(self) -> None:
+        """A node that has just joined may be given work before the driver has probed it."""
+        if fault := self.fault():
+            raise OSError(f"its node {fault}")
+
     def _sees_the_folder(self) -> bool:
         deadline = time.monotonic() + VISIBLE_SECONDS
         while not self.folder.is_visible:

@@ -29,7 +29,9 @@ class Input:
         if not self.is_folder:
             return [""] if place.is_file() else []
         if self.key == PHOTOS:
-            return [e.name for e in place.iterdir() if e.is_file()] if place.is_dir() else []
+            # No hidden file is a photograph, and Ray's upload would obey a .gitignore.
+            entries = place.iterdir() if place.is_dir() else []
+            return [e.name for e in entries if e.is_file() and not e.name.startswith(".")]
         present = {
             str(folder / entry.name)
             for folder in {PurePosixPath(name).parent for name in self.wanted}

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from rbm_core.classifiers.grid import Grid, Method
-from rbm_core.data.source import Binarize, Sizes
+from rbm_core.data.source import Binarize
 from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
 from rbm_core.settings import (
@@ -100,7 +100,7 @@ class Split(Section):
 
     @model_validator(mode="after")
     def _leave_training_rows(self) -> Self:
-        sizes = [Sizes.valid if size is None else size for size in (self.valid, self.test)]
+        sizes = [size or 0 for size in (self.valid, self.test)]
         if sum(size for size in sizes if size != "standard" and size < 1) >= 1:
             raise ValueError("valid and test leave no training rows. Keep their sum below 1.")
         return self

@@ -13,7 +13,13 @@ from rich.console import Console
 from rbm_core.errors import InputError
 from rbm_core.intervals import error_difference
 from sweeps.api import run
-from sweeps.assessment.text import difference_text, error_text, pairs_title, print_cells
+from sweeps.assessment.text import (
+    CLASSIFIERS,
+    difference_text,
+    error_text,
+    pairs_title,
+    print_cells,
+)
 from sweeps.config.loading import load_config
 from sweeps.config.space import choices
 from sweeps.display import print_table, printable, setting_text, short_path
@@ -21,9 +27,12 @@ from sweeps.folder import SweepFolder, new_folder, new_sweep_id
 from sweeps.plan import plan_sweep
 from sweeps.storage.places import Place, read_parquet, write_atomically
 
-SETS = ("mnist", "mnist_background")
+SETS: dict[str, dict[str, Any]] = {
+    "mnist": {"split": {"train": 10_000, "valid": 2_000, "test": 50_000}},
+    "mnist_background": {},  # its own split has those sizes, and keeps the original files apart
+}
 PROTOCOL: dict[str, Any] = {
-    "data": {"split": {"train": 10_000, "valid": 2_000, "test": 50_000}, "binarize": "none"},
+    "data": {"binarize": "none"},
     "trial": {
         "lambda": [0, 0.3, 1, 3, 10, math.inf],
         "k": [3, 5, 20],
@@ -78,7 +87,7 @@ def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quic
 def _config(source: str) -> dict[str, Any]:
     return PROTOCOL | {
         "name": f"bhattacharyya-{source}",
-        "data": PROTOCOL["data"] | {"source": source},
+        "data": PROTOCOL["data"] | SETS[source] | {"source": source},
     }
 
 
@@ -118,6 +127,7 @@ def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str
     at_its_k = [cell for cell in nearest.finite if cell["k"] == hard.finite[0]["k"]]
     return {
         "caveats": nearest_folder.read_manifest()["caveats"],
+        "classifier": nearest.assessment["classifier"],
         "test_rows": nearest.assessment["test_rows"],
         "raw_input": nearest.assessment["raw_input"],
         "cells": [nearest.at_0, *nearest.finite, *nearest.infinite, *hard.finite],
@@ -149,7 +159,8 @@ def print_findings(console: Console, folder: Place) -> None:
         console.print(f"\n{source}" + (", in quick mode" if found["quick"] else ""), style="bold")
         for caveat in found["caveats"]:
             console.print(printable(caveat))
-        console.print(f"The SVM on pixels: {error_text(found['raw_input']['test_error'])}")
+        on_pixels = error_text(found["raw_input"]["test_error"])
+        console.print(f"Errors are of {CLASSIFIERS[found['classifier']]}. On pixels: {on_pixels}")
         print_cells(console, found)
         rows = [
             [

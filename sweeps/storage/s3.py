@@ -33,10 +33,17 @@ class S3Path:
         key, options = PurePosixPath(place), dict(parse_qsl(query, keep_blank_values=True))
         is_bucket = key.parts and not {"/", ":", "@"} & set(key.parts[0])
         has_options = options.keys() <= set(OPTIONS) and all(options.values())
-        if not is_bucket or ".." in key.parts or not has_options:
+        has_scheme = options.get("scheme", "https") in ("http", "https")
+        if (
+            not is_bucket
+            or not has_scheme
+            or (keys and "@" in place)
+            or ".." in key.parts
+            or not has_options
+        ):
             raise InputError(
                 f"{setting}: {without_credentials(uri)} is not of the form {FORM}. "
-                f"The only parameters are {', '.join(OPTIONS)}."
+                f"The only parameters are {', '.join(OPTIONS)}. In a key, write @ as %40."
             )
         return cls(key, query, keys)
 

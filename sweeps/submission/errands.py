@@ -59,6 +59,10 @@ def carry_out(errand: Errand, address: str, parcel: Path) -> int:
         relay.say(line)
         # By this line the data has been read, and the nodes that are there have been probed.
         if errand.detach and line.startswith(CLUSTER_LINE):
+            if line.startswith(f"{CLUSTER_LINE}no node"):
+                relay.say(
+                    "It may still be refused, if no node comes or one can't reach the folder."
+                )
             relay.say(errand.how_to_go_on)
             return 0
     return jobs.exit_status(errand.job_id)

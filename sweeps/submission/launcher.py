@@ -7,7 +7,6 @@ into status 1. So the errand is one zip file that Python can run, and it reports
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -79,9 +78,9 @@ def _relay(process: "subprocess.Popen[str]", errand: Errand) -> int:
         rays_own.append(line)
     else:
         raise InputError(
-            f"TARGET: `ray submit` did not reach the head. Check the file, and that the cluster is "
-            f"up: ray up {shlex.quote(errand.target)}. Ray said:\n"
-            + "\n".join(rays_own[-RAY_LINES_SHOWN:])
+            "TARGET: `ray submit` did not reach the head. Check the file and the network. `ray up` "
+            "starts the cluster, but ends any sweep that is running: if one may be, log in to the "
+            "head, and give auto as TARGET. Ray said:\n" + "\n".join(rays_own[-RAY_LINES_SHOWN:])
         )
     for line in lines:
         if line.startswith(ENDS):

@@ -29,6 +29,7 @@ ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "PATH": f"{Path(sys.executable).parent}:{TOOLS}/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_worker_niceness": "0",  # else the other test process starves the trials
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
 }

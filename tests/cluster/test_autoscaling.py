@@ -45,6 +45,7 @@ def head(network):
         "RAY_enable_autoscaler_v2": "1",  # as `ray up` does on a cloud
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
     }
+    host.run("ray", "get-auth-token", "--generate")
     launch = f"--autoscaling-config={HOME}/ray_bootstrap_config.yaml"
     host.run("ray", "start", "--head", "--num-cpus=0", "--include-dashboard=false", launch, env=env)
     return host

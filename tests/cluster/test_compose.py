@@ -23,10 +23,10 @@ except urllib.error.HTTPError as error:
 def test_the_file_is_valid_and_keeps_to_this_machine():
     require("docker-compose")
     services = resolved()["services"]
-    ports = {n: p for n, service in services.items() for p in service.get("ports", ())}
-    assert {name: (port["host_ip"], port["published"]) for name, port in ports.items()} == {
-        "mlflow": ("127.0.0.1", "5000"),
-        "ray-head": ("127.0.0.1", "8265"),
+    ports = [(n, p) for n, service in services.items() for p in service.get("ports", ())]
+    assert {(name, port.get("host_ip"), port["published"]) for name, port in ports} == {
+        ("mlflow", "127.0.0.1", "5000"),
+        ("ray-head", "127.0.0.1", "8265"),
     }
     assert not {"container_name", "ports", "hostname"} & services["ray-worker"].keys()  # --scale
     assert all(int(services[name]["shm_size"]) >= 2**30 for name in ("ray-head", "ray-worker"))

@@ -21,7 +21,16 @@ CLUSTER = f"{HOME}/my cluster.yaml"
 NO_COMPILING = "resources.kernels=false"  # each host has a fresh install
 SSHD = [
     *("-D", "-e", "-f", "/dev/null", "-h", f"{HOME}/.ssh/host"),
-    *("-o", "StrictModes=no", "-o", "UsePAM=no", "-o", "PasswordAuthentication=no"),
+    *(
+        "-o",
+        "SetEnv=RAY_worker_niceness=0",
+        "-o",
+        "StrictModes=no",
+        "-o",
+        "UsePAM=no",
+        "-o",
+        "PasswordAuthentication=no",
+    ),
 ]
 
 

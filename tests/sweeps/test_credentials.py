@@ -21,6 +21,21 @@ def test_uris_lose_their_secrets_and_nothing_else(text, clean):
     assert without_credentials(text) == without_evident_secrets(text) == clean
 
 
+@pytest.mark.parametrize(
+    ("uri", "clean"),
+    [
+        ("postgresql://u:123/abc@db/x", "postgresql://db/x"),
+        ("postgresql://u:my pass@db/x", "postgresql://db/x"),
+        ("postgresql://u:a/b?c@db/x", "postgresql://db/x"),
+        ("postgresql://db:5432/x?password=a@b", "postgresql://db:5432/x"),
+        ("https://h/my rows.csv?sig=pw", "https://h/my rows.csv"),
+        ("s3://AK:p@s/s@lab/my runs?secret_key=pw", "s3://lab/my runs"),
+    ],
+)
+def test_a_whole_uri_may_have_anything_unescaped(uri, clean):
+    assert without_credentials(uri) == clean
+
+
 def test_a_link_in_a_tag_keeps_its_ordinary_parameters():
     link = "https://example.org/forum?id=7&access_token=pw"
     assert without_evident_secrets(link) == "https://example.org/forum?id=7"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeps.ranking import best_of, pareto_front, ranked
+from sweeps.ranking import best_of, front_and_winner, pareto_front, ranked
 from sweeps.records import TrialRecord
 
 BOTH = ["validation_error", "log_likelihood"]
@@ -39,3 +39,13 @@ def test_reruns_outrank_luck_and_a_seed_that_diverges_forfeits_them():
     ]
     assert [record.trial_id for record in ranked(records, BOTH[:1])] == [1, 0, 2, 3]
     assert best_of(records, BOTH[:1], reruns=False).trial_id == 2
+
+
+def test_a_winner_by_reruns_is_checked_with_the_front():
+    def trial(number, error, likelihood, rerun_error):
+        scores = {"validation_error": error, "log_likelihood": likelihood}
+        reruns = {"rerun_validation_error": rerun_error, "rerun_log_likelihood": likelihood}
+        return TrialRecord(number, 0, {}, "finished", **scores, **reruns)
+
+    records = [trial(0, 0.02, -20, 0.04), trial(1, 0.03, -21, 0.025), trial(2, 0.05, -22, 0.05)]
+    assert front_and_winner(records, ["validation_error", "log_likelihood"]) == records[:2]

@@ -1,4 +1,5 @@
-# Linux machines that you reach by SSH. Each needs Python 3.11 or later, with venv, and rsync.
+# Linux machines that you reach by SSH. Each needs rsync, and a python3 with venv, from 3.11 on.
+# Ray wants the very same Python version on all of them. `ray monitor` shows why a worker is missing.
 # Copy this file, fill in what is in capitals, and run `ray up` from the root of your clone.
 # docs/cluster.md takes you through it.
 cluster_name: rbm-sweep

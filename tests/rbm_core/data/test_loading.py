@@ -162,7 +162,7 @@ def test_classes_that_a_split_lacks_are_pointed_out(tmp_path):
     table.loc[3, "label"], test.loc[3, "label"] = "lonely", "new"
     names = saved(table, tmp_path / "d.csv"), saved(test, tmp_path / "t.csv")
     loaded = load_dataset(names[0], Reading(), SHARES, "sample", test_file=names[1])
-    assert loaded.notes[1:] == (
+    assert loaded.caveats == (
         "No validation row has the class 'lonely', so the validation error leaves it out.",
         "No training row has the class 'new', so such test rows count as errors.",
         "No test row has the class 'lonely', so the test error leaves it out.",

@@ -1,0 +1,58 @@
+"""The driver's writes, kept and tried again while the storage is down."""
+
+import logging
+import time
+from collections.abc import Callable
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2.0
+PATIENCE_SECONDS = 600.0
+LAST_ATTEMPTS = 3
+
+
+class Backlog:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._writes: dict[object, Callable[[], None]] = {}
+        self._down_since: float | None = None
+        self._retry_at = 0.0
+
+    def add(self, key: object, write: Callable[[], None]) -> None:
+        """It replaces any write under this key that is still waiting."""
+        self._writes[key] = write
+        self.catch_up()
+
+    def catch_up(self) -> bool:
+        """Whether all is written. After too long an outage, it raises the storage's error."""
+        if self._writes and time.monotonic() >= self._retry_at:
+            try:
+                self._write_all()
+            except OSError as error:
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                logger.warning("The sweep folder can't be written to: %s", error)
+                if self._down_since is None:
+                    self._down_since = time.monotonic()
+                    self._warn(
+                        f"the sweep folder can't be written to ({error}). No new trial starts "
+                        f"until it can, and the sweep gives up in {PATIENCE_SECONDS:g} s."
+                    )
+                elif time.monotonic() - self._down_since > PATIENCE_SECONDS:
+                    raise
+        return not self._writes
+
+    def finish(self) -> None:
+        for attempts_left in reversed(range(LAST_ATTEMPTS)):
+            try:
+                self._write_all()
+                return
+            except OSError:
+                if not attempts_left:
+                    raise
+                time.sleep(RETRY_SECONDS)
+
+    def _write_all(self) -> None:
+        for key, write in list(self._writes.items()):
+            write()
+            del self._writes[key]
+        self._down_since = None
