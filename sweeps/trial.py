@@ -46,13 +46,13 @@ class Trial:
         self._scored_at = 0
         self._saved_at = time.monotonic()
 
-    def step(self, seconds: float = STEP_SECONDS) -> Report:
+    def step(self, seconds: float | None = None) -> Report:
         """Train for a while, or, if the last step ended with the rule firing, score the peak."""
         fit = self._fit
         with threads(self._job.threads):
             if fit.verdict.reason and self._scored_at < fit.points:
                 return self._score()
-            self._train(seconds)
+            self._train(STEP_SECONDS if seconds is None else seconds)
         return Report(self._progress(), self._new_points(), [], [])
 
     def _train(self, seconds: float) -> None:

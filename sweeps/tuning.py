@@ -115,7 +115,10 @@ def run_trials(
                 verbose=0,
             ),
         )
-        stack.callback(scheduler.release_workers)
+        if (
+            capacity.probe
+        ):  # a Ray of our own is about to end, and the same signal may have ended it
+            stack.callback(scheduler.release_workers)
         try:
             tuner.fit()
         except tune.TuneError as error:

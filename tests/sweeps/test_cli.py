@@ -25,7 +25,7 @@ ONE_TRIAL = ["train", "bars_and_stripes", "trial.learning_rate=0.1", "trial.weig
         (["run", "digits", "trial.lamda=1"], "Did you mean trial.lambda?"),
         (["run", "digits", "trial.lambda.low=5"], "trial.lambda: the range is reversed"),
         (["run", "digits", "data.source=gone.csv"], "gone.csv does not exist"),
-        (["run", "gone.yaml"], "CONFIG: gone.yaml is not a file"),
+        (["run", "gone.yaml"], "CONFIG: gone.yaml is not a local file"),
         (["run", "shifter", "trial.lambda=1"], "Set trial.lambda=0"),
         (["run", "shifter", "tracking.uri=mlruns"], "tracking.uri: mlruns"),
         (["run", "shifter", "--out", "ftp://host/x"], "--out: ftp://host/x can't be used"),
@@ -33,7 +33,7 @@ ONE_TRIAL = ["train", "bars_and_stripes", "trial.learning_rate=0.1", "trial.weig
         (["run", "~nobody-at-all/a.csv"], "does not exist"),
         (["train", "digits"], "takes no range"),
         (["results", "."], "not a sweep folder"),
-        (["evaluate", "gone.npz", "digits"], "MODEL: gone.npz does not exist"),
+        (["evaluate", "gone.npz", "digits"], "/gone.npz does not exist"),
         (["ui"], "mlflow.db does not exist"),
     ],
 )

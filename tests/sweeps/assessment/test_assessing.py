@@ -117,6 +117,7 @@ def test_the_winners_likelihood_on_the_test_rows(swept):
         "value": pytest.approx(oracle.log_likelihood(x)),
         "stderr": pytest.approx(oracle.free_energy(x).std(ddof=1) / len(x) ** 0.5),
         "method": "exact",
+        "is_checked": True,
     }
 
 
