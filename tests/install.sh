@@ -20,5 +20,8 @@ for package in "$scratch"/dist/*.whl "git+file://$checkout"; do
     grep -q '^digits: 24 of 24 trials' "$scratch/output"
     test -s "$folder"/runs/digits-*/best/model.safetensors
     test -s "$folder/runs/mlflow.db"
+    # Submitting needs nothing of the `cluster` extra, which is for the nodes.
+    ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" jobs list http://127.0.0.1:0 2>"$scratch/output" || true
+    grep -q 'Failed to connect to Ray' "$scratch/output"
     "${pip[@]}" uninstall --yes rbm-sweep
 done

@@ -45,7 +45,7 @@ def until_scored(trial):
 def result_of(job, reports):
     curve = pd.read_parquet(job.folder.curve(0)).drop(columns="seconds").to_dict("list")
     weights = [array.tolist() for array in read_model(job.folder.model(0)).arrays]
-    return replace(reports[-1].record, seconds=0), curve, weights
+    return replace(reports[-1].record, seconds=0, restored_epoch=None), curve, weights
 
 
 def test_the_stop_does_not_depend_on_how_points_fall_into_blocks(tmp_path, monkeypatch):
@@ -79,5 +79,5 @@ def test_a_retry_goes_on_from_the_saved_state_to_the_same_result(tmp_path, monke
     for _ in range(6):
         first_attempt.step()
     reports = until_scored(Trial(broken, RECORD))
-    assert reports[0].record.last_epoch == 24
+    assert (reports[0].record.restored_epoch, reports[0].record.last_epoch) == (20, 24)
     assert result_of(broken, reports) == expected
