@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import ray
 import yaml
-from ray.util import placement_group, placement_group_table, remove_placement_group
 
 from sweeps.cluster.slots import Amounts, Request
 
@@ -24,27 +24,28 @@ def nodes_on_offer() -> list[Amounts]:
     return offers if all("CPU" in offer for offer in offers) else []
 
 
-class Demand:
-    """Slots that a sweep lacks, shown to the autoscaler as one waiting placement group.
+def _nothing() -> None:
+    pass
 
-    Unlike `request_resources`, this ends with the driver, so a killed sweep leaves no bill.
+
+class Demand:
+    """Slots that a sweep lacks, shown to the autoscaler as waiting tasks that do nothing.
+
+    Unlike `request_resources`, they end with the driver, so a killed sweep leaves no bill. Unlike
+    a placement group, they can be met in part, and hold no slot that they get.
     """
 
-    def __init__(self) -> None:
-        self._group: Any = None
-        self._bundles: list[dict[str, float]] = []
+    def __init__(self, request: Request) -> None:
+        size = {"num_cpus": request.cpus, "num_gpus": request.gpus}
+        self._task: Any = ray.remote(_nothing).options(max_retries=0, **size)
+        self._waiting: list[Any] = []
         self._rest_until = 0.0
 
-    def set(self, request: Request, slots: int) -> None:
-        if self._group and placement_group_table(self._group).get("state") == "CREATED":
-            self.withdraw()  # it has taken slots that were free, and those are for trials
-            self._rest_until = time.monotonic() + REST_SECONDS
-        bundles = [request.amounts] * slots
-        if bundles != self._bundles and time.monotonic() >= self._rest_until:
-            self.withdraw()
-            self._group, self._bundles = bundles and placement_group(bundles), bundles
-
-    def withdraw(self) -> None:
-        if self._group:
-            remove_placement_group(self._group)
-        self._group, self._bundles = None, []
+    def set(self, slots: int) -> None:
+        if self._waiting and ray.wait(self._waiting, timeout=0, fetch_local=False)[0]:
+            self._rest_until = time.monotonic() + REST_SECONDS  # a slot is free, so trials first
+        if time.monotonic() < self._rest_until:
+            slots = 0
+        while len(self._waiting) > slots:
+            ray.cancel(self._waiting.pop())
+        self._waiting += [self._task.remote() for _ in range(slots - len(self._waiting))]

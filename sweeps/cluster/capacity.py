@@ -62,7 +62,7 @@ class ClusterCapacity(Capacity):
         super().__init__(plan, [*(n.amounts for n in self._nodes.values()), *self._on_offer])
         self.probe = Probe.of(folder, needs_cuda=bool(self.request.gpus))
         self._progress, self._wait = progress, plan.config.resources.wait
-        self._neighbours, self._demand = Neighbours(self.probe.sweep_id), Demand()
+        self._neighbours, self._demand = Neighbours(self.probe.sweep_id), Demand(self.request)
         self._usable: list[Node] = []
         self._others: list[Amounts] = []
         self._news, self._told_at = "", 0.0
@@ -103,7 +103,7 @@ class ClusterCapacity(Capacity):
                 logger.exception("The cluster could not be looked at")
 
     def close(self) -> None:
-        self._demand.withdraw()
+        self._demand.set(0)
         self._neighbours.leave()
 
     def _look(self) -> list[Node]:
@@ -124,8 +124,8 @@ class ClusterCapacity(Capacity):
         # A node that is being probed needs no successor, and one like a faulty node is no help.
         is_settled = len(self._usable) == len(fitting)
         growth = min(wanted - self._slots, max(MIN_GROWTH, slots), MAX_GROWTH)
-        fits_now = request.slots_on(ray.available_resources()) >= growth  # so it would take slots
-        self._demand.set(request, growth if is_settled and not fits_now else 0)
+        fits_now = request.slots_on(ray.available_resources()) >= growth
+        self._demand.set(growth if is_settled and not fits_now else 0)
         return fitting
 
     def _summary(self) -> str:

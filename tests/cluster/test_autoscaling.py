@@ -10,12 +10,14 @@ from tests.cluster.hosts import HOME
 from tests.commands import eventually
 
 HEAD_ID = "f" * 51 + "00000"  # as that provider expects
+STAGES = "initialization setup head_setup worker_setup head_start_ray worker_start_ray"
 LAUNCH = {
     "cluster_name": "growing",
     "max_workers": 2,
     "idle_timeout_minutes": 0.05,
     "provider": {
-        "type": "fake_multinode",
+        "type": "external",  # by its own name, it looks for a file that Ray's wheel lacks
+        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
         "use_node_id_as_ip": True,
         "disable_node_updaters": True,
         "disable_launch_config_check": True,
@@ -23,6 +25,9 @@ LAUNCH = {
         "head_node_id": HEAD_ID,
     },
     "auth": {},
+    "file_mounts": {},
+    "cluster_synced_files": [],
+    **{f"{stage}_commands": [] for stage in STAGES.split()},
     "head_node_type": "ray.head.default",
     "available_node_types": {
         "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
