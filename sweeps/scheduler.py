@@ -9,7 +9,7 @@ from ray.tune.schedulers import FIFOScheduler
 
 from sweeps.cluster.capacity import Capacity
 
-OVERDUE_SECONDS = 120
+OVERDUE_SECONDS = 600
 
 
 class NewestFirst(FIFOScheduler):
