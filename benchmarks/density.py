@@ -28,12 +28,12 @@ from sweeps.config.space import Range
 from sweeps.evaluation import evaluate
 from sweeps.job import Job
 from sweeps.ledger import Ledger
+from sweeps.manifest import create_folder
 from sweeps.plan import Plan, plan_sweep
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
 from sweeps.scoring import save_and_score
-from sweeps.session import create_folder
 from sweeps.workers import ThisProcess
 
 SETS = ("nltcs", "plants", "dna", "mushrooms", "nips")

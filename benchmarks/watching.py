@@ -8,13 +8,12 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rbm_core.backend import KERNELS
 from rbm_core.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.state import State
 from rbm_core.threads import one_thread
-from rbm_core.training import TrainingRows
 from sweeps.plan import plan_single_trial
 
 MOST_ADDED = 0.3
@@ -24,10 +23,10 @@ def added_share(title: str, source: str, overrides: list[str], points: int) -> f
     plan = plan_single_trial({"data": {"source": source}}, overrides)
     training, seconds = Training.from_settings(plan.settings_with({})), 0.0
 
-    def timed(state: State, rows: TrainingRows, how: Training, seed: int, epochs: range) -> None:
+    def timed(*arguments: Any, **options: Any) -> None:
         nonlocal seconds
         started = time.perf_counter()
-        KERNELS.train_epochs(state, rows, how, seed, epochs)
+        KERNELS.train_epochs(*arguments, **options)
         seconds += time.perf_counter() - started
 
     backend = KERNELS._replace(train_epochs=timed)

@@ -24,9 +24,21 @@ class Anneal(Protocol):
     ) -> Particles: ...
 
 
+class TrainEpochs(Protocol):
+    def __call__(
+        self,
+        state: State,
+        rows: TrainingRows,
+        settings: Training,
+        seed: int,
+        epochs: range,
+        batches: range = ...,
+    ) -> None: ...
+
+
 class Backend(NamedTuple):
     device: str
-    train_epochs: Callable[[State, TrainingRows, Training, int, range], None]
+    train_epochs: TrainEpochs
     anneal: Anneal
     temper: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
     exact_log_z: Callable[[Parameters], float]

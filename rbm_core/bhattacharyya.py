@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from rbm_core.model import Parameters, hidden_input, softplus
+from rbm_core.model import Parameters, hidden_input, hidden_inputs, softplus
 
 
 def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
@@ -25,7 +25,7 @@ def log_bhattacharyya(
 
     For one pair that is −F((xᵢ + xⱼ)/2) + (F(xᵢ) + F(xⱼ))/2, in which b cancels.
     """
-    a, a_others = hidden_input(model, x), hidden_input(model, others)
+    a, a_others = hidden_inputs(model, x), hidden_inputs(model, others)
     ends = softplus(a).sum(1)[:, None] + softplus(a_others).sum(1)[neighbours]
     return midpoints(a, a_others, neighbours) - float(ends.double().mean()) / 2
 

@@ -1,6 +1,5 @@
 """One setting being trained and watched, a point at a time. The caller owns the loop."""
 
-import math
 import time
 from array import array
 
@@ -16,7 +15,8 @@ from rbm_core.peak import Verdict, judge
 from rbm_core.replica import Replica
 from rbm_core.seeds import replica_seed
 from rbm_core.settings import Training, Watching
-from rbm_core.training import TrainingRows
+from rbm_core.tensors import rows_on
+from rbm_core.training import TrainingRows, batch_count
 
 
 class Fit:
@@ -27,7 +27,7 @@ class Fit:
     ) -> None:
         self._watching = watching
         rows = training_rows(data, training, backend.device)
-        self._batches = math.ceil(len(rows.values) / training.batch_size)
+        self._batches = batch_count(rows, training)
         self.monitor = Monitor(data, training, watching, seed, backend)
         self.replicas = [
             Replica(data.train, rows, training, self.monitor, replica_seed(seed, number), backend)
@@ -36,6 +36,7 @@ class Fit:
         names = ["epoch", "updates", "seconds", *self.monitor.metric_names]
         self.curve = {name: array("d") for name in names}  # the replicas' mean
         self.verdict = Verdict(None, None)
+        self.updates, self.seconds = 0, 0.0  # so far, which may be beyond the last point
 
     @property
     def points(self) -> int:
@@ -44,6 +45,10 @@ class Fit:
     @property
     def epoch(self) -> int:
         return int(self.curve["epoch"][-1]) if self.points else 0
+
+    @property
+    def whole_epochs(self) -> int:
+        return self.updates // self._batches
 
     @property
     def watched(self) -> "array[float]":
@@ -56,27 +61,39 @@ class Fit:
         peak = self.verdict.peak
         return [] if peak is None else [replica.models[peak] for replica in self.replicas]
 
-    def advance(self) -> None:
-        """Train up to the next point, measure it and judge the curve. The first is at epoch 0."""
-        started, epoch, rule = time.perf_counter(), 0, self._watching.rule
-        if self.points:
-            epoch = self.epoch + self._watching.every
-            if rule.max_epochs and self.epoch < rule.max_epochs:
-                epoch = min(epoch, rule.max_epochs)
+    def advance(self, most_updates: int | None = None) -> None:
+        """Train up to the next point, measure it and judge the curve. The first is at epoch 0.
+
+        With `most_updates`, it may return on the way there.
+        """
+        started, epoch = time.perf_counter(), self._next_epoch()
+        updates = range(self.updates, epoch * self._batches)[:most_updates]
         for replica in self.replicas:
-            replica.train(range(self.epoch, epoch))
-            replica.measure(epoch)
+            replica.train(updates)
+        self.updates = updates.stop
+        if has_arrived := self.updates == epoch * self._batches:
+            for replica in self.replicas:
+                replica.measure(epoch)
+        self.seconds += time.perf_counter() - started
+        if has_arrived:
+            self._add_point(epoch)
+
+    def _next_epoch(self) -> int:
+        if not self.points:
+            return 0
+        epoch, cap = self.epoch + self._watching.every, self._watching.rule.max_epochs
+        return min(epoch, cap) if cap and self.epoch < cap else epoch
+
+    def _add_point(self, epoch: int) -> None:
         point = {
             name: sum(replica.curve[name][-1] for replica in self.replicas) / len(self.replicas)
             for name in self.monitor.metric_names
         }
-        earlier = self.curve["seconds"][-1] if self.points else 0.0
-        point["seconds"] = earlier + time.perf_counter() - started
-        point |= {"epoch": epoch, "updates": epoch * self._batches}
+        point |= {"epoch": epoch, "updates": self.updates, "seconds": self.seconds}
         for name, column in self.curve.items():
             column.append(point[name])
         self._judge()
-        candidates = set(range(self.points - rule.lag, self.points))
+        candidates = set(range(self.points - self._watching.rule.lag, self.points))
         if self.verdict.peak is not None:
             candidates.add(self.verdict.peak)
         for replica in self.replicas:
@@ -91,6 +108,9 @@ class Fit:
             f"curve.{name}": torch.tensor(column, dtype=torch.float64, device="cpu")
             for name, column in self.curve.items()
         }
+        state["position"] = torch.tensor(
+            [self.updates, self.seconds], dtype=torch.float64, device="cpu"
+        )
         for number, replica in enumerate(self.replicas):
             state |= {f"{number}/{name}": t.cpu().clone() for name, t in replica.tensors().items()}
         return state
@@ -98,6 +118,7 @@ class Fit:
     def restore(self, state: dict[str, Tensor]) -> None:
         """Go on from a state that was taken after at least one point."""
         self.curve = {name: array("d", state[f"curve.{name}"].tolist()) for name in self.curve}
+        self.updates, self.seconds = int(state["position"][0]), float(state["position"][1])
         for number, replica in enumerate(self.replicas):
             own = f"{number}/"
             replica.restore({n.removeprefix(own): t for n, t in state.items() if n.startswith(own)})
@@ -105,7 +126,7 @@ class Fit:
 
 
 def training_rows(data: Dataset, training: Training, device: str) -> TrainingRows:
-    values = torch.tensor(data.train.values, device=device)
+    values = rows_on(device, data.train.values)
     neighbours = values.new_zeros((len(values), 0), dtype=torch.int64)
     if data.train.neighbours is not None:
         neighbours = torch.tensor(data.train.neighbours[:, : training.k], device=device)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from rbm_core.annealing import log_mean_weight, standard_error
+from rbm_core.blocks import row_blocks
 from rbm_core.model import Parameters, free_energy, hidden_input, softplus, visible_input
 from rbm_core.sampling import Uniform, bernoulli
 
@@ -15,13 +16,14 @@ STANDARD_ERRORS = 2
 def log_z_floor(model: Parameters, rows: Tensor, particles: int, uniform: Uniform) -> float:
     """A value that log Z is very likely above. It is tight only for a small hidden layer."""
     chosen = (uniform([particles]).double() * len(rows)).long()
-    log_weights = fresh_log_weights(model, rows[chosen], uniform)
+    log_weights = fresh_log_weights(model, rows[chosen].to(model.weights.dtype), uniform)
     return log_mean_weight(log_weights) - STANDARD_ERRORS * standard_error(log_weights)
 
 
 def log_mass(model: Parameters, x: Tensor) -> float:
-    """The part of log Z that the binary rows `x` make up themselves. It is a certain floor."""
-    return float((-free_energy(model, torch.unique(x, dim=0))).logsumexp(0))
+    """The part of log Z that the first block of binary rows makes up. It is a certain floor."""
+    distinct = torch.unique(x[row_blocks(x.shape, len(model.hidden_bias))[0]], dim=0)
+    return float((-free_energy(model, distinct.to(model.weights.dtype))).logsumexp(0))
 
 
 def fresh_log_weights(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:

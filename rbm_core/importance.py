@@ -19,6 +19,7 @@ from rbm_core.effort import Effort
 from rbm_core.model import Parameters, independent_units
 from rbm_core.sampling import seeded_uniform
 from rbm_core.seeds import derive_seed
+from rbm_core.tensors import unit_sums
 
 # The work is cut up in the same way whatever the number of threads, so the result is the same.
 CHAINS_PER_BLOCK = 128
@@ -36,7 +37,7 @@ class Estimate(NamedTuple):
 
 def smoothed_means(x: Tensor) -> Tensor:
     """Base rates for AIS. From the plain means of a few rows, it would start in a corner."""
-    return (x.sum(0) + 1) / (len(x) + 2)
+    return (unit_sums(x) + 1) / (len(x) + 2)
 
 
 @dataclass(frozen=True)

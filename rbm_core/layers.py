@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_core.blocks import Units, row_blocks
+
 Layer = tuple[NDArray[Any], ...]
 """Weights (visible × hidden), the visible bias and the hidden bias."""
 
 
-def features(layers: Sequence[Layer], rows: NDArray[np.float32]) -> NDArray[np.float32]:
+def features(layers: Sequence[Layer], rows: Units) -> Units:
     """E[h|x] of each layer in turn, from the lowest. With no layers, the rows themselves."""
     from scipy.special import expit  # slow to import
 
     for weights, _, hidden_bias in layers:
-        inputs = rows @ weights.astype(np.float32) + hidden_bias.astype(np.float32)
+        inputs = np.empty((len(rows), len(hidden_bias)), np.float32)
+        for block in row_blocks(rows.shape):
+            np.matmul(rows[block], weights.astype(np.float32), out=inputs[block])
+        inputs += hidden_bias.astype(np.float32)
         rows = expit(inputs, out=inputs)
     return rows

@@ -51,7 +51,7 @@ class Likelihoods:
 
     def __init__(self, model: Parameters, x: Tensor, seed: int, annealer: Annealer) -> None:
         self._model, self._x, self._seed, self._annealer = model, x, seed, annealer
-        self._energy = mean_free_energy(model.double(), x.double())
+        self._energy = mean_free_energy(model.double(), x)
         self.smaller_layer = min(model.weights.shape)
 
     def exact(self) -> Likelihood:
@@ -73,7 +73,7 @@ class Likelihoods:
     def floor_against(self, estimate: Likelihood) -> Likelihood | None:
         """The most that the likelihood can be, if the floor under Z shows `estimate` too high."""
         uniform = seeded_uniform(derive_seed(self._seed, "floor"), self._x.device)
-        model, x = self._model.double(), self._x.double()
+        model, x = self._model.double(), self._x
         log_z = max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
         floor = self._from(Estimate(log_z, 0.0), "floor")
         return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from rbm_core.blocks import row_blocks
 from rbm_core.sampling import Uniform, bernoulli
 
 MEAN_CLIP = 1e-3  # keeps the bias of a unit that never changes finite
@@ -52,6 +53,12 @@ def hidden_input(model: Parameters, x: Tensor) -> Tensor:
     return torch.addmm(model.hidden_bias, x, model.weights)
 
 
+def hidden_inputs(model: Parameters, x: Tensor) -> Tensor:
+    """a, for any number of rows of any type."""
+    blocks = row_blocks(x.shape)
+    return torch.cat([hidden_input(model, x[block].to(model.weights.dtype)) for block in blocks])
+
+
 def visible_input(model: Parameters, h: Tensor) -> Tensor:
     """b + Wh."""
     return torch.addmm(model.visible_bias, h, model.weights.T)
@@ -73,7 +80,13 @@ def free_energy(model: Parameters, x: Tensor) -> Tensor:
 
 
 def mean_free_energy(model: Parameters, x: Tensor) -> float:
-    return float(free_energy(model, x).double().mean())
+    return float(free_energies(model, x).double().mean())
+
+
+def free_energies(model: Parameters, x: Tensor) -> Tensor:
+    """F(x) in the model's precision, for any number of rows of any type."""
+    blocks = row_blocks(x.shape, len(model.hidden_bias))
+    return torch.cat([free_energy(model, x[block].to(model.weights.dtype)) for block in blocks])
 
 
 def gibbs_step(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from rbm_core import spacing, xi
 from rbm_core.backend import Backend
 from rbm_core.bhattacharyya import log_bhattacharyya
+from rbm_core.blocks import row_blocks
 from rbm_core.data.coding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import MAX_EXACT_FOR_CURVE
@@ -17,6 +18,7 @@ from rbm_core.pseudo_likelihood import log_pseudo_likelihood
 from rbm_core.sampling import repeating_uniform
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training, Watching, with_term
+from rbm_core.tensors import rows_on
 from rbm_core.tracker import Tracker
 
 MEASURED_PARTNERS = 20  # of each row, where all pairs count
@@ -32,7 +34,7 @@ class Monitor:
         self._lambda = training.lambda_ if watching.includes_term else 0.0
         device = torch.device(backend.device)
         rows = data.measured(watching.rows)
-        self.binary_rows = torch.tensor(fixed_binarisation(rows.values), device=device)
+        self.binary_rows = rows_on(device, fixed_binarisation(rows.values))
         # The same draws at every point, so that a curve moves only when the weights do.
         self._uniform = repeating_uniform(derive_seed(seed, "xi"), device)
         # An uncut run logs every criterion, so that each can be replayed.
@@ -44,9 +46,8 @@ class Monitor:
         self._rows, self._train, self._training = rows, data.train, training
         self._pairs: tuple[Tensor, Tensor, Tensor] | None = None
         if (table := self._fixed_pairs()) is not None:
-            pairs = rows.values, data.train.values, table
-            x, others, neighbours = (torch.tensor(array, device=device) for array in pairs)
-            self._pairs = x, others, neighbours
+            x, others = rows_on(device, rows.values), rows_on(device, data.train.values)
+            self._pairs = x, others, torch.tensor(table, device=device)
 
         is_small = min(data.units, training.hidden_units) <= MAX_EXACT_FOR_CURVE
         self.is_exact = is_small or watching.estimator == "exact"
@@ -62,37 +63,40 @@ class Monitor:
 
     def measure(self, model: Parameters, tracker: Tracker, epoch: int) -> dict[str, float]:
         """Means per row, in nats. Each call moves the tracker on to `model`."""
-        x = self.binary_rows
-        if self.is_exact:
-            energy = mean_free_energy(model.double(), x.double())
-        else:
-            energy = mean_free_energy(model, x)
+        energy = mean_free_energy(model.double() if self.is_exact else model, self.binary_rows)
         estimates = []  # of log Z: the particles' first, the exact one last
         if self._has_particles:
             estimates.append(tracker.follow(model, epoch, self._steps, self._backend))
         if self.is_exact:
             estimates.append(self._backend.exact_log_z(model))
-        h = hidden_from_visible(model, x)
         point = {
             "log_likelihood": -energy - estimates[-1],
             "log_xi_tracked": -energy - (estimates[0] - tracker.log_z0),
-            "log_reconstruction": xi.log_reconstruction(model, x, h),
         }
-        h = h.repeat(spacing.xi_repeats(len(x)), 1)
-        for variant in self._variants:
-            y = xi.VARIANTS[variant](model, h, self._uniform)
-            point[f"log_xi_{variant}"] = xi.log_xi(model, energy, y)
+        for block in row_blocks(self.binary_rows.shape, len(model.hidden_bias)):
+            x = self.binary_rows[block].float()
+            for name, mean in self._row_means(model, x, energy).items():
+                point[name] = point.get(name, 0) + mean * (len(x) / len(self.binary_rows))
         if self._pairs:
             point["log_bhattacharyya"] = self._overlap(model, *self._pairs)
-        if self._is_uncut:
-            point["log_pseudo_likelihood"] = log_pseudo_likelihood(model, x, self._uniform)
-        else:
+        if not self._is_uncut:
             chosen, overlap = (
                 point[f"log_xi_{self._watching.xi}"],
                 point.get("log_bhattacharyya", 0),
             )
             point["log_xi"] = with_term(chosen, overlap, self._lambda)
         return point
+
+    def _row_means(self, model: Parameters, x: Tensor, energy: float) -> dict[str, float]:
+        h = hidden_from_visible(model, x)
+        means = {"log_reconstruction": xi.log_reconstruction(model, x, h)}
+        h = h.repeat(spacing.xi_repeats(len(x)), 1)
+        for variant in self._variants:
+            y = xi.VARIANTS[variant](model, h, self._uniform)
+            means[f"log_xi_{variant}"] = xi.log_xi(model, energy, y)
+        if self._is_uncut:
+            means["log_pseudo_likelihood"] = log_pseudo_likelihood(model, x, self._uniform)
+        return means
 
     def _fixed_pairs(self) -> NDArray[np.int64] | None:
         if self._training.pairs == "all" and self._rows.labels is not None:

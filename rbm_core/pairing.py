@@ -25,7 +25,9 @@ class Pairing:
         """Hard pairs come from earlier weights, so they are part of the state."""
         return {"hard_pairs": self._table} if self._kind == "hard" else {}
 
-    def stretches(self, epochs: range, model: Parameters) -> Iterator[tuple[range, Tensor]]:
+    def stretches(
+        self, epochs: range, model: Parameters, has_begun: bool = False
+    ) -> Iterator[tuple[range, Tensor]]:
         """Runs of epochs, each with its table. The caller trains `model` on one before the next."""
         if self._kind == "nearest":
             yield epochs, self._table
@@ -35,7 +37,7 @@ class Pairing:
             if self._others:  # an epoch visits each row once, so one partner is enough
                 drawn = self._others.draw(1, derive_seed(self._seed, epoch))
                 self._table = torch.tensor(drawn, device=self._table.device)
-            elif epoch and epoch % every == 0:
+            elif epoch and epoch % every == 0 and not has_begun:
                 found = hard_pairs(model, self._train, self._train, self._table.shape[1])
                 self._table.copy_(torch.from_numpy(found))
             yield range(epoch, epoch + 1), self._table

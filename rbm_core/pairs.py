@@ -3,11 +3,12 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from rbm_core.blocks import Units
 from rbm_core.data.dataset import Rows
 from rbm_core.data.neighbours import NeighbourSearch
-from rbm_core.model import Parameters, hidden_input
+from rbm_core.model import Parameters, hidden_inputs
+from rbm_core.tensors import rows_on
 
 
 class OtherClasses:
@@ -33,8 +34,8 @@ def hard_pairs(model: Parameters, rows: Rows, train: Rows, k: int) -> NDArray[np
     return search.nearest(own, rows.classes, k)
 
 
-def _angles(model: Parameters, values: NDArray[np.float32]) -> NDArray[np.float32]:
+def _angles(model: Parameters, values: Units) -> NDArray[np.float32]:
     """θ = arcsin √E[h|x], centred. Log overlap is Σ log cos(θ − θ′), or about −‖θ − θ′‖² / 2."""
-    a: Tensor = hidden_input(model, torch.tensor(values, device=model.weights.device))
+    a = hidden_inputs(model, rows_on(model.weights.device, values))
     # A model that has diverged is still asked, until its next point is measured.
     return (torch.atan(torch.exp(a / 2)) - torch.pi / 4).nan_to_num().cpu().numpy()

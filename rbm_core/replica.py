@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 from rbm_core.tracker import Tracker
-from rbm_core.training import TrainingRows
+from rbm_core.training import TrainingRows, batch_count
 
 # Gradients are bounded, so a blow-up seldom reaches infinity. No useful parameter comes near this.
 DIVERGED_ABOVE = 1000.0
@@ -44,11 +45,17 @@ class Replica:
     def model(self) -> Parameters:
         return self._state.kept
 
-    def train(self, epochs: range) -> None:
-        seed = derive_seed(self.seed, "training")
-        for stretch, pairs in self._pairing.stretches(epochs, self._state.model):
-            rows = self._rows._replace(neighbours=pairs)
-            self._backend.train_epochs(self._state, rows, self._training, seed, stretch)
+    def train(self, updates: range) -> None:
+        """Updates count from 0, through all epochs. How they are cut up changes nothing."""
+        seed, count = derive_seed(self.seed, "training"), batch_count(self._rows, self._training)
+        for epochs, batches in _by_epoch(updates, count):
+            for stretch, pairs in self._pairing.stretches(
+                epochs, self._state.model, has_begun=batches.start > 0
+            ):
+                rows = self._rows._replace(neighbours=pairs)
+                self._backend.train_epochs(
+                    self._state, rows, self._training, seed, stretch, batches
+                )
 
     def measure(self, epoch: int) -> None:
         if all(tensor.abs().max() <= DIVERGED_ABOVE for tensor in self._state.model):
@@ -70,6 +77,8 @@ class Replica:
             named |= {f"kept.{index}.{name}": tensor for name, tensor in model._asdict().items()}
         for name, column in self.curve.items():
             named[f"curve.{name}"] = torch.tensor(column, dtype=torch.float64, device="cpu")
+        for name, tensor in self._tracker.particles.model._asdict().items():
+            named[f"particles.{name}"] = tensor
         named["particles.states"] = self._tracker.particles.states
         named["particles.log_weights"] = self._tracker.particles.log_weights
         return named
@@ -84,6 +93,18 @@ class Replica:
             for index in kept
         }
         self.curve = {name: array("d", saved[f"curve.{name}"].tolist()) for name in self.curve}
+        followed = Parameters(*(saved[f"particles.{name}"] for name in Parameters._fields))
         self._tracker.particles = Particles(
-            self.model.clone(), saved["particles.states"], saved["particles.log_weights"]
+            followed, saved["particles.states"], saved["particles.log_weights"]
         )
+
+
+def _by_epoch(updates: range, count: int) -> Iterator[tuple[range, range]]:
+    """Epochs and their batches: the rest of one epoch, whole ones, and the start of the next."""
+    position = updates.start
+    while position < updates.stop:
+        (epoch, first), left = divmod(position, count), updates.stop - position
+        epochs = 1 if first else max(1, left // count)
+        batches = range(first, min(count, first + left))
+        yield range(epoch, epoch + epochs), batches
+        position += epochs * len(batches)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rbm_core.model import Parameters, independent_units
 from rbm_core.settings import Training
+from rbm_core.tensors import unit_sums
 
 
 class State(NamedTuple):
@@ -38,12 +39,13 @@ class State(NamedTuple):
 def initial_state(x: Tensor, settings: Training, seed: int) -> State:
     # Drawn on the CPU, so that a seed gives the same start on every device.
     generator = torch.Generator("cpu").manual_seed(seed)
+    means = x.mean(0) if x.is_floating_point() else unit_sums(x) / len(x)
 
     def noise(like: Tensor) -> Tensor:
         normal = torch.randn(like.shape, generator=generator, device="cpu")
-        return settings.initial_weights * normal.to(x)
+        return settings.initial_weights * normal.to(means)
 
-    model = independent_units(x.mean(0), settings.hidden_units)
+    model = independent_units(means, settings.hidden_units)
     if settings.initial_biases == "random":
         model = Parameters(*map(noise, model))
     else:
@@ -59,7 +61,7 @@ def initial_state(x: Tensor, settings: Training, seed: int) -> State:
         velocity=model.zeros(),
         average=model.clone() if settings.averaging else unused,
         fast=model.zeros() if settings.sampler == "fpcd" else unused,
-        chains=(chains < 0.5).to(x),
-        visible_offset=x.mean(0),
+        chains=(chains < 0.5).to(means),
+        visible_offset=means,
         hidden_offset=torch.sigmoid(model.hidden_bias),
     )

@@ -18,12 +18,17 @@ from rbm_core.state import State
 OFFSET_RATE = 0.01  # how fast the hidden offsets follow the batches' means
 # An average remembers at most this share of the updates so far, or it would lag early in training.
 LONGEST_MEMORY = 0.1
+ALL_BATCHES = range(2**62)
 
 
 class TrainingRows(NamedTuple):
-    values: Tensor  # float32, in 0..1
+    values: Tensor  # float32 in 0..1, or 0/1 as uint8
     neighbours: Tensor  # rows × k indices into `values`. It has no columns without labels
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
+
+
+def batch_count(rows: TrainingRows, settings: Training) -> int:
+    return math.ceil(len(rows.values) / settings.batch_size)
 
 
 def gradient(
@@ -32,7 +37,8 @@ def gradient(
     """CD − λ∇B − decay·W over a batch. It moves the chains and the offsets on."""
 
     def present(indices: Tensor) -> Tensor:
-        return bernoulli(rows.values[indices], uniform) if rows.sampled else rows.values[indices]
+        values = rows.values[indices].to(state.model.weights.dtype)
+        return bernoulli(values, uniform) if rows.sampled else values
 
     likelihood_weight, term_weight = term_weights(settings.lambda_)
     x = present(batch)
@@ -98,12 +104,22 @@ def update(
 
 
 def train_epochs(
-    state: State, rows: TrainingRows, settings: Training, seed: int, epochs: range
+    state: State,
+    rows: TrainingRows,
+    settings: Training,
+    seed: int,
+    epochs: range,
+    batches: range = ALL_BATCHES,
 ) -> None:
-    """Train in place. An epoch's random numbers depend on the seed and its own number alone."""
-    batches = math.ceil(len(rows.values) / settings.batch_size)
+    """Train in place, on these batches of each epoch.
+
+    A batch's random numbers depend on the seed and its own place alone.
+    """
+    device, count = rows.values.device, batch_count(rows, settings)
     for epoch in epochs:
-        uniform = seeded_uniform(derive_seed(seed, epoch), rows.values.device)
-        order = torch.argsort(uniform([len(rows.values)]), stable=True)
-        for index, batch in enumerate(torch.split(order, settings.batch_size)):
-            update(state, rows, batch, epoch * batches + index + 1, settings, uniform)
+        draws = seeded_uniform(derive_seed(seed, epoch), device)([len(rows.values)])
+        order = torch.argsort(draws, stable=True)
+        for index in range(batches.start, min(batches.stop, count)):
+            batch = order[index * settings.batch_size : (index + 1) * settings.batch_size]
+            uniform = seeded_uniform(derive_seed(seed, epoch, index), device)
+            update(state, rows, batch, epoch * count + index + 1, settings, uniform)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rbm_core.errors import InputError
-    from sweeps.api import run
+    from sweeps.api import resume, run
     from sweeps.export import to_sequential
     from sweeps.results import Sweep, load
     from sweeps.stopper import XiPeakStopper
 
-__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "run", "to_sequential"]
+__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "resume", "run", "to_sequential"]
 
 # Imported on first use, so that the command line doesn't wait for Ray.
 _HOMES = {
@@ -18,6 +18,7 @@ _HOMES = {
     "Sweep": "sweeps.results",
     "XiPeakStopper": "sweeps.stopper",
     "load": "sweeps.results",
+    "resume": "sweeps.api",
     "run": "sweeps.api",
     "to_sequential": "sweeps.export",
 }

@@ -19,4 +19,12 @@ Out = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="A new folder or s3:// URI. Default: runs/NAME-ID."),
 ]
+Address = Annotated[
+    str | None,
+    typer.Option(metavar="RAY", help="A Ray cluster to join. Its nodes must all see the folder."),
+]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A sweep folder, or its s3:// URI.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="If --out holds this sweep already, go on with it.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]

@@ -12,8 +12,9 @@ import typer
 
 from rbm_core.effort import THOROUGH, Effort
 from rbm_core.errors import InputError
-from sweeps.arguments import AsJson, ConfigArgument, Out, Overrides
+from sweeps.arguments import Address, AsJson, ConfigArgument, Folder, Out, Overrides, Resume
 from sweeps.process_state import ENDING_SIGNALS
+from sweeps.storage import full_disk
 from sweeps.submission import commands as cluster_commands
 
 if TYPE_CHECKING:
@@ -54,23 +55,51 @@ def run(
     config: ConfigArgument,
     overrides: Overrides = None,
     out: Out = None,
-    address: Annotated[
-        str | None,
-        typer.Option(metavar="RAY", help="A Ray cluster to join. Its nodes must all see --out."),
-    ] = None,
+    address: Address = None,
+    resume: Resume = False,
 ) -> None:
     """Run a sweep."""
     from sweeps import api
 
-    _conclude(api.run(config, overrides or (), out=out, address=address))
+    _conclude(api.run(config, overrides or (), out=out, address=address, resume=resume))
+
+
+@app.command(epilog="Example: rbm-sweep resume runs/mine --trials 100")
+def resume(
+    folder: Folder,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Budgets, resources, or where data now is."),
+    ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="How many in all.")] = None,
+    address: Address = None,
+) -> None:
+    """Finish a sweep that was cut short, or grow one."""
+    from sweeps import api
+
+    _conclude(api.resume(folder, overrides or (), trials=trials, address=address))
 
 
 @app.command(epilog="Example: rbm-sweep train shifter trial.learning_rate=0.1 trial.weight_decay=0")
 def train(config: ConfigArgument, overrides: Overrides = None, out: Out = None) -> None:
-    """Run one trial, without Ray. It takes no ranges or lists."""
+    """Run one trial, without Ray. With DIR/trials/N as CONFIG, repeat that trial exactly."""
     from sweeps import api
 
     _conclude(api.train(config, overrides or (), out))
+
+
+@app.command(epilog="Example: rbm-sweep sync runs/mine --store http://127.0.0.1:5000")
+def sync(
+    folder: Folder,
+    store: Annotated[
+        str | None, typer.Option(metavar="URI", help="Default: the one that the folder records.")
+    ] = None,
+) -> None:
+    """Bring MLflow up to date from a sweep folder."""
+    from sweeps.display import printable
+    from sweeps.tracking.syncing import sync_folder
+
+    print(printable(sync_folder(folder, store)))
 
 
 @app.command()
@@ -214,17 +243,20 @@ def _conclude(sweep: "Sweep") -> None:
     console, folder = plain_console(), folder_of(sweep)
     print_leaderboard(console, folder, LEADERBOARD_ROWS)
     manifest = folder.read_manifest()
-    if "mlflow_run_id" in manifest:
+    if manifest.get("mlflow_run_id") and manifest["mlflow_uri"]:
         console.print(f"MLflow UI:  {printable(how_to_open(Store(manifest['mlflow_uri'])))}")
-    if sweep.best_trial_id is None:
-        failures = [record.error for record in folder.read_records() if record.error]
-        cause = (
-            f"{failures[0]}. See {short_path(folder.log)}."
-            if failures
-            else "Training diverged. Lower trial.learning_rate, trial.lambda or trial.momentum."
-        )
-        _complain(f"no trial gave a usable model. {cause}")
-        raise typer.Exit(FAILURE)
+    ending = folder.read_ending()
+    if sweep.best_trial_id is not None and ending != "failures":
+        return
+    fault = "trials keep failing" if ending == "failures" else "no trial gave a usable model"
+    if failures := [record.error for record in folder.read_records() if record.error]:
+        cause = f"{failures[-1]}. See {short_path(folder.log)}."
+    elif ending == "max_time":
+        cause = "None finished within search.max_time. Raise it, and resume."
+    else:
+        cause = "Training diverged. Lower trial.learning_rate, trial.lambda or trial.momentum."
+    _complain(f"{fault}. {cause}")
+    raise typer.Exit(FAILURE)
 
 
 def _complain(message: object) -> None:
@@ -249,8 +281,8 @@ def exit_statuses() -> Iterator[None]:
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    except OSError as error:  # such as a full disk
-        _complain(error)
+    except OSError as error:
+        _complain(f"{error}. {full_disk.FIX}" if full_disk.is_full_disk(error) else error)
         sys.exit(FAILURE)
 
 

@@ -1,7 +1,11 @@
 """How figures and users' text are written in the terminal."""
 
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +69,18 @@ def print_table(
 def printable(text: object) -> str:
     """Users' text can't move the cursor or change colours."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # a terminal that has gone must not cost the sweep
+        plain_console(stderr=True).print(printable(line))
+
+
+def command_line(*arguments: str | Place) -> str:
+    """Ready to paste. Under `make sweep`, the environment's folder is not on PATH."""
+    script = Path(sys.executable).with_name("rbm-sweep")
+    command = "rbm-sweep" if shutil.which("rbm-sweep") or not script.exists() else shortened(script)
+    return printable(shlex.join(map(str, (command, *arguments))))
 
 
 def short_path(place: Place) -> str:

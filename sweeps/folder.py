@@ -1,16 +1,16 @@
 """The sweep folder, which is the truth about a sweep. docs/sweep-folder.md gives its format."""
 
-import json
-import os
-import secrets
+import itertools
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rbm_core.errors import InputError
+from sweeps.claiming import MANIFEST, is_false_start, new_folder
 from sweeps.records import TrialRecord
+from sweeps.storage import documents
 from sweeps.storage.places import (
     Named,
     Place,
@@ -19,91 +19,27 @@ from sweeps.storage.places import (
     s3_faults_explained,
     write_atomically,
 )
-from sweeps.storage.s3 import S3Path
+from sweeps.storage.wholeness import is_whole
 
 FORMAT_VERSION = 1
-DEFAULT_PARENT = Path("runs")
-PARENT_VARIABLE = "RBM_SWEEP_RUNS"
-MAX_NAME_LENGTH = 60
 
+Ending = Literal["complete", "max_time", "failures", "interrupted", "error"]
 
-def _write_json(path: Place, document: dict[str, Any]) -> None:
-    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
-    write_atomically(path, f"{text}\n".encode())
-
-
-def _read_json(path: Place) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path} can't be read ({error}). Restore it from a copy.") from None
+_manifest_lock = threading.Lock()  # MLflow's writer notes its ids from a thread of its own
 
 
 def _read_record(path: Place) -> TrialRecord:
+    fix = "`rbm-sweep resume` makes that trial again."
     try:
-        return TrialRecord.from_json(_read_json(path))
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path} is incomplete ({error}). Restore it from a copy.") from None
-
-
-def new_sweep_id() -> str:
-    """Sorts by time, and differs between sweeps that start together."""
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-
-
-def default_name(name: str, sweep_id: str) -> str:
-    safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
-    return f"{safe_name}-{sweep_id}"
-
-
-def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = None) -> Place:
-    """`out`, which must be new or empty, or else runs/NAME-ID."""
-    if out:
-        setting, place = "--out", place_of(out, "--out")
-    else:
-        parent = os.environ.get(PARENT_VARIABLE)
-        setting = PARENT_VARIABLE if parent else "--out"
-        place = place_of(parent or DEFAULT_PARENT, setting) / default_name(name, sweep_id)
-    if isinstance(place, S3Path):
-        with s3_faults_explained(place, setting):
-            is_ours = _claim_prefix(place, sweep_id)
-    else:
-        is_ours = _claim_directory(place, claim, setting)
-    if not is_ours:
-        raise InputError(f"--out: {place} is not empty, and is left as it is. Choose a new folder.")
-    return place
-
-
-def _claim_directory(path: Path, claim: str | None, setting: str) -> bool:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        if any(path.iterdir()):
-            return False
-        if claim:
-            (path / claim).mkdir()  # of two sweeps that race for the folder, one fails here
-    except OSError as error:
-        raise InputError(
-            f"{setting}: {path} can't be made ({error.strerror}). Choose another folder."
-        ) from None
-    return True
-
-
-def _claim_prefix(place: S3Path, sweep_id: str) -> bool:
-    """Each sweep leaves a mark and then looks, so of two that race, at most one goes on."""
-    if place.is_file() or place.iterdir():
-        return False
-    mark = place / f".claim-{sweep_id}"
-    mark.write_bytes(b"")
-    if place.iterdir() == [mark]:
-        return True
-    mark.unlink()
-    return False
+        return TrialRecord.from_json(documents.read(path, fix))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is incomplete ({error}). {fix}") from None
 
 
 def _sweeps_inside(place: Place) -> list[Place]:
     """The newest comes last. On S3 that is judged by name."""
     inside = [entry for entry in place.iterdir() if entry.is_dir()] if place.is_dir() else []
-    found: list[Place] = [entry for entry in inside if (entry / "sweep.json").is_file()]
+    found: list[Place] = [entry for entry in inside if (entry / MANIFEST).is_file()]
     return sorted(found, key=lambda p: (p.stat().st_mtime if isinstance(p, Path) else 0, p.name))
 
 
@@ -125,10 +61,14 @@ class SweepFolder:
                 with suppress(PermissionError):
                     if inside := _sweeps_inside(place):
                         fix = f"Did you mean {inside[-1]}?"
+                    elif is_false_start(place):
+                        fix = "It was cut short at its very start. Repeat `run`, with --resume."
                 raise InputError(
                     f"{place} is not a sweep folder, since it has no sweep.json. {fix}"
                 )
         version = folder.read_manifest().get("format_version")
+        if not isinstance(version, int):
+            raise InputError(f"{place}: its sweep.json is not a sweep's. Give another folder.")
         if version != FORMAT_VERSION:
             raise InputError(
                 f"{place} has format version {version}, and this rbm-sweep reads {FORMAT_VERSION}. "
@@ -136,24 +76,17 @@ class SweepFolder:
             )
         return folder
 
-    def discard(self) -> None:
-        """Empty a folder in which no trial has started, so that it can be named again."""
-        for entry in self.path.iterdir():
-            if isinstance(entry, Path) and entry.is_dir():
-                entry.rmdir()
-            else:
-                entry.unlink()
-        if isinstance(self.path, Path):
-            with suppress(OSError):  # it may be the working folder, or a mount
-                self.path.rmdir()
-
     @property
     def is_visible(self) -> bool:
         return self._manifest.is_file()
 
     @property
     def _manifest(self) -> Place:
-        return self.path / "sweep.json"
+        return self.path / MANIFEST
+
+    @property
+    def config(self) -> Place:
+        return self.path / "sweep.yaml"
 
     @property
     def best_model(self) -> Place:
@@ -184,6 +117,9 @@ class SweepFolder:
     def model(self, trial_id: int, replica: int = 0) -> Place:
         return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
 
+    def record(self, trial_id: int) -> Place:
+        return self._trial(trial_id) / "trial.json"
+
     def state(self, trial_id: int) -> Place:
         return self._trial(trial_id) / "state.safetensors"
 
@@ -194,29 +130,66 @@ class SweepFolder:
         return self.path / self.shelf / str(trial_id)
 
     def read_manifest(self) -> dict[str, Any]:
-        return _read_json(self._manifest)
+        return documents.read(self._manifest, "Restore it from a backup.")
 
     def read_objectives(self) -> list[str]:
         manifest = self.read_manifest()
         return list(manifest.get("objectives", [manifest["objective"]]))
 
+    def read_config_text(self) -> str:
+        """As the sweep last ran. Users may edit sweep.yaml, which is its copy."""
+        return str(self.read_manifest().get("config") or self.config.read_bytes().decode())
+
+    def read_ending(self) -> Ending | None:
+        """None while it runs, and after its driver was killed."""
+        ending: Ending | None = self.read_manifest().get("ending", "complete")
+        return ending
+
     def read_assessment(self) -> dict[str, Any] | None:
-        return _read_json(self._assessment) if self._assessment.exists() else None
+        fix = "`rbm-sweep resume` makes it again."
+        return documents.read(self._assessment, fix) if self._assessment.exists() else None
 
     def write_assessment(self, assessment: dict[str, Any]) -> None:
-        _write_json(self._assessment, assessment)
+        documents.write(self._assessment, assessment)
+
+    def set_assessment_aside(self) -> None:
+        """It is of a winner that may not stay one. It is kept, since it may have been quoted."""
+        if not self._assessment.exists():
+            return
+        shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
+        shelf = next(shelf for shelf in shelves if not shelf.exists())
+        for place in filter(lambda p: p.exists(), (self.test_predictions, self._assessment)):
+            write_atomically(shelf / place.name, place.read_bytes())
+            place.unlink()
 
     def update_manifest(self, entries: dict[str, Any]) -> None:
-        old = (
-            self.read_manifest() if self._manifest.exists() else {"format_version": FORMAT_VERSION}
-        )
-        _write_json(self._manifest, old | entries)
+        with _manifest_lock:
+            old = self.read_manifest() if self._manifest.exists() else {}
+            if (new := {"format_version": FORMAT_VERSION} | old | entries) != old:
+                documents.write(self._manifest, new, with_copy=True)
 
     def write_record(self, record: TrialRecord) -> None:
-        _write_json(self._trial(record.trial_id) / "trial.json", record.to_json())
+        is_progress = not record.has_ended and record.last_epoch is not None
+        documents.write(self.record(record.trial_id), record.to_json(), with_copy=not is_progress)
+
+    def trial_ids(self) -> list[int]:
+        shelf = self.path / self.shelf
+        names = [trial.name for trial in shelf.iterdir()] if shelf.is_dir() else []
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def read_record(self, trial_id: int) -> TrialRecord | None:
+        return next(iter(read_present(_read_record, [self.record(trial_id)])), None)
 
     def read_records(self) -> list[TrialRecord]:
-        shelf = self.path / self.shelf
-        trials = shelf.iterdir() if shelf.is_dir() else []
-        records = read_present(_read_record, [trial / "trial.json" for trial in trials])
-        return sorted(records, key=lambda record: record.trial_id)
+        return read_present(_read_record, list(map(self.record, self.trial_ids())))
+
+    def has_result(self, record: TrialRecord) -> bool:
+        """Whether the trial came to its stop, and its curve and its models are all here."""
+        models = (self.model(record.trial_id, n) for n in range(len(record.replica_scores)))
+        files = self.curve(record.trial_id), *models
+        return record.status in ("finished", "diverged") and all(map(is_whole, files))
+
+    def restore_from_copies(self) -> list[Place]:
+        """Returns the files that were damaged."""
+        places = self._manifest, *map(self.record, self.trial_ids())
+        return [place for place in places if documents.restore(place)]

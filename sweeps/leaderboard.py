@@ -8,6 +8,7 @@ from rich.console import Console
 from sweeps.assessment.text import print_assessment
 from sweeps.display import (
     SHORT_NAMES,
+    command_line,
     print_table,
     printable,
     rerun_text,
@@ -21,6 +22,13 @@ from sweeps.records import TrialRecord, spell_infinity
 from sweeps.tables import trial_rows
 
 ROW_NAMES = {"train": "training", "valid": "validation"}
+ENDINGS = {
+    None: "It has not ended. If it no longer runs: {resume}",
+    "max_time": "It ended at search.max_time. To go on: {resume} search.max_time=MORE",
+    "failures": "It ended early, since trials kept failing. Once that is mended: {resume}",
+    "interrupted": "It was interrupted. To go on: {resume}",
+    "error": "It ended with an error. To go on: {resume}",
+}
 
 
 def summary(folder: SweepFolder) -> dict[str, Any]:
@@ -32,6 +40,7 @@ def summary(folder: SweepFolder) -> dict[str, Any]:
         "path": str(folder.path),
         "objective": manifest["objective"],
         "objectives": objectives,
+        "ending": folder.read_ending(),
         "best_trial_id": best.trial_id if best else None,
         "best_model_path": str(folder.best_model) if best else None,
         "raw_input_validation_error": manifest.get("raw_input_validation_error"),
@@ -46,8 +55,9 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     records = ranked(folder.read_records(), objectives)
     reasons = Counter(record.stop_reason or record.status for record in records)
     tally = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+    asked = f" of {manifest['trials']}" if manifest["trials"] else ""
     console.print(
-        f"\n{printable(manifest['name'])}: {len(records)} of {manifest['trials']} trials, "
+        f"\n{printable(manifest['name'])}: {len(records)}{asked} trials, "
         f"ranked by {objectives[0]}" + (f" ({tally})" if tally else ""),
         style="bold",
     )
@@ -69,6 +79,8 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
             console.print(f"The same SVM on the raw input has a validation error of {raw:.2%}.")
     for caveat in manifest.get("caveats", ()):
         console.print(printable(caveat), style="bold")
+    if remark := ENDINGS.get(folder.read_ending()):
+        console.print(remark.format(resume=command_line("resume", folder.path)))
     if best:
         console.print(f"\nBest model: {short_path(folder.best_model)} (trial {best.trial_id})")
 

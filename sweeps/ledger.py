@@ -3,17 +3,17 @@
 import bisect
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from rbm_core.peak import StopReason
 from sweeps.credentials import without_credentials
 from sweeps.folder import SweepFolder
-from sweeps.ranking import best_of, pareto_front
+from sweeps.ranking import best_of
 from sweeps.records import Curve, TrialRecord
 from sweeps.storage.backlog import Backlog
-from sweeps.storage.places import write_atomically, write_parquet
+from sweeps.storage.places import Place, write_atomically, write_parquet
 from sweeps.tables import curve_table, curves_table, trials_table
 
 logger = logging.getLogger(__name__)
@@ -34,9 +34,10 @@ class Ledger:
         objectives: Sequence[str],
         listeners: Sequence[Listener],
         warn: Callable[[str], None] = logger.warning,
+        earlier: Iterable[TrialRecord] = (),
     ) -> None:
         self.folder = folder
-        self.records: dict[int, TrialRecord] = {}
+        self.records = {record.trial_id: record for record in earlier}
         self._objectives, self._listeners = objectives, listeners
         self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
         self._written_at: dict[int, float] = {}
@@ -48,13 +49,12 @@ class Ledger:
     def best(self) -> TrialRecord | None:
         return best_of(self.records.values(), self._objectives)
 
-    @property
-    def front(self) -> list[TrialRecord]:
-        return pareto_front(self.records.values(), self._objectives)
-
     def catch_up(self) -> bool:
         """Whether the folder has all that has been told so far."""
         return self._backlog.catch_up()
+
+    def keep(self, place: Place, content: bytes) -> None:
+        self._backlog.add(place, lambda: write_atomically(place, content))
 
     def propose(self, record: TrialRecord) -> None:
         self._write(record)
@@ -91,7 +91,7 @@ class Ledger:
         """Write how far each unfinished trial came, and the derived files."""
         records = list(self.records.values())
         for record in records:
-            if record.status == "unfinished":
+            if record.trial_id in self._curves:
                 self._keep_cut_short(record)
         self._save_best()
         self._backlog.finish()
@@ -127,7 +127,9 @@ class Ledger:
 
     def _write_progress(self, record: TrialRecord) -> None:
         started = time.monotonic()
-        if started > max(self._written_at[record.trial_id] + RECORD_SECONDS, self._rest_until):
+        if started > max(
+            self._written_at.get(record.trial_id, 0) + RECORD_SECONDS, self._rest_until
+        ):
             self._write(record)
             self._rest_until = started + (time.monotonic() - started) / MAX_SHARE_FOR_PROGRESS
 

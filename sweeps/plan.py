@@ -1,7 +1,7 @@
 """A config checked against its data, with every default filled in. It starts nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -22,9 +22,12 @@ from sweeps.config.space import Range, Section, choices, is_searched, largest
 from sweeps.credentials import without_evident_secrets
 from sweeps.grid import grid_points
 from sweeps.paths import file_name
+from sweeps.records import TrialRecord
 from sweeps.sources import load_data
 
 Filled = TypeVar("Filled", bound=Section)
+
+ENDLESS = 2**31
 
 # What is searched when CONFIG is a data file.
 STARTER_SEARCH: dict[str, Any] = {
@@ -41,10 +44,11 @@ class Plan:
     data: Loaded
     name: str
     objectives: list[Objective]  # the first one ranks the trials
-    trials: int
+    trials: int | None  # None is as many as search.max_time allows
     watching: Watching
     classifier: Grid
     table: Layout | None
+    is_single: bool = False  # `train` runs it, without Ray
 
     @property
     def can_classify(self) -> bool:
@@ -68,6 +72,20 @@ class Plan:
 
     def settings_with(self, chosen: dict[str, Any]) -> dict[str, Any]:
         return self.config.trial.with_values(chosen, len(self.data.dataset.train.values))
+
+    def draw_of(self, trial_id: int) -> int:
+        """The cells of a table's round share their draws and their seed."""
+        return self.table.round_of(trial_id) if self.table else trial_id
+
+    def new_record(self, trial_id: int, chosen: dict[str, Any]) -> TrialRecord:
+        drawn = TrialRecord.new(
+            self.config.seed, self.draw_of(trial_id), self.settings_with(chosen)
+        )
+        seed = self.config.trial_seed
+        return replace(drawn, trial_id=trial_id, seed=drawn.seed if seed is None else seed)
+
+    def trials_left(self, records: Iterable[TrialRecord]) -> int:
+        return (self.trials or ENDLESS) - sum(record.has_ended for record in records)
 
     @property
     def notes(self) -> list[str]:
@@ -104,7 +122,7 @@ def plan_sweep(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
     if is_bare_data(source) and (labels := data.dataset.train.labels) is not None:
         k = [k for k in STARTER_K if k <= most_neighbours(labels)] or 1
         config = load_config(source, overrides, STARTER_SEARCH | {"lambda": STARTER_LAMBDA, "k": k})
-    return _plan(config, data)
+    return plan_of(config, data)
 
 
 def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
@@ -120,7 +138,31 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     search = _filled(config.search, trials=1, assess=bool(config.search.assess))
     if search.method == "table":
         search = _filled(search, method="grid", per_cell=None)
-    return _plan(_filled(config, search=search), load_data(config.data))
+    return replace(plan_of(_filled(config, search=search), load_data(config.data)), is_single=True)
+
+
+def resized(plan: Plan, trials: int) -> Plan:
+    search, table = plan.config.search, plan.table
+    if trials < 1:
+        raise InputError(f"--trials: must be at least 1, not {trials}.")
+    if trials == plan.trials:
+        return plan
+    if search.method == "grid":
+        raise InputError(
+            f"--trials: a grid has one trial for each of its {plan.trials} points, so it can't "
+            "grow. Start a new sweep with longer lists."
+        )
+    if table is None:
+        return replace(
+            plan, config=_filled(plan.config, search=_filled(search, trials=trials)), trials=trials
+        )
+    if trials % (cells := len(table.cells)):
+        raise InputError(
+            f"--trials: a table gives each of its {cells} cells the same number of trials. "
+            f"Ask for a multiple, such as {math.ceil(trials / cells) * cells}."
+        )
+    config = _filled(plan.config, search=_filled(search, per_cell=trials // cells))
+    return replace(plan, config=config, trials=trials, table=lay_out(config))
 
 
 def name_of(config: Config) -> str:
@@ -154,7 +196,7 @@ def _typical(setting: Any) -> str:
     return str(round(middle)) if isinstance(setting.low, int) else f"{middle:.2g}"
 
 
-def _plan(config: Config, data: Loaded) -> Plan:
+def plan_of(config: Config, data: Loaded) -> Plan:
     name = name_of(config)
     trial = _with_pairs(config.trial, data.dataset)
     search, objectives = config.search, _objectives(config, data.dataset)
@@ -258,7 +300,7 @@ def _with_pairs(trial: Trial, data: Dataset) -> Trial:
     return _filled(trial, k=k or min(DEFAULT_K, available))
 
 
-def _trials(config: Config, table: Layout | None) -> int:
+def _trials(config: Config, table: Layout | None) -> int | None:
     asked = config.search.trials
     if table:
         if asked and asked != table.trials:
@@ -270,7 +312,7 @@ def _trials(config: Config, table: Layout | None) -> int:
     if config.search.per_cell:
         raise InputError("search.per_cell: only a table has cells. Set search.method=table.")
     if config.search.method != "grid":
-        return asked or DEFAULT_TRIALS
+        return asked or (None if config.search.max_time else DEFAULT_TRIALS)
     size = len(grid_points(config.trial))
     if asked and asked < size:
         raise InputError(

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sweeps.credentials import without_credentials
@@ -55,10 +55,15 @@ class _Discreet(logging.Formatter):
         return without_credentials(super().format(record))
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """On a full disk, each line would print a traceback."""
+
+
 @contextmanager
 def logging_to(path: Path) -> Iterator[None]:
     """Send the libraries' chatter to a file. Import them first, since that resets their loggers."""
-    handler = logging.FileHandler(path, encoding="utf-8")
+    handler = _LogFile(path, encoding="utf-8")
     handler.setFormatter(_Discreet("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     loggers = [logging.getLogger(name) for name in LIBRARY_LOGGERS]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
@@ -68,5 +73,7 @@ def logging_to(path: Path) -> Iterator[None]:
         yield
     finally:
         for logger, (handlers, propagate) in zip(loggers, before, strict=True):
-            logger.handlers, logger.propagate = handlers, propagate
-        handler.close()
+            if logger.handlers == [handler]:  # else its library has been imported since
+                logger.handlers, logger.propagate = handlers, propagate
+        with suppress(OSError):
+            handler.close()

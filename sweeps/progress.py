@@ -10,10 +10,12 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from rbm_core.errors import InputError
 from sweeps.credentials import without_evident_secrets
 from sweeps.display import (
     CLUSTER_LINE,
     FOLDER_LINE,
+    command_line,
     likelihood_text,
     plain_console,
     printable,
@@ -32,8 +34,15 @@ LOG_LINE_SECONDS = 30
 
 
 class Progress:
-    def __init__(self, plan: Plan, folder: SweepFolder, store: Store | None = None) -> None:
-        self._plan, self._folder, self._store = plan, folder, store
+    def __init__(
+        self,
+        plan: Plan,
+        folder: SweepFolder,
+        store: Store | None = None,
+        address: str | None = None,
+    ) -> None:
+        self._plan, self._folder, self._store, self._address = plan, folder, store, address
+        self._total = "" if plan.trials is None else f"/{plan.trials}"
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
@@ -47,16 +56,16 @@ class Progress:
         rows += f" and {len(data.valid.values):,} validation" if data.valid else ""
         classes = f", {len(plan.data.classes)} classes" if plan.data.classes else ", no labels"
         low, high = data.coding.range
-        self._say(
+        self.say(
             f"{plan.name}: {rows} rows, {data.coding.units} units in {low:g}..{high:g}{classes}"
         )
         for note in plan.notes:
-            self._say(note)
+            self.say(note)
         for warning in plan.warnings:
             self.warn(warning)
-        self._say(f"{FOLDER_LINE}{short_path(self._folder.path)}")
+        self.say(f"{FOLDER_LINE}{short_path(self._folder.path)}")
         if self._store and not self._store.is_default:
-            self._say(f"MLflow: {self._store.public_uri}")
+            self.say(f"MLflow: {self._store.public_uri}")
         if self._console.is_terminal:
             self._live.start()
         return self
@@ -66,38 +75,49 @@ class Progress:
     ) -> None:
         with suppress(OSError):
             self._live.stop()
-        if isinstance(error, KeyboardInterrupt) and self._ended:
-            self._say(f"The trials that ended are kept in {short_path(self._folder.path)}")
+        if error is not None and not isinstance(error, InputError):
+            joining = ("--address", self._address) if self._address else ()
+            command = command_line("resume", self._folder.path, *joining)
+            self.say(
+                f"The sweep stopped, with {len(self._ended)} trials ended. To go on: {command}"
+            )
+
+    def take_up(self, records: list[TrialRecord]) -> None:
+        self._ended = {record.trial_id: record for record in records if record.has_ended}
+        waiting = len(records) - len(self._ended)
+        self.say(
+            f"Resuming with {len(self._ended)}{self._total} trials ended, and {waiting} begun."
+        )
 
     def announce(self, activity: str, records: list[TrialRecord]) -> None:
         self._activity = activity.lower()
-        self._say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
+        self.say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
 
     def tell_of_cluster(self, news: str) -> None:
-        self._say(f"{CLUSTER_LINE}{news}")
+        self.say(f"{CLUSTER_LINE}{news}")
 
     def warn(self, message: str) -> None:
-        self._say(f"Warning: {message}")
+        self.say(f"Warning: {message}")
 
     def update(self, record: TrialRecord, points: Curve) -> None:
         earlier = self._ended.get(record.trial_id)
         if record.is_rerun and not (earlier and earlier.is_rerun):
             self._ended[record.trial_id] = record
             scores = rerun_text(record, self._plan.objectives)
-            self._say(f"trial {record.trial_id}, on fresh seeds: {scores}")
+            self.say(f"trial {record.trial_id}, on fresh seeds: {scores}")
             return
         if record.is_rechecked:
             self._ended[record.trial_id] = record
             doubt = ", and the estimators disagree" if record.estimators_disagree else ""
             score = score_text(record, "log_likelihood")
-            self._say(f"trial {record.trial_id}, rechecked: {score}{doubt}")
+            self.say(f"trial {record.trial_id}, rechecked: {score}{doubt}")
             return
         self._activity = ""
         if record.status != "unfinished":
             self._running.pop(record.trial_id, None)
             self._ended[record.trial_id] = record
-            count = f"[{len(self._ended)}/{self._plan.trials}]"
-            self._say(f"{count} trial {record.trial_id}: {self._outcome(record)}")
+            count = f"[{len(self._ended)}{self._total}]"
+            self.say(f"{count} trial {record.trial_id}: {self._outcome(record)}")
         elif points["epoch"]:
             line = f"trial {record.trial_id}: epoch {record.last_epoch}"
             if "log_xi" in points:
@@ -106,7 +126,7 @@ class Progress:
             self._running[record.trial_id] = line = f"{line}, log-likelihood {likelihood}"
             is_due = time.monotonic() - self._last_line > LOG_LINE_SECONDS
             if is_due and not self._console.is_terminal:
-                self._say(line)
+                self.say(line)
 
     def _outcome(self, record: TrialRecord) -> str:
         if record.status == "failed":
@@ -119,7 +139,7 @@ class Progress:
             f"{record.stop_reason} at {record.last_epoch}"
         )
 
-    def _say(self, line: str) -> None:
+    def say(self, line: str) -> None:
         self._last_line = time.monotonic()
         with suppress(OSError):  # a terminal that has gone must not cost the sweep
             self._console.print(printable(without_evident_secrets(line)))
@@ -127,9 +147,7 @@ class Progress:
     def _render(self) -> RenderableType:
         # This runs in the display's own thread, so it works on copies.
         ended, running = list(self._ended.values()), list(self._running.values())
-        status = (
-            f"{len(ended)}/{self._plan.trials} trials, {time.monotonic() - self._started:.0f} s"
-        )
+        status = f"{len(ended)}{self._total} trials, {time.monotonic() - self._started:.0f} s"
         if best := best_of(ended, self._plan.objectives):
             status += f", best {score_text(best, self._plan.objectives[0])} (trial {best.trial_id})"
         if self._activity:

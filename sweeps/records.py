@@ -1,5 +1,6 @@
 """What is known about a trial: the content of trials/N/trial.json."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -68,6 +69,18 @@ class TrialRecord:
     def stopped(self, reason: str) -> "TrialRecord":
         status: Status = "diverged" if reason == "diverged" else "finished"
         return replace(self, status=status, stop_reason=reason)
+
+    def afresh(self) -> "TrialRecord":
+        return TrialRecord(self.trial_id, self.seed, self.settings)
+
+    @property
+    def identity(self) -> str:
+        """Within a sweep, this decides the result."""
+        return json.dumps([self.seed, spell_infinity(self.settings)], sort_keys=True)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status != "unfinished"
 
     @property
     def is_rerun(self) -> bool:

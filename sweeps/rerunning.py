@@ -22,8 +22,8 @@ class Rerun(NamedTuple):
 
 def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
     asked = plan.config.search.rerun
-    leaders = ranked(ledger.records.values(), plan.objectives)[: asked.top]
-    leaders = [record for record in leaders if record.status == "finished"]
+    leaders = ranked(ledger.records.values(), plan.objectives, reruns=False)[: asked.top]
+    leaders = [record for record in leaders if record.status == "finished" and not record.is_rerun]
     if not leaders:
         return
     progress.announce(f"Rerunning on fresh seeds ({asked.seeds} each)", leaders)

@@ -16,6 +16,7 @@ from rbm_core.likelihood import Likelihood, Likelihoods
 from rbm_core.model import Parameters
 from rbm_core.model_file import StoredModel, model_bytes
 from rbm_core.seeds import replica_seed
+from rbm_core.tensors import rows_on
 from rbm_core.threads import threads
 from sweeps.job import Job
 from sweeps.models import read_stored
@@ -72,13 +73,13 @@ def recheck(job: Job, record: TrialRecord) -> TrialRecord:
 
 
 def _annealer(job: Job) -> Annealer:
-    rows = torch.tensor(job.data.train.values, device=job.device)
+    rows = rows_on(job.device, job.data.train.values)
     return Annealer(smoothed_means(rows), backend_of(job), job.threads)
 
 
 def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> Likelihoods:
     rows = fixed_binarisation(job.data.measured(job.watching.rows).values)
-    return Likelihoods(model, torch.tensor(rows, device=job.device), seed, annealer)
+    return Likelihoods(model, rows_on(job.device, rows), seed, annealer)
 
 
 def _classification(job: Job, layer: Layer) -> dict[str, float | None]:

@@ -17,7 +17,8 @@ from sweeps.display import print_table, printable
 from sweeps.folder import SweepFolder
 from sweeps.plan import peak_rule, watches_term
 from sweeps.records import TrialRecord
-from sweeps.storage.places import as_local_file, read_parquet
+from sweeps.storage.places import read_parquet
+from sweeps.stored_config import as_started
 
 RULE_KEYS = ("stop.patience", "stop.smoothing", "stop.tolerance")
 CRITERIA = {
@@ -34,8 +35,7 @@ CRITERIA = {
 def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     folder = SweepFolder.open(path)
     refuse_other_keys(overrides, RULE_KEYS, "stopping")
-    with as_local_file(folder.path / "sweep.yaml") as stored:
-        config = load_config(stored, overrides)
+    config = load_config(as_started(folder), overrides)
     stop = config.stop
     if stop.xi != "none":
         raise InputError(

@@ -7,19 +7,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
-import safetensors.torch
 
+from rbm_core.errors import InputError
 from rbm_core.fit import Fit
 from rbm_core.peak import StopReason, judge
 from rbm_core.settings import Training
 from rbm_core.threads import threads
+from sweeps.checkpoint import Checkpoint
 from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
 from sweeps.scoring import backend_of, save_and_score
-from sweeps.storage.places import write_atomically, write_parquet
+from sweeps.storage.places import write_parquet
 from sweeps.tables import curve_table
 
-CHECKPOINT_SECONDS = 20.0
+# Training between two points is cut into slices of about this length, so that it can be saved.
+SLICE_SECONDS = 2.0
+FIRST_SLICE, SLICE_GROWTH = 16, 8  # in updates
 
 
 class Trial:
@@ -31,20 +34,20 @@ class Trial:
         with threads(job.threads):
             self._fit = Fit(job.data, training, job.watching, record.seed, backend)
         self._method = "exact" if self._fit.monitor.is_exact else "tracker"
-        state = job.folder.state(record.trial_id)
-        if state.exists():
-            self._fit.restore(safetensors.torch.load(state.read_bytes()))
+        self._checkpoint = Checkpoint(job.folder, record)
+        if state := self._checkpoint.load():
+            self._fit.restore(state)
         self._record = replace(
             record,
             curve_method=self._method,
             host=socket.gethostname(),
             device=backend.device,
             threads=job.threads,
-            restored_epoch=self._fit.epoch if self._fit.points else None,
+            restored_epoch=self._fit.whole_epochs if state else None,
         )
         self._reported = 0
         self._scored_at = 0
-        self._saved_at = time.monotonic()
+        self._slice = FIRST_SLICE
 
     def step(self, seconds: float | None = None) -> Report:
         """Train for a while, or, if the last step ended with the rule firing, score the peak."""
@@ -59,15 +62,21 @@ class Trial:
         fit = self._fit
         # Epoch 0 is reported at once, since the next point may be far off.
         deadline = time.monotonic() + (seconds if fit.points else 0)
-        fit.advance()
+        self._advance()
         while not fit.verdict.reason and time.monotonic() < deadline:
-            fit.advance()
-        if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-            state = safetensors.torch.save(fit.state())
-            with suppress(OSError):  # the last state still stands, and the storage may come back
-                write_atomically(self._job.folder.state(self._record.trial_id), state)
+            self._advance()
+        if self._checkpoint.is_due(before_a_wait=bool(fit.verdict.reason)):
+            # The last state still stands, and the storage may come back.
+            with suppress(OSError), self._checkpoint.saving(fit.state()):
                 self._save_curve()
-            self._saved_at = time.monotonic()
+
+    def _advance(self) -> None:
+        fit, started = self._fit, time.perf_counter()
+        before = fit.updates
+        fit.advance(self._slice)
+        if done := fit.updates - before:
+            affordable = int(done * SLICE_SECONDS / (time.perf_counter() - started))
+            self._slice = max(1, min(affordable, SLICE_GROWTH * self._slice))
 
     def _score(self) -> Report:
         fit, record = self._fit, self._progress()
@@ -81,7 +90,7 @@ class Trial:
 
     def _progress(self) -> TrialRecord:
         fit = self._fit
-        return replace(self._record, last_epoch=fit.epoch, seconds=fit.curve["seconds"][-1])
+        return replace(self._record, last_epoch=fit.epoch, seconds=fit.seconds)
 
     def _new_points(self) -> Curve:
         first, self._reported = self._reported, self._fit.points
@@ -108,7 +117,11 @@ def steps_until_stopped(
 
 
 def train_to_its_end(job: Job, record: TrialRecord) -> TrialRecord:
-    """For a run that no ledger follows, so it writes its own record."""
+    """For a run that no ledger follows, so it writes its own record. It is made only once."""
+    with suppress(InputError):  # a damaged record is made again
+        earlier = job.folder.read_record(record.trial_id)
+        if earlier and earlier.identity == record.identity and job.folder.has_result(earlier):
+            return earlier
     for report, reason in steps_until_stopped(job, record):
         record = report.record.stopped(reason) if reason else report.record
     job.folder.write_record(record)

@@ -4,12 +4,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 from ray.tune.experiment import Trial
 
+from rbm_core.peak import PeakRule
+from sweeps.budget import Budget
 from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
@@ -18,7 +21,7 @@ from sweeps.records import TrialRecord
 from sweeps.scheduler import NewestFirst
 from sweeps.searcher import PeakSearcher
 from sweeps.stopper import XiPeakStopper
-from sweeps.storage.appending import appendable
+from sweeps.storage.full_disk import is_full_disk
 from sweeps.trainable import RBMTrainable
 
 IDLE_SECONDS = 120
@@ -29,6 +32,7 @@ TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C has to reach our own clean-up
     "TUNE_RESULT_BUFFER_LENGTH": "1",  # a buffer would let a trial run past its stop
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher holds trials back, and not Tune
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",  # when time is up, a long step is not waited for
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Tune's snapshots are never read
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
@@ -37,27 +41,51 @@ TUNE_ENVIRONMENT = {
 class LedgerCallback(tune.Callback):
     """Tune calls this after the stopper, which adds `stop_reason` to a result that ends a trial."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, ledger: Ledger, searcher: PeakSearcher, budget: Budget, capacity: Capacity
+    ) -> None:
+        self._ledger, self._searcher = ledger, searcher
+        self._budget, self._capacity = budget, capacity
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._ledger.catch_up()
+        self._searcher.tick()
+        self._budget.tick()
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
         record = TrialRecord.from_json(result["record"])
         self._ledger.report(record, result["points"], result.get("stop_reason"))
+        if result.get("stop_reason"):
+            self._budget.count_result()
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
         # Ray's account of the last failure, which the log has too, ends with the exception.
-        last_line = Path(trial.error_file).read_text(errors="replace").strip().splitlines()[-1]
+        account = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        last_line = account.strip().rpartition("\n")[2] or "Ray gave no cause"
         has_died = "actor is dead" in last_line or "Worker exit type" in last_line
         cause = "its worker died, perhaps for lack of memory" if has_died else last_line
-        self._ledger.fail(trial.config["record"]["trial_id"], cause)
+        if is_full_disk(cause):  # no fault of the trial's, which stays unfinished
+            self._budget.full_disk = cause
+            return
+        self._ledger.fail(trial_id := trial.config["record"]["trial_id"], cause)
+        self._budget.count_failure(trial_id, self._capacity.slots)
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that we never use, and a ledger has threads."""
         return {}
+
+
+class BudgetedStopper(XiPeakStopper):
+    def __init__(self, rule: PeakRule, budget: Budget) -> None:
+        super().__init__(**asdict(rule))
+        self._budget = budget
+
+    def stop_all(self) -> bool:
+        return bool(self._budget.early_end or self._budget.full_disk)
 
 
 class IdleCallback(tune.Callback):
@@ -80,21 +108,19 @@ class IdleCallback(tune.Callback):
 
 
 def run_trials(
-    plan: Plan, shared_job: Any, ledger: Ledger, capacity: Capacity, warn: Callable[[str], None]
+    plan: Plan,
+    shared_job: Any,
+    ledger: Ledger,
+    capacity: Capacity,
+    budget: Budget,
+    warn: Callable[[str], None],
 ) -> None:
     """`shared_job` is the `Job`'s reference in Ray's object store."""
     trainable = tune.with_parameters(RBMTrainable, job=shared_job, probe=capacity.probe)
-    rule = plan.watching.rule
-    stopper = XiPeakStopper(
-        patience=rule.patience,
-        tolerance=rule.tolerance,
-        smoothing=rule.smoothing,
-        max_epochs=rule.max_epochs,
-    )
+    capacity.work = trials = plan.trials_left(ledger.records.values())
     scheduler = NewestFirst(capacity)
     with ExitStack() as stack:
-        journal = stack.enter_context(appendable(ledger.folder.study))
-        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, journal, capacity)))
+        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity)))
         stack.enter_context(environment(TUNE_ENVIRONMENT))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbm-sweep-"))
         tuner = tune.Tuner(
@@ -102,22 +128,21 @@ def run_trials(
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=scheduler,
-                num_samples=plan.trials,
+                num_samples=trials,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 storage_path=scratch,
-                stop=stopper,
-                callbacks=[LedgerCallback(ledger), IdleCallback(warn)],
+                stop=BudgetedStopper(plan.watching.rule, budget),
+                callbacks=[LedgerCallback(ledger, searcher, budget, capacity), IdleCallback(warn)],
                 failure_config=tune.FailureConfig(max_failures=capacity.retries),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),
         )
-        if (
-            capacity.probe
-        ):  # a Ray of our own is about to end, and the same signal may have ended it
+        # A Ray of our own is about to end, and the same signal may have ended it.
+        if capacity.probe:
             stack.callback(scheduler.release_workers)
         try:
             tuner.fit()

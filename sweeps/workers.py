@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from sweeps.job import Job
@@ -27,6 +28,20 @@ class ThisProcess:
         return (task(self.job, item, *common) for item in items)
 
 
+@dataclass
+class OnDemand:
+    """A resumed sweep may have nothing left for workers to do, and then starts none."""
+
+    start: Callable[[], Workers]
+
+    @cached_property
+    def _started(self) -> Workers:
+        return self.start()
+
+    def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterable[Result]:
+        return self._started.map(task, items, *common)
+
+
 @contextmanager
 def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[None]:
     """The trials are done, and must not be lost with what follows them."""
@@ -35,4 +50,4 @@ def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[None]
     except Exception as error:
         logger.exception(what)
         cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
-        warn(f"{what} ({cause}).")
+        warn(f"{what} ({cause}). `rbm-sweep resume` tries again.")

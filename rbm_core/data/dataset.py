@@ -1,13 +1,16 @@
 """The rows that a trial sees. Test rows are never among them."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rbm_core.blocks import Units, row_blocks
 from rbm_core.data.coding import Coding
 from rbm_core.data.neighbours import NeighbourSearch
 from rbm_core.data.source import Binarize
@@ -16,7 +19,7 @@ from rbm_core.layers import Layer, features
 
 @dataclass(frozen=True)
 class Rows:
-    values: NDArray[np.float32]  # in 0..1
+    values: Units
     labels: NDArray[np.int64] | None = None
     neighbours: NDArray[np.int64] | None = None  # the nearest training rows of other classes
 
@@ -68,10 +71,22 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the training and validation rows and their labels."""
-        digest = hashlib.sha256()
-        for rows in filter(None, (self.train, self.valid)):
-            digest.update(str(rows.values.shape).encode())
-            digest.update(rows.values.astype("<f4").tobytes())
-            if rows.labels is not None:
-                digest.update(rows.labels.astype("<i8").tobytes())
-        return digest.hexdigest()
+        splits = filter(None, (self.train, self.valid))
+        return digest(*(array for rows in splits for array in (rows.values, rows.labels)))
+
+
+def digest(*arrays: NDArray[Any] | None) -> str:
+    """Stored sweeps hold these, so equal rows must always give the same, however held."""
+    found = hashlib.sha256()
+    for array in arrays:
+        if array is None:
+            continue
+        if array.dtype.kind == "U":
+            found.update(json.dumps(array.tolist()).encode())
+        elif array.ndim == 1:
+            found.update(array.astype("<i8" if array.dtype.kind == "i" else "<f4").tobytes())
+        else:
+            found.update(str(array.shape).encode())
+            for block in row_blocks(array.shape):
+                found.update(array[block].astype("<f4").tobytes())
+    return found.hexdigest()

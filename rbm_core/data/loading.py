@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rbm_core.data.built_in import BUILT_IN
 from rbm_core.data.coding import Coding, recognise_range, to_units
 from rbm_core.data.columns import assign_columns, is_labels_file
-from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.data.dataset import Dataset, Rows, digest
 from rbm_core.data.files import read_table
 from rbm_core.data.source import Binarize, Reading, Sizes, Source, ValueRange
 from rbm_core.data.splitting import assign_splits
@@ -59,6 +59,18 @@ class Loaded:
     is_whole_distribution: bool
     notes: tuple[str, ...]
     caveats: tuple[str, ...]
+
+    def split_columns(self) -> dict[str, NDArray[np.generic]]:
+        return {"row": np.arange(len(self.splits)), "split": self.splits}
+
+    def other_fingerprints(self) -> dict[str, str]:
+        """Of what bears on a sweep's results beside its training and validation rows."""
+        test, names = self.test, (self.raw.coding.columns, self.classes)
+        return {
+            "test": digest(*([test.values, test.labels] if test else [])),
+            "columns": digest(*(np.array(each or [], np.str_) for each in names)),
+            "below": digest(*(array for layer in self.dataset.below for array in layer)),
+        }
 
 
 def read_source(

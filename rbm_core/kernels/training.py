@@ -58,11 +58,16 @@ class Views(NamedTuple):
 
 
 def train_epochs(
-    state: State, rows: TrainingRows, settings: Training, seed: int, epochs: range
+    state: State,
+    rows: TrainingRows,
+    settings: Training,
+    seed: int,
+    epochs: range,
+    batches: range = training.ALL_BATCHES,
 ) -> None:
     """As `rbm_core.training.train_epochs`, which takes over for the rarer samplers."""
     if settings.sampler not in SAMPLERS:
-        training.train_epochs(state, rows, settings, seed, epochs)
+        training.train_epochs(state, rows, settings, seed, epochs, batches)
         return
     likelihood_weight, term_weight = term_weights(settings.lambda_)
     if term_weight and not rows.neighbours.shape[1]:
@@ -92,7 +97,14 @@ def train_epochs(
         state.hidden_offset.numpy(),
     )
     data = rows.values.numpy(), rows.neighbours.numpy()
-    _train(arrays, *data, step, uint64(seed), epochs.start, epochs.stop)
+    _train(
+        arrays,
+        *data,
+        step,
+        uint64(seed),
+        (epochs.start, epochs.stop),
+        (batches.start, batches.stop),
+    )
 
 
 @kernel
@@ -102,8 +114,8 @@ def _train(
     neighbours: Indices,
     step: Step,
     seed: uint64,
-    first_epoch: int,
-    end_epoch: int,
+    epochs: tuple[int, int],
+    part: tuple[int, int],
 ) -> None:
     weights, visible_bias, hidden_bias = state.model
     stack = 2 * step.batch_size + max(step.batch_size, len(state.chains))
@@ -112,10 +124,10 @@ def _train(
     gradient = np.empty_like(weights), np.empty_like(visible_bias), np.empty_like(hidden_bias)
     order = np.empty(len(values), int64)
     batches = -(-len(values) // step.batch_size)
-    for epoch in range(first_epoch, end_epoch):
+    for epoch in range(epochs[0], epochs[1]):
         epoch_key = split_key(seed, epoch)
         shuffle(order, split_key(epoch_key, 0))
-        for index in range(batches):
+        for index in range(part[0], min(part[1], batches)):
             batch = order[index * step.batch_size : (index + 1) * step.batch_size]
             key = split_key(epoch_key, 1 + index)
             _sum_gradient(state, values, neighbours, batch, step, key, visible, hidden, gradient)

@@ -12,14 +12,13 @@ from rbm_core.data.coding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Part
 from rbm_core.layers import Layer, features
-from rbm_core.model import Parameters, free_energy
+from rbm_core.model import Parameters, free_energies
+from rbm_core.tensors import rows_on
 from rbm_core.threads import threads
 from sweeps.assessment.entries import CONTROL_SHELF, Classified, Entry, Outcome, Paper
 from sweeps.job import Job
 from sweeps.models import read_stored
 from sweeps.trial import train_to_its_end
-
-ROWS_PER_BLOCK = 4096
 
 
 def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
@@ -56,10 +55,8 @@ def _likelihood(
 ) -> dict[str, float | str]:
     """log Z belongs to the model, so the trial's own serves these rows too."""
     model = Parameters(*map(torch.tensor, layers[-1])).double()
-    x = torch.from_numpy(fixed_binarisation(features(layers[:-1], rows)))
-    energies = torch.cat(
-        [free_energy(model, block.double()) for block in torch.split(x, ROWS_PER_BLOCK)]
-    )
+    x = rows_on("cpu", fixed_binarisation(features(layers[:-1], rows)))
+    energies = free_energies(model, x)
     of_rows = float(energies.std()) / math.sqrt(len(x)) if len(x) > 1 else 0.0
     return {
         "value": -float(energies.mean()) - score["log_z"],

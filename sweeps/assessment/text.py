@@ -20,8 +20,10 @@ CLASSIFIERS = {
 }
 
 
-def metrics(assessment: dict[str, Any]) -> dict[str, float]:
-    flat = {}
+def metrics(assessment: dict[str, Any] | None) -> dict[str, float]:
+    flat: dict[str, float] = {}
+    if assessment is None:
+        return flat
     for role in ROLES.keys() & assessment.keys():
         prefix = "" if role == "winner" else f"{role}_"
         if test := assessment[role]["test_error"]:

@@ -35,9 +35,8 @@ class Capacity:
 
     def __init__(self, plan: Plan, nodes: Sequence[Amounts]) -> None:
         self.request = request_on(plan.config.resources, nodes)
-        self.work = (
-            plan.trials
-        )  # the trials or tasks that have not ended. The driver keeps it current
+        # The trials or tasks that have not ended. The driver keeps it current.
+        self.work = plan.trials_left(())
         self.unfit_nodes: frozenset[str] = frozenset()
         self._concurrency = plan.config.search.concurrency
         self._slots = sum(map(self.request.slots_on, nodes))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import rbm_core
 import sweeps
-from sweeps.folder import PARENT_VARIABLE, SweepFolder
+from sweeps.claiming import PARENT_VARIABLE
+from sweeps.folder import SweepFolder
 from sweeps.storage.places import S3_FIX, write_atomically
 
 VISIBLE_SECONDS = 5  # a network file system shows a new folder a little late

@@ -22,6 +22,8 @@ OTHER_NAMES = {
     "C": "classifier.c",
     "n_trials": "search.trials",
     "num_samples": "search.trials",
+    "timeout": "search.max_time",
+    "time_budget_s": "search.max_time",
 }
 UNION_MEMBERS = ("int", "str")
 

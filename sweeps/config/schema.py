@@ -27,6 +27,7 @@ from rbm_core.settings import (
     Training,
     XiVariant,
 )
+from sweeps.config.durations import seconds_of
 from sweeps.config.space import (
     Real,
     RealSetting,
@@ -248,6 +249,7 @@ class Search(Section):
     method: Literal["tpe", "random", "grid", "table"] = "tpe"
     trials: Count | None = None
     per_cell: Count | None = None
+    max_time: Annotated[Annotated[Finite, Field(gt=0)] | None, BeforeValidator(seconds_of)] = None
     concurrency: Count | None = None
     ais_steps: Annotated[Whole, Field(ge=100, le=10_000_000)] = SCORE.steps
     recheck: Annotated[Whole, Field(ge=0)] = 3
@@ -288,6 +290,7 @@ class Config(Section):
 
     name: Name | None = None
     seed: Seed = 0
+    trial_seed: Annotated[Seed, Field(lt=2**63)] | None = None
     tags: dict[Name, Annotated[Text, Field(max_length=5000)]] = Field(default_factory=dict)
     data: Data
     trial: Trial = Trial()

@@ -20,10 +20,11 @@ from sweeps.assessment.text import (
     pairs_title,
     print_cells,
 )
+from sweeps.claiming import new_folder, new_sweep_id
 from sweeps.config.loading import load_config
 from sweeps.config.space import choices
 from sweeps.display import print_table, printable, setting_text, short_path
-from sweeps.folder import SweepFolder, new_folder, new_sweep_id
+from sweeps.folder import SweepFolder
 from sweeps.plan import plan_sweep
 from sweeps.storage.places import Place, read_parquet, write_atomically
 

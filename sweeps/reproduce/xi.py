@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.console import Console
 
+from sweeps.claiming import new_folder, new_sweep_id
 from sweeps.display import print_table, short_path
-from sweeps.folder import new_folder, new_sweep_id
 from sweeps.reproduce.side_by_side import train_side_by_side
 from sweeps.results import Sweep
 from sweeps.storage.places import Place, write_atomically

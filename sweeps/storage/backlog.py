@@ -4,10 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 
+from sweeps.storage.full_disk import is_full_disk
+
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
 PATIENCE_SECONDS = 600.0
+FULL_DISK_SECONDS = 30.0  # unlike an outage, it seldom ends by itself
 LAST_ATTEMPTS = 3
 
 
@@ -31,13 +34,14 @@ class Backlog:
             except OSError as error:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 logger.warning("The sweep folder can't be written to: %s", error)
+                patience = FULL_DISK_SECONDS if is_full_disk(error) else PATIENCE_SECONDS
                 if self._down_since is None:
                     self._down_since = time.monotonic()
                     self._warn(
                         f"the sweep folder can't be written to ({error}). No new trial starts "
-                        f"until it can, and the sweep gives up in {PATIENCE_SECONDS:g} s."
+                        f"until it can, and the sweep gives up in {patience:g} s."
                     )
-                elif time.monotonic() - self._down_since > PATIENCE_SECONDS:
+                elif time.monotonic() - self._down_since > patience:
                     raise
         return not self._writes
 

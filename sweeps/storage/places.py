@@ -68,7 +68,12 @@ def write_parquet(place: Place, table: pa.Table) -> None:
 
 
 def read_parquet(place: Place) -> pa.Table:
-    return pyarrow.parquet.ParquetFile(pa.BufferReader(place.read_bytes())).read()
+    try:
+        return pyarrow.parquet.ParquetFile(pa.BufferReader(place.read_bytes())).read()
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{place} is cut off or damaged. `rbm-sweep resume` makes it again."
+        ) from None
 
 
 def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> list[Content]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from rbm_core.errors import InputError
-from sweeps.arguments import AsJson, ConfigArgument, Overrides
+from sweeps.arguments import AsJson, ConfigArgument, Overrides, Resume
 from sweeps.credentials import without_credentials
 from sweeps.paths import typed_path
 
@@ -38,6 +38,7 @@ def submit(
         typer.Option(metavar="DIR", help="On the cluster, or s3://. Default: NAME-ID in its runs."),
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once it has started.")] = False,
+    resume: Resume = False,
 ) -> None:
     """Run a sweep on a cluster, with its config and local data. It outlives this command."""
     from sweeps.submission.errands import Errand
@@ -45,7 +46,7 @@ def submit(
 
     _cluster_file(target)
     with _empty_parcel() as parcel:
-        order = pack(config, overrides or (), out, parcel)
+        order = pack(config, overrides or (), out, parcel, resume)
         _dispatch(Errand("submit", target, order.job_id, detach), parcel)
 
 
@@ -69,7 +70,7 @@ def follow(target: Target, job_id: JobId) -> None:
 
 @jobs.command()
 def stop(target: Target, job_id: JobId) -> None:
-    """End a sweep as Ctrl-C would. The trials that have ended are kept."""
+    """End a sweep as Ctrl-C would. `submit --resume` goes on with it."""
     from sweeps.submission.errands import Errand
 
     with _empty_parcel() as parcel:

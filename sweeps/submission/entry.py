@@ -8,8 +8,8 @@ import socket
 from pathlib import Path
 
 from sweeps import cli
+from sweeps.claiming import DEFAULT_PARENT, PARENT_VARIABLE
 from sweeps.config.yaml_text import dump_yaml
-from sweeps.folder import DEFAULT_PARENT, PARENT_VARIABLE
 from sweeps.paths import joined
 from sweeps.submission.parcel import INPUTS, Order, home, kept_inputs
 from sweeps.tracking.store import choose_store
@@ -34,7 +34,8 @@ def run_arguments(parcel: Path) -> list[str]:
         config = str(parcel / "config.yaml")
         Path(config).write_text(dump_yaml(order.config), encoding="utf-8")
     runs = joined(str(home()), os.environ.get(PARENT_VARIABLE) or str(DEFAULT_PARENT))
-    options = ["--address", "auto", "--out", joined(runs, order.out or order.job_id), "--"]
+    options = ["--address", "auto", "--out", joined(runs, order.out or order.job_id)]
+    options += ["--resume", "--"] if order.resume else ["--"]
     settled = [f"{key}={json.dumps(name, ensure_ascii=False)}" for key, name in settings.items()]
     return ["run", *options, config, *order.overrides, *settled]
 

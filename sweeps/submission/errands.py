@@ -51,6 +51,9 @@ def carry_out(errand: Errand, address: str, parcel: Path) -> int:
         relay.say(f"{errand.job_id} {'is stopped' if has_stopped else 'had ended already'}.")
         if folder:
             relay.say(f"The trials that ended are kept in {folder}")
+            relay.say(
+                f"To go on, submit it again with: {shlex.join(['--resume', '--out', folder])}"
+            )
         return 0
     if errand.verb == "submit":
         jobs.submit(parcel)

@@ -145,7 +145,7 @@ class Jobs:
     def _description(self, job: Any) -> dict[str, Any]:
         text = "\n".join(self._output(job.submission_id))
         folder = re.search(f"^{FOLDER_LINE}(.*)", text, re.MULTILINE)
-        counts = re.findall(r"^\[(\d+)/\d+\] trial ", text, re.MULTILINE)
+        counts = re.findall(r"^\[(\d+)(?:/\d+)?\] trial ", text, re.MULTILINE)
         started = datetime.fromtimestamp(job.start_time / 1000, UTC)
         return {
             "id": job.submission_id,

@@ -17,8 +17,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from rbm_core.errors import InputError
+from sweeps.claiming import new_sweep_id
 from sweeps.cluster.probe import INSTALL_FIX
-from sweeps.folder import new_sweep_id
 from sweeps.submission.errands import Errand, Relay, carry_out
 from sweeps.submission.parcel import INPUTS, Order, kept_inputs
 

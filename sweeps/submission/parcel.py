@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from rbm_core.errors import InputError
+from sweeps.claiming import default_name, new_sweep_id
 from sweeps.config.inputs import Input, inputs_of
 from sweeps.config.loading import is_bare_data, load_config, load_document
 from sweeps.config.yaml_text import dump_yaml, parse_yaml
-from sweeps.folder import default_name, new_sweep_id
 from sweeps.models import model_file
 from sweeps.paths import is_uri
 from sweeps.plan import STARTER_SEARCH, name_of
@@ -32,6 +32,7 @@ class Order:
     inputs: dict[str, str]  # for keys of `data`: a URI, or a path below INPUTS
     tracking_uri: str | None
     out: str | None
+    resume: bool = False
 
     @classmethod
     def read(cls, parcel: Path) -> "Order":
@@ -47,10 +48,14 @@ def kept_inputs(order: Order) -> Path:
     return home() / INPUTS / order.job_id
 
 
-def pack(source: str, overrides: Sequence[str], out: str | None, parcel: Path) -> Order:
+def pack(
+    source: str, overrides: Sequence[str], out: str | None, parcel: Path, resume: bool = False
+) -> Order:
     """Bad keys and missing files are refused here, and the rest by the head."""
     is_bare = is_bare_data(source)
     config = load_config(source, overrides, STARTER_SEARCH if is_bare else None)
+    if resume and not out:
+        raise InputError("--resume: it needs --out, the folder to start in or to go on with.")
     if out:
         place_of(out, "--out")
     plain_name = re.sub(r"[^A-Za-z0-9_-]+", "_", name_of(config)).strip("_-") or "sweep"
@@ -61,6 +66,7 @@ def pack(source: str, overrides: Sequence[str], out: str | None, parcel: Path) -
         {each.key: _carry(each, parcel / INPUTS) for each in inputs_of(config.data)},
         config.tracking.uri,
         out,
+        resume,
     )
     (parcel / ORDER).write_text(dump_yaml(asdict(order)), encoding="utf-8")
     return order

@@ -2,12 +2,18 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from sweeps.assessment import text
+from sweeps.folder import Ending, SweepFolder
+from sweeps.ranking import best_of, pareto_front
 from sweeps.records import Curve, TrialRecord
+from sweeps.storage.places import read_parquet
+from sweeps.stored_config import BUDGET_KEYS, RESOURCES, as_started
 
 RUN_STATUS = {
     "finished": "FINISHED",
@@ -18,9 +24,69 @@ RUN_STATUS = {
 MAX_TEXT = 5000
 OWN_TAGS = re.compile(
     r"mlflow\..*|kind|status|stop_reason|error|estimators_disagree|(sweep|trial|best)_.*|.*_method"
+    r"|(search|resources)\..*"
 )
+# What an earlier state of the sweep may have logged, and a later one has to take back.
+OUTCOME_TAGS = re.compile(
+    r"stop_reason|error|estimators_disagree|trial_pareto|peak_.*_method|best_.*"
+)
+OUTCOME_METRICS = re.compile(
+    r"(best|peak|rerun|classifier|lambda_0|raw_input|layer_below)_.*"
+    r"|(test|validation)_(error|log_likelihood).*|(search|ais|reverse)_log_likelihood"
+)
+CATCH_UP_POINTS = 100  # of a curve that was not streamed
 
 Point = dict[str, float]
+
+
+@dataclass(frozen=True)
+class SweepDescription:
+    sweep_id: str  # of our own making, so it is safe inside a query
+    name: str
+    params: Mapping[str, str]
+    tags: Mapping[str, str]  # for the parent and every child
+    own_tags: Mapping[str, str]  # the keys that `resume` may change, since no parameter can
+    run_id: str | None  # the parent's, when it was last written
+
+    @classmethod
+    def of(cls, folder: SweepFolder) -> "SweepDescription":
+        manifest, config = folder.read_manifest(), as_started(folder)
+        tags = user_tags(config.pop("tags")) | {"sweep_folder": str(folder.path)}
+        if caveats := manifest.get("caveats"):
+            tags["sweep_caveats"] = " ".join(caveats)[:MAX_TEXT]
+        if classifier := manifest.get("classifier"):
+            tags["classifier_method"] = classifier
+        params = flatten({key: config[key] for key in config if key != "tracking"})
+        own = {key: params.pop(key) for key in (*BUDGET_KEYS, *RESOURCES) if key in params}
+        sweep_id = re.sub(r"[^\w-]", "_", manifest["sweep_id"])
+        return cls(sweep_id, manifest["name"], params, tags, own, manifest.get("mlflow_run_id"))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    ending: str
+    best: TrialRecord | None
+    front: set[int]
+    metrics: Mapping[str, float]
+
+    @classmethod
+    def of(
+        cls, folder: SweepFolder, records: Sequence[TrialRecord], ending: Ending | None
+    ) -> "Outcome":
+        objectives = folder.read_objectives()
+        best, metrics = best_of(records, objectives), text.metrics(folder.read_assessment())
+        if best:
+            values = peak_metrics(best) | finite(best.settings)
+            metrics |= {f"best_{name}": value for name, value in values.items()}
+        status = "FINISHED" if best and ending in ("complete", "max_time") else "FAILED"
+        return cls(
+            "KILLED" if ending in (None, "interrupted") else status,
+            ending or "killed",
+            best,
+            {record.trial_id for record in pareto_front(records, objectives)},
+            metrics,
+        )
 
 
 def flatten(document: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
@@ -85,6 +151,34 @@ def outcome_tags(record: TrialRecord) -> dict[str, str]:
         "trial_device": record.device,
     }
     return {name: value[:MAX_TEXT] for name, value in tags.items() if value}
+
+
+def best_tags(best: TrialRecord, run_id: str) -> dict[str, str]:
+    tags = best.settings | {
+        "trial_id": best.trial_id,
+        "run_id": run_id,
+        "peak_log_likelihood_method": best.log_likelihood_method,
+    }
+    return flatten(
+        tags | ({"estimators_disagree": "true"} if best.estimators_disagree else {}), "best_"
+    )
+
+
+def stored_points(folder: SweepFolder, record: TrialRecord) -> list[Point]:
+    """The replicas' mean, summed in the order in which a running trial does it."""
+    if not (place := folder.curve(record.trial_id)).is_file():
+        return []
+    table = read_parquet(place).drop_columns(["trial_id", "log_likelihood_method"])
+    replicas = len(table["replica"].unique())
+    columns = {name: table[name].to_numpy().reshape(replicas, -1) for name in table.column_names}
+    del columns["replica"]
+    return as_points(
+        {name: (np.add.reduce(rows) / replicas).tolist() for name, rows in columns.items()}
+    )
+
+
+def with_peak(chosen: list[Point], points: list[Point], record: TrialRecord) -> list[Point]:
+    return chosen + [p for p in points if p["epoch"] == record.peak_epoch and p not in chosen]
 
 
 def as_points(curve: Curve) -> list[Point]:

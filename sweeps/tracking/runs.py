@@ -1,159 +1,233 @@
-"""The MLflow calls for one sweep. Each can be repeated after a failure, and adds nothing twice."""
+"""One sweep's MLflow runs. It learns what the store has, and sends only what differs.
 
-import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+So after a failure or a restart, a new `SweepRuns` goes on without adding anything twice.
+"""
 
-from mlflow import MlflowClient
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count, starmap
+
+from mlflow import MlflowClient, entities
 from mlflow.entities import LifecycleStage, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from sweeps.folder import SweepFolder
 from sweeps.records import POSITION_COLUMNS, TrialRecord
 from sweeps.tracking import content
-from sweeps.tracking.content import Point
+from sweeps.tracking.content import Outcome, Point, SweepDescription
 from sweeps.tracking.new_database import ensure_database
 from sweeps.tracking.store import Store, artifacts_beside
 
 METRICS_PER_CALL = 900  # MLflow takes 1,000 entries of all kinds
 
 
-@dataclass(frozen=True)
-class SweepDescription:
-    sweep_id: str  # of our own making, so it is safe inside a query
-    name: str
-    params: Mapping[str, str]
-    tags: Mapping[str, str]  # for the parent and every child
-
-
-@dataclass(frozen=True)
+@dataclass
 class Run:
+    """As the store has it."""
+
     id: str
     started_ms: int
+    status: str
+    params: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+    steps: set[int] | None = None  # of its curve, once they are known
+
+    @classmethod
+    def of(cls, run: entities.Run) -> "Run":
+        data, info = run.data, run.info
+        own = dict(data.params), dict(data.tags), dict(data.metrics)
+        return cls(info.run_id, info.start_time, info.status, *own)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    status: str
+    tags: Mapping[str, str]
+    params: Mapping[str, str] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    is_final: bool = False  # so that what else it says of the outcome is taken back
+
+    def changes(self, run: Run) -> tuple[dict[str, float], dict[str, str], list[str]]:
+        """The metrics and the tags to set, and the tags to remove."""
+        metrics = {name: v for name, v in self.metrics.items() if run.metrics.get(name) != v}
+        tags = {name: value for name, value in self.tags.items() if run.tags.get(name) != value}
+        if not self.is_final:
+            return metrics, tags, []
+        # No metric can be removed, and a stale one would be a wrong number.
+        for name in filter(
+            content.OUTCOME_METRICS.fullmatch, run.metrics.keys() - self.metrics.keys()
+        ):
+            if not math.isnan(run.metrics[name]):
+                metrics[name] = math.nan
+        stale = filter(content.OUTCOME_TAGS.fullmatch, run.tags.keys() - self.tags.keys())
+        return metrics, tags, list(stale)
 
 
 class SweepRuns:
     def __init__(self, store: Store, sweep: SweepDescription) -> None:
-        self._sweep = sweep
-        self._children: dict[int, Run] = {}
+        self._sweep, self.writes = sweep, 0
         if store.file:
             ensure_database(store.file)
         self._client = MlflowClient(store.uri)
-        self.experiment_id = self._experiment(store)
-        self.parent = self._run(f"{sweep.name}-{sweep.sweep_id}", {"kind": "sweep"})
-        self._log(self.parent, params=sweep.params)
+        self.experiment_id = self._earlier_experiment() or self._experiment(store)
+        found = {run.tags.get("trial_id", ""): run for run in self._search()}
+        name = f"{sweep.name}-{sweep.sweep_id}"
+        self.parent = found.pop("") if "" in found else self._create(name, {"kind": "sweep"})
+        self._children = {int(number): run for number, run in found.items()}
+
+    def begin_sweep(self) -> None:
+        self._bring(self.parent, Wanted("RUNNING", self._parent_tags(), self._sweep.params))
 
     def log_points(self, record: TrialRecord, points: Sequence[Point]) -> None:
         run = self._child(record)
-        # A timestamp that follows from the point makes a resend identical, and MLflow drops those.
-        metrics = [
-            Metric(
-                name, value, run.started_ms + round(1000 * point["seconds"]), int(point["epoch"])
-            )
-            for point in points
-            for name, value in content.finite(point).items()
-            if name not in POSITION_COLUMNS
+        if not record.has_ended:
+            self._bring(run, self._wanted(record, "RUNNING"))
+        if points and run.steps is None:
+            history = self._client.get_metric_history(run.id, "log_likelihood")
+            run.steps = {metric.step for metric in history}
+        known = run.steps if run.steps is not None else set()
+        new = [point for point in points if int(point["epoch"]) not in known]
+        # Whole points, so that one metric's steps tell of all the others'.
+        size = METRICS_PER_CALL // max(map(len, new), default=1)
+        for start in range(0, len(new), size):
+            metrics = [
+                Metric(name, value, run.started_ms + round(1000 * p["seconds"]), int(p["epoch"]))
+                for p in new[start : start + size]
+                for name, value in content.finite(p).items()
+                if name not in POSITION_COLUMNS
+            ]
+            self._client.log_batch(run.id, metrics, synchronous=True)
+            known.update(metric.step for metric in metrics)
+            self.writes += 1
+
+    def end_trial(self, record: TrialRecord, is_on_front: bool | None = None) -> None:
+        self._bring(self._child(record), self._at_its_end(record, is_on_front))
+
+    def catch_up(self, folder: SweepFolder, record: TrialRecord, is_on_front: bool | None) -> None:
+        """A trial that nothing is running, with its curve from the folder."""
+        run = self._children.get(record.trial_id)
+        # A trial's points are always sent before its end.
+        has_ended = run and run.status == content.RUN_STATUS[record.status]
+        if not (run and has_ended and record.last_epoch in (None, run.metrics.get("last_epoch"))):
+            points = content.stored_points(folder, record)
+            chosen = content.thinned(points, content.CATCH_UP_POINTS)
+            self.log_points(record, content.with_peak(chosen, points, record))
+        self.end_trial(record, is_on_front)
+
+    def end_sweep(self, outcome: Outcome) -> None:
+        tags = self._parent_tags() | {"sweep_ending": outcome.ending}
+        if best := outcome.best:
+            tags |= content.best_tags(best, self._child(best).id)
+        wanted = Wanted(outcome.status, tags, self._sweep.params, outcome.metrics, is_final=True)
+        self._bring(self.parent, wanted)
+
+    def _parent_tags(self) -> dict[str, str]:
+        return {**self._sweep.tags, **self._sweep.own_tags}
+
+    def _wanted(self, record: TrialRecord, status: str) -> Wanted:
+        tags = {**self._sweep.tags, "mlflow.parentRunId": self.parent.id}
+        return Wanted(
+            status,
+            tags | content.outcome_tags(record),
+            content.flatten(record.settings | {"seed": record.seed}),
+            content.finite(record.settings),  # params are text, and these sort and plot
+            is_final=True,
+        )
+
+    def _at_its_end(self, record: TrialRecord, is_on_front: bool | None) -> Wanted:
+        """None leaves the mark of the front as it is."""
+        begun = self._wanted(record, content.RUN_STATUS[record.status])
+        if is_on_front is None:
+            is_on_front = "trial_pareto" in self._child(record).tags
+        tags = {**begun.tags, **({"trial_pareto": "true"} if is_on_front else {})}
+        metrics = {**begun.metrics, **content.peak_metrics(record)}
+        return Wanted(begun.status, tags, begun.params, metrics, is_final=True)
+
+    def _child(self, record: TrialRecord) -> Run:
+        run = self._children.get(record.trial_id)
+        params = self._wanted(record, "RUNNING").params
+        if run and any(run.params.get(name, value) != value for name, value in params.items()):
+            self._client.delete_run(run.id)  # its record was lost, and another trial has its number
+            run = None
+        if run is None:
+            identity = {"kind": "trial", "trial_id": str(record.trial_id)}
+            tags = {**self._wanted(record, "RUNNING").tags, **identity}
+            run = self._children[record.trial_id] = self._create(f"trial-{record.trial_id}", tags)
+        return run
+
+    def _bring(self, run: Run, wanted: Wanted) -> None:
+        metrics, tags, stale_tags = wanted.changes(run)
+        params = {name: value for name, value in wanted.params.items() if name not in run.params}
+        entries = [
+            Metric(n, v, run.started_ms, self._next_step(run, n)) for n, v in metrics.items()
         ]
-        for start in range(0, len(metrics), METRICS_PER_CALL):
-            self._client.log_batch(
-                run.id, metrics[start : start + METRICS_PER_CALL], synchronous=True
-            )
+        if entries or params or tags:
+            as_params, as_tags = starmap(Param, params.items()), starmap(RunTag, tags.items())
+            self._client.log_batch(run.id, entries, [*as_params], [*as_tags], synchronous=True)
+        run.metrics |= metrics
+        run.params |= params
+        run.tags |= tags
+        for name in stale_tags:
+            self._client.delete_tag(run.id, name)
+            del run.tags[name]
+        self.writes += bool(metrics or params or tags or stale_tags or run.status != wanted.status)
+        if run.status != wanted.status:
+            if wanted.status == "RUNNING":
+                self._client.update_run(run.id, wanted.status)
+            else:
+                self._client.set_terminated(run.id, wanted.status)
+            run.status = wanted.status
 
-    def end_trial(self, record: TrialRecord) -> None:
-        run = self._child(record)
-        # MLflow shows the value with the highest step, which has to be the recheck's.
-        metrics, tags = content.peak_metrics(record), content.outcome_tags(record)
-        self._log(run, metrics=metrics, tags=tags, step=int(record.is_rechecked))
-        self._client.set_terminated(run.id, content.RUN_STATUS[record.status])
+    def _next_step(self, run: Run, name: str) -> int:
+        """MLflow shows the value with the highest step."""
+        history = self._client.get_metric_history(run.id, name) if name in run.metrics else []
+        return max((metric.step + 1 for metric in history), default=0)
 
-    def mark_front(self, front: Sequence[TrialRecord]) -> None:
-        for record in front:
-            self._log(self._child(record), tags={"trial_pareto": "true"})
+    def _create(self, name: str, tags: Mapping[str, str]) -> Run:
+        tags = {**self._sweep.tags, **tags, "sweep_id": self._sweep.sweep_id}
+        run = Run.of(self._client.create_run(self.experiment_id, tags=tags, run_name=name))
+        run.steps = set()
+        self.writes += 1
+        return run
 
-    def end_sweep(
-        self, status: str, best: TrialRecord | None, metrics: Mapping[str, float]
-    ) -> None:
-        self._log(self.parent, metrics=metrics)
-        if best:
-            self._log(
-                self.parent,
-                metrics={f"best_{name}": v for name, v in content.peak_metrics(best).items()},
-                params=content.flatten(best.settings, "best_"),
-                tags={
-                    "best_trial_id": str(best.trial_id),
-                    "best_run_id": self._child(best).id,
-                    "best_peak_log_likelihood_method": str(best.log_likelihood_method),
-                }
-                | ({"best_estimators_disagree": "true"} if best.estimators_disagree else {}),
-            )
-        self._client.set_terminated(self.parent.id, status)
+    def _search(self) -> Iterator[Run]:
+        query, page = f"tags.sweep_id = '{self._sweep.sweep_id}'", None
+        while page is None or page.token:
+            token = page.token if page is not None else None
+            page = self._client.search_runs([self.experiment_id], query, page_token=token)
+            yield from map(Run.of, page)
+
+    def _earlier_experiment(self) -> str | None:
+        """It may have been renamed."""
+        with suppress(MlflowException):  # a store that is down fails the next call too
+            if self._sweep.run_id:
+                info = self._client.get_run(self._sweep.run_id).info
+                if info.lifecycle_stage == LifecycleStage.ACTIVE:
+                    return str(info.experiment_id)
+        return None
 
     def _experiment(self, store: Store) -> str:
         """The one with the sweep's name. A deleted one keeps its name, so then count upwards."""
         artifacts = artifacts_beside(store.file).as_uri() if store.file else None
-        numbered = (f"{self._sweep.name} ({number})" for number in itertools.count(2))
+        numbered = (f"{self._sweep.name} ({number})" for number in count(2))
         name = self._sweep.name
         while True:
             experiment = self._client.get_experiment_by_name(name)
             if experiment is None:
                 try:
                     return str(self._client.create_experiment(name, artifacts))
-                except MlflowException:
-                    experiment = self._client.get_experiment_by_name(
-                        name
-                    )  # another sweep was first
-                    if experiment is None:
+                except MlflowException:  # another sweep may have been first
+                    if (experiment := self._client.get_experiment_by_name(name)) is None:
                         raise
             if experiment.lifecycle_stage == LifecycleStage.ACTIVE:
                 return str(experiment.experiment_id)
             name = next(numbered)
 
-    def _child(self, record: TrialRecord) -> Run:
-        if record.trial_id not in self._children:
-            run = self._run(
-                f"trial-{record.trial_id}",
-                {"kind": "trial", "trial_id": str(record.trial_id)},
-                {"mlflow.parentRunId": self.parent.id},
-            )
-            self._log(
-                run,
-                # Params are text, so the numbers are metrics too, for sorting and plots.
-                metrics=content.finite(record.settings),
-                params=content.flatten(record.settings | {"seed": record.seed}),
-                tags=content.outcome_tags(record),
-            )
-            self._children[record.trial_id] = run
-        return self._children[record.trial_id]
 
-    def _run(
-        self, name: str, identity: dict[str, str], tags: Mapping[str, str] | None = None
-    ) -> Run:
-        """Find the run first, since a call that timed out may still have made it."""
-        identity = {"sweep_id": self._sweep.sweep_id} | identity
-        query = " and ".join(f"tags.{key} = '{value}'" for key, value in identity.items())
-        found = self._client.search_runs([self.experiment_id], query, max_results=1)
-        run = (
-            found[0]
-            if found
-            else self._client.create_run(
-                self.experiment_id,
-                tags={**self._sweep.tags, **(tags or {}), **identity},
-                run_name=name,
-            )
-        )
-        return Run(run.info.run_id, run.info.start_time)
-
-    def _log(
-        self,
-        run: Run,
-        metrics: Mapping[str, float] | None = None,
-        params: Mapping[str, str] | None = None,
-        tags: Mapping[str, str] | None = None,
-        step: int = 0,
-    ) -> None:
-        self._client.log_batch(
-            run.id,
-            [Metric(name, value, run.started_ms, step) for name, value in (metrics or {}).items()],
-            [Param(name, value) for name, value in (params or {}).items()],
-            [RunTag(name, value) for name, value in (tags or {}).items()],
-            synchronous=True,
-        )
+def note_ids(folder: SweepFolder, runs: SweepRuns) -> None:
+    ids = {"mlflow_experiment_id": runs.experiment_id, "mlflow_run_id": runs.parent.id}
+    with suppress(OSError):  # they only save a search
+        folder.update_manifest(ids)

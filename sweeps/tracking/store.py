@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbm_core.errors import InputError
+from sweeps.claiming import DEFAULT_PARENT
 from sweeps.credentials import without_credentials
-from sweeps.folder import DEFAULT_PARENT
 from sweeps.paths import typed_path
 
 DEFAULT_FILE = DEFAULT_PARENT / "mlflow.db"

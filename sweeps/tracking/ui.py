@@ -1,15 +1,12 @@
 """Opening the MLflow UI on a store."""
 
 import os
-import shlex
-import shutil
 import socket
 import sys
-from pathlib import Path
 from typing import NoReturn
 
 from rbm_core.errors import InputError
-from sweeps.paths import shortened
+from sweeps.display import command_line
 from sweeps.tracking.store import NO_TELEMETRY, Store, artifacts_beside
 
 HOST = "127.0.0.1"
@@ -19,17 +16,8 @@ def how_to_open(store: Store) -> str:
     """The server's address, or the command that starts one."""
     if store.is_server:
         return store.public_uri
-    command = [_own_command(), "ui"]
     is_implied = store.is_default and not os.environ.get("MLFLOW_TRACKING_URI")
-    return shlex.join(command if is_implied else [*command, "--store", store.public_uri])
-
-
-def _own_command() -> str:
-    """Under `make sweep`, the environment's folder is not on PATH."""
-    script = Path(sys.executable).with_name("rbm-sweep")
-    if shutil.which("rbm-sweep") or not script.exists():
-        return "rbm-sweep"
-    return str(shortened(script))
+    return command_line("ui", *(() if is_implied else ("--store", store.public_uri)))
 
 
 def check_can_serve(store: Store, port: int) -> None:

@@ -4,13 +4,19 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from rbm_core.errors import InputError
 from sweeps.credentials import without_credentials
+from sweeps.display import command_line
+from sweeps.folder import Ending, SweepFolder
 from sweeps.records import Curve, TrialRecord
-from sweeps.tracking.content import Point, as_points, thinned
-from sweeps.tracking.runs import SweepDescription, SweepRuns
+from sweeps.tracking import content
+from sweeps.tracking.content import Outcome, Point, SweepDescription
+from sweeps.tracking.runs import SweepRuns, note_ids
 from sweeps.tracking.store import Store
 
 logger = logging.getLogger(__name__)
@@ -21,73 +27,68 @@ ROUND_SECONDS = 0.5
 POINTS_PER_ROUND = 100
 MIN_POINTS_PER_TRIAL = 2
 RETRY_SECONDS = 1.0
+SLOW_SECONDS, SLOW_TIMES = 3.0, 2  # for one trial's news, so many times in a row
+SET_UP_SECONDS = 30.0
 CLOSE_ATTEMPTS = 5
-CONNECT_SECONDS = 30.0
-CLOSE_SECONDS = 30.0  # without any progress
+CLOSE_SECONDS, INTERRUPTED_SECONDS = 45.0, 20.0
+
+
+class Voice(Protocol):
+    def say(self, line: str) -> None: ...
+
+    def warn(self, message: str) -> None: ...
 
 
 @dataclass
 class _Stream:
-    record: TrialRecord
     points: list[Point] = field(default_factory=list)
     sent: int = 0  # how many of the points have been through a round
-
-    def add(self, record: TrialRecord, curve: Curve) -> None:
-        self.record = record
-        self.points += as_points(curve)
-
-
-@dataclass(frozen=True)
-class _Ending:
-    status: str
-    best: TrialRecord | None
-    metrics: Mapping[str, float]
-    front: Sequence[TrialRecord]
+    is_late: bool = False  # it has waited through a failure
 
 
 class Writer:
-    def __init__(self, store: Store, sweep: SweepDescription, warn: Callable[[str], None]) -> None:
-        self._store, self._sweep, self._warn = store, sweep, warn
-        self.runs: SweepRuns | None = None
+    def __init__(
+        self, store: Store, folder: SweepFolder, earlier: Sequence[TrialRecord], voice: Voice
+    ) -> None:
+        self._store, self._folder, self._voice = store, folder, voice
+        self._sweep = SweepDescription.of(folder)
+        self._runs: SweepRuns | None = None
         self._inbox: queue.SimpleQueue[tuple[TrialRecord, Curve]] = queue.SimpleQueue()
+        self._records = {record.trial_id: record for record in earlier}
         self._streams: dict[int, _Stream] = {}
-        self._ending: _Ending | None = None
-        self._has_warned = False
-        self._is_complete = False
-        self._last_progress = time.monotonic()
+        self._unchecked: list[int] = []  # ended trials that the store may lack
+        self._ending: Ending | None = None
+        self._slow_times = 0
+        self._has_warned = self._is_complete = self._is_abandoned = False
         self._tried, self._wake = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="mlflow-writer", daemon=True)
         self._thread.start()
 
     def wait_for_store(self) -> None:
         """A new database takes seconds to set up, and the first curves would be that late."""
-        self._tried.wait(CONNECT_SECONDS)
+        if self._store.file:
+            self._tried.wait(SET_UP_SECONDS)
 
     def update(self, record: TrialRecord, points: Curve) -> None:
         self._inbox.put((record, points))
 
-    def close(
-        self,
-        status: str,
-        best: TrialRecord | None,
-        metrics: Mapping[str, float],
-        front: Sequence[TrialRecord] = (),
-    ) -> None:
-        """Send what is left, and end the runs."""
-        self._last_progress = time.monotonic()
-        self._ending = _Ending(status, best, metrics, front)
+    def close(self, ending: Ending) -> None:
+        """Send what is left, and end the runs. The folder is up to date by now."""
+        self._ending = ending
         self._wake.set()
-        while self._thread.is_alive() and time.monotonic() - self._last_progress < CLOSE_SECONDS:
-            self._thread.join(0.1)
+        self._thread.join(INTERRUPTED_SECONDS if ending == "interrupted" else CLOSE_SECONDS)
+        self._is_abandoned = True
         if not self._is_complete:
-            self._warn(
-                f"MLflow at {self._store.public_uri} lacks some or all of this sweep. "
-                "The sweep folder has everything."
+            tell = self._voice.say if self._has_warned else self._voice.warn
+            self._has_warned = True
+            tell(
+                f"MLflow at {self._store.public_uri} lacks some or all of this sweep. The sweep "
+                f"folder has everything. To catch up: {command_line('sync', self._folder.path)}"
             )
 
     def _work(self) -> None:
         last_attempts = CLOSE_ATTEMPTS
-        while last_attempts and not self._is_complete:
+        while last_attempts and not self._is_complete and not self._is_abandoned:
             ending = self._ending
             try:
                 self._send(ending)
@@ -97,39 +98,86 @@ class Writer:
                 last_attempts -= ending is not None
                 time.sleep(RETRY_SECONDS)
             else:
-                self._tried.set()
                 self._wake.wait(ROUND_SECONDS)
 
-    def _send(self, ending: _Ending | None) -> None:
-        runs = self.runs = self.runs or SweepRuns(self._store, self._sweep)
+    def _send(self, ending: Ending | None) -> None:
         while not self._inbox.empty():
             record, curve = self._inbox.get()
-            self._streams.setdefault(record.trial_id, _Stream(record)).add(record, curve)
+            self._records[record.trial_id] = record
+            self._streams.setdefault(record.trial_id, _Stream()).points += content.as_points(curve)
+        runs = self._runs or self._attach()
+        self._tried.set()
         quota = max(MIN_POINTS_PER_TRIAL, POINTS_PER_ROUND // max(1, len(self._streams)))
-        for trial_id, stream in list(self._streams.items()):
-            record = stream.record
-            points = thinned(stream.points[stream.sent :], quota)
-            if record.status == "finished":
-                points += [
-                    p for p in stream.points if p["epoch"] == record.peak_epoch and p not in points
-                ]
-            runs.log_points(record, points)
-            stream.sent = len(stream.points)
-            if record.status != "unfinished" or ending:
-                runs.end_trial(record)
-                del self._streams[trial_id]
-            self._last_progress = time.monotonic()
+        for trial_id in list(self._streams):
+            with self._timed():
+                self._send_stream(runs, trial_id, quota, is_last=ending is not None)
         if ending:
-            runs.mark_front(ending.front)
-            runs.end_sweep(ending.status, ending.best, ending.metrics)
-            self._is_complete = True
+            self._finish(runs, ending)
+        deadline = time.monotonic() + ROUND_SECONDS
+        while self._unchecked and not ending and time.monotonic() < deadline:
+            self._catch_up(runs, self._records[self._unchecked[-1]], None)
+            self._unchecked.pop()
+
+    def _attach(self) -> SweepRuns:
+        runs = SweepRuns(self._store, self._sweep)
+        note_ids(self._folder, runs)
+        if self._ending is None:
+            runs.begin_sweep()
+        ended = (number for number, record in self._records.items() if record.has_ended)
+        self._runs, self._unchecked = runs, [n for n in ended if n not in self._streams]
+        return runs
+
+    def _send_stream(self, runs: SweepRuns, trial_id: int, quota: int, is_last: bool) -> None:
+        record, stream = self._records[trial_id], self._streams[trial_id]
+        if stream.is_late:
+            quota = max(quota, content.CATCH_UP_POINTS)
+        points = content.thinned(stream.points[stream.sent :], quota)
+        if (
+            not stream.points and record.has_ended
+        ):  # a recheck, of a trial that may not be there yet
+            self._catch_up(runs, record, None)
+        else:
+            runs.log_points(record, content.with_peak(points, stream.points, record))
+        stream.sent, stream.is_late = len(stream.points), False
+        if record.has_ended or is_last:
+            runs.end_trial(record)
+            del self._streams[trial_id]
+
+    def _finish(self, runs: SweepRuns, ending: Ending) -> None:
+        records = sorted(self._records.values(), key=lambda record: record.trial_id)
+        outcome = Outcome.of(self._folder, records, ending)
+        for record in records:
+            with self._timed():
+                self._catch_up(runs, record, record.trial_id in outcome.front)
+        runs.end_sweep(outcome)
+        self._is_complete = True
+
+    def _catch_up(self, runs: SweepRuns, record: TrialRecord, is_on_front: bool | None) -> None:
+        with suppress(InputError):  # a damaged curve must not hold the other trials back
+            runs.catch_up(self._folder, record, is_on_front)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        if self._is_abandoned:
+            raise TimeoutError("the sweep has ended")
+        started = time.monotonic()
+        yield
+        self._slow_times = (self._slow_times + 1) * (time.monotonic() - started > SLOW_SECONDS)
+        if self._slow_times >= SLOW_TIMES and not self._store.file:
+            self._warn_once("is slow, and lags behind. The sweep goes on at its own pace.")
 
     def _note_failure(self, error: Exception) -> None:
+        self._runs = None  # a call that failed may still have had its effect
+        for stream in self._streams.values():
+            stream.sent, stream.is_late = 0, True
         cause = without_credentials(f"{type(error).__name__}: {error}")
         logger.warning("MLflow: %s", cause)
+        self._warn_once(
+            f"can't be written to ({cause.splitlines()[0][:200]}). "
+            "The sweep goes on, and keeps trying."
+        )
+
+    def _warn_once(self, fault: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            self._warn(
-                f"MLflow at {self._store.public_uri} can't be written to "
-                f"({cause.splitlines()[0][:200]}). The sweep goes on, and keeps trying."
-            )
+            self._voice.warn(f"MLflow at {self._store.public_uri} {fault}")

@@ -1,3 +1,4 @@
+import itertools
 import math
 from dataclasses import replace
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
+from rbm_core import blocks
 from rbm_core.backend import KERNELS, torch_backend
 from rbm_core.fit import Fit
 from rbm_core.peak import PeakRule
@@ -147,6 +149,40 @@ def test_a_restored_fit_goes_on_as_if_never_stopped(backend, sampler):
     assert same(latest(first), latest(second))
     assert same(first.peak_models[-1], second.peak_models[-1])
     assert first.curve | {"seconds": None} == second.curve | {"seconds": None}
+
+
+@both_paths
+@pytest.mark.parametrize("pairs", ["nearest", "all", "hard"])
+def test_a_fit_can_be_cut_and_restored_at_any_update(backend, pairs):
+    watching = replace(WATCHING, estimator="particles", rule=PeakRule(None, max_epochs=12))
+    training = replace(TRAINING, sampler="pcd", averaging=20, pairs=pairs, pairs_every=3)
+    whole, fit = (Fit(DATA, training, watching, 3, backend) for _ in range(2))
+    for updates in itertools.cycle([1, 4, 15]):
+        fit.advance(updates)
+        state, fit = fit.state(), Fit(DATA, training, watching, 3, backend)
+        fit.restore(state)
+        if fit.verdict.reason:
+            break
+    while not whole.verdict.reason:
+        whole.advance()
+    assert same(latest(whole), latest(fit))
+    assert whole.curve | {"seconds": None} == fit.curve | {"seconds": None}
+
+
+@both_paths
+def test_rows_held_as_bytes_and_measured_in_blocks_give_the_same_fit(backend, monkeypatch):
+    expected = fitted(backend, xi="none", estimator="particles")
+    monkeypatch.setattr(blocks, "CELLS_PER_BLOCK", 12 * 7)
+    compact = {
+        name: replace(DATA.measured(name), values=DATA.measured(name).values.astype(np.uint8))
+        for name in ("train", "valid")
+    }
+    fit = fitted(backend, data=replace(DATA, **compact), xi="none", estimator="particles")
+    assert same(latest(fit), latest(expected))
+    for name in set(fit.monitor.metric_names) - {"log_xi_complement", "log_xi_random"}:
+        assert list(fit.curve[name]) == pytest.approx(list(expected.curve[name]), abs=1e-4), name
+    for name in ("log_xi_complement", "log_xi_random"):  # these take other draws
+        assert list(fit.curve[name]) == pytest.approx(list(expected.curve[name]), abs=0.4), name
 
 
 @pytest.mark.parametrize("sampler", ["cd", "fpcd", "pt", "rdm"])

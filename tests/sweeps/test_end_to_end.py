@@ -18,9 +18,11 @@ from sklearn.datasets import load_digits
 
 import sweeps
 from rbm_core.data.coding import fixed_binarisation
+from sweeps import api
 from sweeps.evaluation import evaluate
 from tests.commands import rbm_sweep
 from tests.oracles import tuned_svm
+from tests.tracked import weights_in
 
 TRIALS = 12  # the last two are TPE's own
 SETTINGS = ["lambda", "k", "learning_rate", "weight_decay"]
@@ -181,6 +183,14 @@ def test_train_makes_the_same_trial_without_ray(swept, tmp_path):
     assert (
         pd.Series(again).drop("seconds").dropna().equals(pd.Series(trial).drop("seconds").dropna())
     )
+
+
+def test_train_repeats_any_trial_from_its_record(swept, tmp_path):
+    stored = swept.sweep.path / "trials" / str(TRIALS - 1)
+    again = api.train(stored, ["tracking.uri=none"], tmp_path)
+    ours, theirs = again.trials.iloc[0], swept.sweep.trials.iloc[-1]
+    assert ours.drop(["seconds", "trial_id"]).equals(theirs.drop(["seconds", "trial_id"]))
+    assert weights_in(again.best_model_path) == weights_in(stored / "model.safetensors")
 
 
 def test_two_workers_shared_all_the_trials(swept):

@@ -9,9 +9,9 @@ import sweeps
 from rbm_core.errors import InputError
 from sweeps.folder import SweepFolder
 from sweeps.ledger import Ledger
+from sweeps.manifest import create_folder
 from sweeps.plan import plan_sweep
 from sweeps.records import TrialRecord
-from sweeps.session import create_folder
 from sweeps.storage.places import write_atomically
 from sweeps.tracking.store import choose_store
 

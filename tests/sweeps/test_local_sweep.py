@@ -14,14 +14,9 @@ from mlflow import MlflowClient
 
 import sweeps
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+from tests.tracked import children_in, study_in
 
 ENDLESS = ["run", "bars_and_stripes", "stop.xi=none", "stop.max_epochs=2e9", "stop.every=5000"]
-
-
-def children_in(store_uri):
-    client = MlflowClient(store_uri)
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    return client.search_runs(experiments, "tags.kind = 'trial'")
 
 
 def is_loopback(text):
@@ -109,7 +104,10 @@ def test_a_running_sweep_streams_and_can_be_interrupted(tmp_path, store_uri, how
             os.killpg(driver.pid, signal.Signals[how])  # a terminal signals the whole group
         assert driver.wait(120) == 130
         assert started_by(driver) == []
-    assert "Traceback" not in (tmp_path / "output.txt").read_text()
+    output = (tmp_path / "output.txt").read_text()
+    assert "Traceback" not in output
+    assert output.endswith(f"rbm-sweep resume {tmp_path / 'out'}\n")
+    assert "RUNNING" not in {trial.state.name for trial in study_in(tmp_path / "out").trials}
     assert {run.info.status for run in children_in(store_uri)} == {"KILLED"}
     assert set(sweeps.load(tmp_path / "out").trials.status) == {"unfinished"}
     curves = pd.read_parquet(tmp_path / "out" / "curves.parquet")

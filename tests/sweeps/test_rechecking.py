@@ -13,12 +13,12 @@ from sweeps.evaluation import evaluate
 from sweeps.job import Job
 from sweeps.leaderboard import print_leaderboard
 from sweeps.ledger import Ledger
+from sweeps.manifest import create_folder
 from sweeps.plan import plan_sweep
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
 from sweeps.scoring import save_and_score
-from sweeps.session import create_folder
 from sweeps.workers import ThisProcess
 from tests.builders import clustered_rows, hidden_mode
 from tests.commands import rbm_sweep

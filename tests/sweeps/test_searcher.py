@@ -8,17 +8,17 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
+from sweeps.manifest import create_folder
 from sweeps.plan import plan_sweep
 from sweeps.records import TrialRecord
 from sweeps.searcher import PeakSearcher
-from sweeps.session import create_folder
 
 
-def search(path, overrides, score=lambda settings: -1.0):
+def search(path, overrides, score=lambda settings: -1.0, restart_after=None):
     """The settings proposed, one at a time. A score of None stands for divergence."""
     plan = plan_sweep("bars_and_stripes", overrides)
     ledger = Ledger(create_folder(plan, path, None), plan.objectives, [])
-    searcher = PeakSearcher(plan, ledger, ledger.folder.study, Capacity(plan, [{"CPU": 1}]))
+    searcher = PeakSearcher(plan, ledger, Capacity(plan, [{"CPU": 1}]))
     for number in range(plan.trials):
         record = TrialRecord.from_json(searcher.suggest(str(number))["record"])
         value = score(record.settings)
@@ -27,6 +27,12 @@ def search(path, overrides, score=lambda settings: -1.0):
             replace(record, log_likelihood=value), {}, "diverged" if value is None else "xi_peak"
         )
         searcher.on_trial_complete(str(number))
+        if number == restart_after:
+            ledger = Ledger(
+                ledger.folder, plan.objectives, [], earlier=ledger.folder.read_records()
+            )
+            searcher = PeakSearcher(plan, ledger, Capacity(plan, [{"CPU": 1}]))
+    searcher.close()
     return [record.settings for record in ledger.records.values()]
 
 
@@ -59,6 +65,21 @@ def test_the_seed_decides_the_proposals(tmp_path, method):
     )
     assert first == again != other
     assert len({settings["learning_rate"] for settings in first}) == 14
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["trial.sampler=[cd, pt]", "trial.temperatures={low: 2, high: 9}", "search.trials=16"],
+        ["search.method=grid", "trial={batch_size: [1, 2, 3, 4], momentum: [0, 0.1, 0.2, 0.3]}"],
+    ],
+)
+def test_a_search_that_is_rebuilt_from_the_folder_proposes_the_same(tmp_path, overrides):
+    def score(settings):
+        return None if settings["learning_rate"] > 0.2 else settings["learning_rate"]
+
+    whole = search(tmp_path / "whole", overrides, score)
+    assert search(tmp_path / "broken", overrides, score, restart_after=11) == whole
 
 
 def test_a_whole_range_includes_both_ends(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from rbm_core.model_file import read_model
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
+from sweeps import checkpoint
 from sweeps import trial as trial_module
 from sweeps.folder import SweepFolder
 from sweeps.job import Job
@@ -52,6 +53,7 @@ def test_the_stop_does_not_depend_on_how_points_fall_into_blocks(tmp_path, monke
     results, steps = [], []
     for seconds in (0, 1000):
         monkeypatch.setattr(trial_module, "STEP_SECONDS", seconds)
+        monkeypatch.setattr(trial_module, "FIRST_SLICE", 1 + seconds)
         job = new_job(tmp_path / str(seconds))
         reports = until_scored(Trial(job, RECORD))
         assert [e for report in reports for e in report.points["epoch"]] == reports[-1].epochs
@@ -73,11 +75,25 @@ def test_a_retry_goes_on_from_the_saved_state_to_the_same_result(tmp_path, monke
     whole, broken = new_job(tmp_path / "whole", kernels), new_job(tmp_path / "broken", kernels)
     expected = result_of(whole, until_scored(Trial(whole, RECORD)))
 
-    monkeypatch.setattr(trial_module, "STEP_SECONDS", 0)
-    monkeypatch.setattr(trial_module, "CHECKPOINT_SECONDS", 0)
-    first_attempt = Trial(broken, RECORD)
-    for _ in range(6):
-        first_attempt.step()
+    cut_short(broken, monkeypatch)
     reports = until_scored(Trial(broken, RECORD))
-    assert (reports[0].record.restored_epoch, reports[0].record.last_epoch) == (20, 24)
+    assert (reports[0].record.restored_epoch, reports[0].record.last_epoch) == (6, 4)
     assert result_of(broken, reports) == expected
+
+
+def cut_short(job, monkeypatch):
+    """Its state is saved after 39 updates: between two points, and in the middle of an epoch."""
+    with monkeypatch.context() as patch:
+        patch.setattr(trial_module, "SLICE_SECONDS", 0)
+        patch.setattr(checkpoint, "SHORTEST_SECONDS", 0)
+        patch.setattr(checkpoint, "LONGEST_SECONDS", 0)
+        first_attempt = Trial(job, RECORD)
+        for _ in range(25):
+            first_attempt.step(0)
+
+
+def test_a_state_that_is_cut_off_or_another_trials_is_passed_over(tmp_path, monkeypatch):
+    cut_short(job := new_job(tmp_path), monkeypatch)
+    assert Trial(job, replace(RECORD, seed=1)).step(0).record.restored_epoch is None
+    job.folder.state(0).write_bytes(job.folder.state(0).read_bytes()[:-1])
+    assert Trial(job, RECORD).step(0).record.restored_epoch is None

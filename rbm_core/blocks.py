@@ -1,0 +1,17 @@
+"""Large sets of rows are held as bytes if they are 0/1, and worked on a block at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+CELLS_PER_BLOCK = 1 << 24
+
+Units = NDArray[Any]
+"""Rows × units in 0..1: float32, or uint8 for 0/1 rows that are more than one block."""
+
+
+def row_blocks(shape: Sequence[int], width: int = 0) -> list[slice]:
+    """`width` is that of anything wider that is made from each row."""
+    size = max(1, CELLS_PER_BLOCK // max(1, shape[1], width))
+    return [slice(start, start + size) for start in range(0, shape[0], size)]

@@ -1,0 +1,123 @@
+"""Naming a new folder, and making sure that it is nobody else's."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rbm_core.errors import InputError
+from sweeps.storage.lease import LEASE, LOCK
+from sweeps.storage.places import Named, Place, place_of, s3_faults_explained
+from sweeps.storage.s3 import S3Path
+
+DEFAULT_PARENT = Path("runs")
+PARENT_VARIABLE = "RBM_SWEEP_RUNS"
+MAX_NAME_LENGTH = 60
+MANIFEST = "sweep.json"
+BEFORE_THE_MANIFEST = re.compile(r"trials|\.claim-.*|\.+sweep\.json\..*")
+
+
+def new_sweep_id() -> str:
+    """Sorts by time, and differs between sweeps that start together."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def default_name(name: str, sweep_id: str) -> str:
+    safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
+    return f"{safe_name}-{sweep_id}"
+
+
+def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = None) -> Place:
+    """`out`, which must be new or empty, or else runs/NAME-ID."""
+    if out:
+        setting, place = "--out", place_of(out, "--out")
+    else:
+        parent = os.environ.get(PARENT_VARIABLE)
+        setting = PARENT_VARIABLE if parent else "--out"
+        place = place_of(parent or DEFAULT_PARENT, setting) / default_name(name, sweep_id)
+    if isinstance(place, S3Path):
+        with s3_faults_explained(place, setting):
+            is_ours = _claim_prefix(place, sweep_id)
+    else:
+        is_ours = _claim_directory(place, claim, setting)
+    if not is_ours:
+        fix = "Choose a new folder."
+        with suppress(OSError):
+            if (place / MANIFEST).is_file() or is_false_start(place):
+                fix = "Choose a new folder, or add --resume to go on with the sweep in it."
+        raise InputError(f"--out: {place} is not empty, and is left as it is. {fix}")
+    return place
+
+
+def made_for_lease(place: Place) -> Place:
+    if isinstance(place, Path):
+        with _as_bad_input(place, "--out"):
+            place.mkdir(parents=True, exist_ok=True)
+    return place
+
+
+@contextmanager
+def _as_bad_input(path: Path, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{setting}: {path} can't be made ({error.strerror}). Choose another folder."
+        ) from None
+
+
+def _content(place: Place) -> list[Place]:
+    return [entry for entry in place.iterdir() if entry.name not in (LOCK, LEASE)]
+
+
+def _claim_directory(path: Path, claim: str | None, setting: str) -> bool:
+    with _as_bad_input(path, setting):
+        path.mkdir(parents=True, exist_ok=True)
+        if _content(path):
+            return False
+        if claim:
+            (path / claim).mkdir()  # of two sweeps that race for the folder, one fails here
+    return True
+
+
+def _claim_prefix(place: S3Path, sweep_id: str) -> bool:
+    """Each sweep leaves a mark and then looks, so of two that race, at most one goes on."""
+    if place.is_file() or _content(place):
+        return False
+    mark = place / f".claim-{sweep_id}"
+    mark.write_bytes(b"")
+    if _content(place) == [mark]:
+        return True
+    mark.unlink()
+    return False
+
+
+def is_false_start(place: Place) -> bool:
+    """Whether it has only what a sweep leaves that is killed before its manifest is written."""
+    entries = _content(place) if place.is_dir() else []
+    is_own = all(BEFORE_THE_MANIFEST.fullmatch(entry.name) for entry in entries)
+    return bool(entries) and is_own and not any(e.is_dir() and _content(e) for e in entries)
+
+
+def clear_false_start(place: Place) -> None:
+    for entry in _content(place) if is_false_start(place) else ():
+        _remove(entry)
+
+
+def discard(place: Place) -> None:
+    """Empty a folder in which no trial has started, so that it can be named again."""
+    for entry in place.iterdir():
+        _remove(entry)
+    if isinstance(place, Path):
+        with suppress(OSError):  # it may be the working folder, or a mount
+            place.rmdir()
+
+
+def _remove(entry: Place) -> None:
+    if isinstance(entry, Path) and entry.is_dir():
+        entry.rmdir()
+    else:
+        entry.unlink()

@@ -1,0 +1,146 @@
+"""Taking a sweep folder to its end, from wherever it stands."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sweeps.assessment.assessing import assess
+from sweeps.budget import Budget
+from sweeps.cluster.site import Site, this_machine
+from sweeps.cluster.slots import request_on
+from sweeps.folder import SweepFolder
+from sweeps.job import Job
+from sweeps.plan import Plan
+from sweeps.process_state import logging_to
+from sweeps.progress import Progress
+from sweeps.rechecking import recheck_leaders
+from sweeps.rerunning import rerun_leaders
+from sweeps.session import Session, open_log, open_session
+from sweeps.storage import full_disk
+from sweeps.tracking.store import Store
+from sweeps.workers import OnDemand, ThisProcess, Workers
+
+logger = logging.getLogger(__name__)
+
+RANDOM_TRIALS = 10  # with which TPE starts in any case
+
+Search = Callable[[Budget], None]
+
+
+@dataclass
+class Conductor:
+    """The caller holds the folder's lease."""
+
+    plan: Plan
+    folder: SweepFolder
+    store: Store | None
+    progress: Progress
+    address: str | None = None
+    _log: Path = field(init=False)
+
+    def conduct(self, failed_before: Collection[int] = ()) -> None:
+        plan, folder = self.plan, self.folder
+        budget = Budget(folder, plan.config.search.max_time, failed_before)
+        has_trials_left = plan.trials_left(folder.read_records()) > 0
+        with ExitStack() as stack:
+            self._log = stack.enter_context(open_log(folder, self.store))
+            if has_trials_left and not budget.early_end:
+                session, search, workers = self._start(stack)
+                session.wait_for_tracking()
+                with _timed(budget):
+                    search(budget)
+            else:
+                session = self._open(stack)
+                workers = OnDemand(lambda: self._start(stack, session)[2])
+            if plan.trials_left(session.ledger.records.values()):
+                session.ending = budget.early_end or "error"
+            if session.ending != "failures" and folder.read_assessment() is None:
+                self._choose_and_assess(session, workers)
+
+    def _open(self, stack: ExitStack) -> Session:
+        return stack.enter_context(open_session(self.plan, self.folder, self.store, self.progress))
+
+    def _start(
+        self, stack: ExitStack, session: Session | None = None
+    ) -> tuple[Session, Search, Workers]:
+        if not self.plan.is_single:
+            return self._start_ray(stack, session)
+        resources = self.plan.config.resources
+        request = request_on(resources, [this_machine(resources)])
+        opened = session or self._open(stack)
+        job = opened.job(request)
+        return opened, lambda budget: _train_here(opened, job, budget), ThisProcess(job)
+
+    def _start_ray(
+        self, stack: ExitStack, session: Session | None
+    ) -> tuple[Session, Search, Workers]:
+        plan, progress = self.plan, self.progress
+        site = Site.choose(plan.config.resources, self.address)
+        import ray  # only now, so that refusals are quick
+
+        from sweeps.cluster.capacity import Capacity, cluster_capacity
+        from sweeps.ray_session import ray_session
+        from sweeps.ray_workers import RayWorkers
+        from sweeps.tuning import run_trials
+
+        stack.enter_context(logging_to(self._log))  # importing Ray resets its loggers
+        if site.machine:  # MLflow's store and Ray start at the same time
+            opened = session or self._open(stack)
+            stack.enter_context(ray_session(None, site.machine))
+            capacity = Capacity(plan, [site.machine])
+        else:  # a cluster that can't be used leaves no run in MLflow
+            stack.enter_context(ray_session(site.address))
+            capacity = stack.enter_context(cluster_capacity(plan, self.folder, progress))
+            opened = session or self._open(stack)
+        shared_job = ray.put(opened.job(capacity.request))  # each node then fetches the rows once
+
+        def search(budget: Budget) -> None:
+            is_tpe, trials = plan.config.search.method == "tpe", plan.trials or 0
+            if is_tpe and capacity.slots >= trials > RANDOM_TRIALS:
+                progress.warn(
+                    "all trials start at once, so TPE can learn from none. "
+                    "Lower search.concurrency."
+                )
+            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress.warn)
+
+        return opened, search, RayWorkers(shared_job, capacity)
+
+    def _choose_and_assess(self, session: Session, workers: Workers) -> None:
+        parts = self.plan, session.ledger, self.progress, workers
+        recheck_leaders(*parts)
+        if self.plan.config.search.rerun.top:
+            rerun_leaders(*parts)
+            recheck_leaders(*parts)  # another trial may lead now
+        assess(*parts)
+
+
+@contextmanager
+def _timed(budget: Budget) -> Iterator[None]:
+    budget.start()
+    try:
+        yield
+    finally:
+        budget.stop()
+    if budget.full_disk:
+        raise OSError(f"a trial could not be saved ({budget.full_disk})")
+
+
+def _train_here(session: Session, job: Job, budget: Budget) -> None:
+    from sweeps.trial import steps_until_stopped
+
+    plan, ledger = session.plan, session.ledger
+    record = ledger.records.get(0) or plan.new_record(0, {})
+    ledger.propose(record := record.afresh())
+    try:
+        for report, reason in steps_until_stopped(job, record):
+            ledger.report(report.record, report.points, reason)
+            budget.tick()
+            if budget.early_end:
+                return
+    except Exception as error:  # as in a sweep, the trial fails and the folder says why
+        if full_disk.is_full_disk(error):
+            raise
+        logger.exception("The trial failed")
+        ledger.fail(record.trial_id, f"{type(error).__name__}: {error}")

@@ -1,0 +1,55 @@
+"""Putting right what a crash, a full disk or a broken copy has left in a sweep folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rbm_core.errors import InputError
+from sweeps.folder import SweepFolder
+from sweeps.records import TrialRecord
+from sweeps.storage.wholeness import is_whole
+
+
+def mend(folder: SweepFolder, warn: Callable[[str], None]) -> list[TrialRecord]:
+    """Returns the records. A trial whose files are lost is made again, from its seed."""
+    if isinstance(folder.path, Path):
+        (folder.path / folder.shelf).mkdir(exist_ok=True)
+        for partial in folder.path.rglob(".*.partial"):
+            partial.unlink(missing_ok=True)
+    for place in folder.restore_from_copies():
+        warn(f"{place} was cut off or damaged, and is restored from its copy.")
+    if not _is_assessment_whole(folder):
+        warn("the assessment is cut off or damaged, so the winner is assessed again.")
+        folder.set_assessment_aside()
+    mended = (_mended(folder, trial_id, warn) for trial_id in folder.trial_ids())
+    return [record for record in mended if record]
+
+
+def _is_assessment_whole(folder: SweepFolder) -> bool:
+    try:
+        folder.read_assessment()
+    except InputError:
+        return False
+    return not folder.test_predictions.exists() or is_whole(folder.test_predictions)
+
+
+def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> TrialRecord | None:
+    try:
+        record = folder.read_record(trial_id)
+    except InputError:
+        warn(f"the record of trial {trial_id} is damaged, so that trial is proposed again.")
+        folder.record(trial_id).unlink()
+        return None
+    if record is None:
+        return None
+    if record.status in ("finished", "diverged"):
+        if folder.has_result(record):
+            folder.state(trial_id).unlink(missing_ok=True)
+            return record
+        warn(f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again.")
+        folder.write_record(record := record.afresh())
+    if (state := folder.state(trial_id)).is_file() and not is_whole(state):
+        warn(f"{state} is cut off or damaged, so trial {trial_id} starts again from its seed.")
+        state.unlink()
+    if not is_whole(folder.curve(trial_id)):
+        folder.curve(trial_id).unlink(missing_ok=True)
+    return record

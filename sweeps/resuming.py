@@ -1,0 +1,115 @@
+"""Going on with a sweep that was cut short, or growing one that has ended."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rbm_core.errors import InputError
+from sweeps.budget import Budget
+from sweeps.claiming import new_sweep_id
+from sweeps.cluster.site import Site
+from sweeps.conducting import Conductor
+from sweeps.config.loading import load_config, refuse_other_keys
+from sweeps.folder import SweepFolder
+from sweeps.manifest import describe, versions
+from sweeps.mending import mend
+from sweeps.plan import Plan, plan_of, resized
+from sweeps.progress import Progress
+from sweeps.records import TrialRecord
+from sweeps.sources import load_data
+from sweeps.stored_config import (
+    CHANGEABLE,
+    as_it_stands,
+    is_changeable,
+    refuse_other_data,
+    refuse_other_settings,
+    store_of,
+)
+
+DECISIVE_PACKAGES = ("rbm-sweep", "torch", "numba", "scikit-learn", "optuna")
+SECOND_LOOK = (
+    "The test rows were also scored for an earlier winner, before the sweep went on. "
+    "If that score decided anything, the present one is too good."
+)
+
+
+def plan_again(folder: SweepFolder, overrides: Sequence[str], trials: int | None) -> Plan:
+    others = [each for each in overrides if not is_changeable(each.partition("=")[0])]
+    refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "resume")
+    config = load_config(as_it_stands(folder, overrides), overrides)
+    try:
+        data = load_data(config.data)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThis sweep needs the data that it was started on. If that has moved, name "
+            "its place, as in: rbm-sweep resume DIR data.source=FILE"
+        ) from None
+    plan = plan_of(config, data)
+    plan = plan if trials is None else resized(plan, trials)
+    return replace(plan, is_single=plan.trials == 1 and _was_trained(folder))
+
+
+def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool) -> None:
+    """The caller holds the folder's lease. Nothing is written until all is checked."""
+    refuse_other_data(folder, plan)
+    refuse_other_settings(folder, plan)
+    manifest = folder.read_manifest()
+    if not may_shrink and plan.trials and (manifest["trials"] or 0) > plan.trials:
+        plan = resized(plan, manifest["trials"])  # a requeued job's sweep has been grown since
+    if plan.trials and (started := max(folder.trial_ids(), default=-1) + 1) > plan.trials:
+        raise InputError(
+            f"--trials: {folder.path} has {started} trials already, and none is ever removed. "
+            f"Ask for {started} or more in all."
+        )
+    store = store_of(folder, plan.config.tracking.uri)
+    if address is not None:
+        Site.choose(plan.config.resources, address)
+    with Progress(plan, folder, store, address) as progress:
+        records = mend(folder, progress.warn)
+        failed = {record.trial_id for record in records if record.status == "failed"}
+        is_in_time = not Budget(folder, plan.config.search.max_time).early_end
+        changes: dict[str, Any] = {}
+        if is_in_time and (failed or plan.trials_left(records)):
+            changes = _reopened(folder, manifest)
+            records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
+            _warn_of_other_versions(manifest, progress)
+        describe(folder, plan, store, changes)
+        if changes:
+            folder.set_assessment_aside()
+        progress.take_up(records)
+        Conductor(plan, folder, store, progress, address).conduct(failed)
+
+
+def _was_trained(folder: SweepFolder) -> bool:
+    return bool(folder.read_manifest().get("command") == "train")
+
+
+def _retried(folder: SweepFolder, record: TrialRecord) -> TrialRecord:
+    folder.write_record(record := record.afresh())
+    return record
+
+
+def _reopened(folder: SweepFolder, manifest: dict[str, Any]) -> dict[str, Any]:
+    changes: dict[str, Any] = {"ending": None, "raw_input_validation_error": None}
+    if (assessment := folder.read_assessment()) and assessment["test_rows"]:
+        changes["caveats"] = list(dict.fromkeys([*manifest.get("caveats", ()), SECOND_LOOK]))
+    if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
+        changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
+    return changes
+
+
+def _is_a_copy(folder: SweepFolder, manifest: dict[str, Any]) -> bool:
+    first = SweepFolder(Path(manifest.get("path", "")))
+    if not str(first.path).startswith("/") or not first.is_visible:
+        return False
+    if isinstance(folder.path, Path) and folder.path.samefile(str(first.path)):
+        return False
+    return bool(first.read_manifest()["sweep_id"] == manifest["sweep_id"])
+
+
+def _warn_of_other_versions(manifest: dict[str, Any], progress: Progress) -> None:
+    then, now = manifest["versions"], versions()
+    if others := [name for name in DECISIVE_PACKAGES if then.get(name) != now[name]]:
+        named = ", ".join(f"{name} {then.get(name)}" for name in others)
+        progress.warn(f"the sweep was started with {named}, so what follows may differ a little.")

@@ -1,0 +1,75 @@
+"""Sweeps that end before their last trial: out of time, out of room, or failing."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import sweeps
+from tests.commands import COMMAND, eventually, in_background, rbm_sweep
+from tests.tracked import runs_in, study_in, weights_in
+
+QUICK = ["bars_and_stripes", "stop={xi: none, max_epochs: 2000, every: 1000}"]
+
+can_mount = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,
+    reason="no mount namespace can be made here",
+)
+
+
+def test_a_budget_of_time_ends_an_open_search_and_adds_up_over_resumes(workdir, store_uri, capsys):
+    slow = ["stop.max_epochs=2e5", "search.max_time=15s", f"tracking.uri={store_uri}"]
+    sweep = sweeps.run(QUICK[0], [QUICK[1], *slow, "search.trials=null"], out="out")
+    manifest = json.loads((sweep.path / "sweep.json").read_text())
+    assert (manifest["ending"], manifest["trials"]) == ("max_time", None)
+    assert manifest["seconds"] >= 15
+    assert set(sweep.trials.status) <= {"finished", "unfinished"}
+    assert "RUNNING" not in {run.info.status for run in runs_in(store_uri, "trial")}
+    assert "RUNNING" not in {trial.state.name for trial in study_in(sweep.path).trials}
+
+    before = sweep.trials
+    assert sweeps.resume("out").trials.equals(before)  # its time is spent
+    assert "It ended at search.max_time" in rbm_sweep("results", "out").stdout
+    finished = sweeps.resume("out", ["search.max_time=1h"], trials=len(before) + 1)
+    assert list(finished.trials.status) == ["finished"] * (len(before) + 1)
+    assert runs_in(store_uri, "sweep")[0].data.tags["sweep_ending"] == "complete"
+
+
+def test_trials_that_keep_failing_end_the_sweep_and_are_tried_again_by_resume(tmp_path):
+    running = ["run", *QUICK, "search={trials: 6, concurrency: 1}", "tracking.uri=none"]
+    out = tmp_path / "out"
+    with in_background(COMMAND, *running, "--out", "out", cwd=tmp_path) as driver:
+        eventually((out / "sweep.json").exists)
+        for number in range(1, 6):  # these can't save their models
+            (out / f"trials/{number}/model.safetensors").mkdir(parents=True)
+        assert driver.wait(300) == 1
+    assert "Error: trials keep failing. IsADirectoryError" in (tmp_path / "output.txt").read_text()
+    assert list(sweeps.load(out).trials.status)[:4] == ["finished", "failed", "failed", "failed"]
+    assert "failed" not in list(sweeps.load(out).trials.status)[4:]
+
+    for blocker in filter(lambda path: path.is_dir(), out.glob("trials/*/model.safetensors")):
+        blocker.rmdir()
+    assert list(sweeps.resume(out).trials.status) == ["finished"] * 6
+
+
+@can_mount
+def test_a_full_disk_is_explained_and_costs_no_finished_trial(tmp_path):
+    (tmp_path / "disk").mkdir()
+    small_disk = 'mount -t tmpfs -o size=600k none disk; "$@"; s=$?; cp -a disk/out .; exit $s'
+    running = ["run", *QUICK, "search.trials=12", "trial.hidden_units=1000", "stop.max_epochs=10"]
+    running += ["tracking.uri=none", "--out", "disk/out"]
+    wrapper = ["unshare", "-rm", "sh", "-c", small_disk, "sh"]
+    output = rbm_sweep(*running, cwd=tmp_path, status=1, wrapper=wrapper).stderr
+    assert "No space left on device" in output.splitlines()[-1]
+    assert "Free some space" in output.splitlines()[-1]
+    assert "rbm-sweep resume" in output
+
+    before = sweeps.load(out := tmp_path / "out").trials.query("status == 'finished'")
+    assert len(before) == output.count("max_epochs at 10") > 0
+    models = [out / f"trials/{number}/model.safetensors" for number in before.trial_id]
+    weights = list(map(weights_in, models))
+    after = sweeps.resume(out).trials
+    assert list(after.status) == ["finished"] * 12
+    assert after.loc[before.index].seconds.equals(before.seconds)
+    assert list(map(weights_in, models)) == weights

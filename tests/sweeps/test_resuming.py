@@ -1,0 +1,163 @@
+"""What `resume` accepts, refuses and mends. A folder of `train` has a sweep's layout."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import sweeps
+from sweeps import api
+from sweeps.plan import plan_sweep, resized
+from tests.builders import labelled_frame
+from tests.tracked import weights_in
+
+SETTINGS = ["trial={hidden_units: 5, lambda: 0.3}", "stop={xi: none, max_epochs: 30, every: 10}"]
+SETTINGS += ["search.assess=true", "tracking.uri=none"]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with contextlib.chdir(home := tmp_path_factory.mktemp("study")):
+        labelled_frame(90).to_csv("rows.csv", index=False)
+        api.train("rows.csv", SETTINGS, "out")
+    return home.rename(home.with_name("study-moved"))
+
+
+@pytest.fixture
+def out(original, workdir):
+    """It has moved, along with its data."""
+    shutil.copytree(original, workdir, dirs_exist_ok=True)
+    return workdir / "out"
+
+
+def content(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def figures(folder):
+    sweep = sweeps.load(folder)
+    tables = (table.drop(columns="seconds").to_json() for table in (sweep.trials, sweep.curves))
+    return *tables, sweep.assessment, weights_in(sweep.best_model_path)
+
+
+def test_resuming_what_has_ended_changes_nothing(out):
+    sweeps.resume(out)  # it notes the new place
+    before = content(out)
+    sweeps.resume(out)
+    assert content(out) == before
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sweep.json",
+        "sweep.yaml",
+        "split.parquet",
+        "trials.parquet",
+        "curves.parquet",
+        "assessment.json",
+        "test_predictions.parquet",
+        "best/model.safetensors",
+        "trials/0/trial.json",
+        "trials/0/curve.parquet",
+        "trials/0/model.safetensors",
+    ],
+)
+def test_any_file_that_is_cut_off_is_made_again(out, original, name, share):
+    whole = (out / name).read_bytes()
+    (out / name).write_bytes(whole[: int(share * len(whole))])
+    sweeps.resume(out)
+    assert figures(out) == figures(original / "out")
+    assert len((out / name).read_bytes()) > 0.8 * len(whole)
+
+
+def test_a_cut_off_file_is_named_when_it_is_read(out, caplog):
+    for name in ("trial.json", "curve.parquet"):
+        (out / "trials/0" / name).write_bytes(b'{"trial')
+    assert list(sweeps.load(out).trials.status) == ["finished"]
+    assert "trial.json is cut off or damaged, so its copy is used" in caplog.text
+    with pytest.raises(sweeps.InputError, match=r"curve.parquet is cut off .* `rbm-sweep resume`"):
+        _ = sweeps.load(out).curves
+    (out / "trials/0/.trial.json.copy").unlink()
+    with pytest.raises(sweeps.InputError, match=r"trial.json is cut off .* `rbm-sweep resume`"):
+        _ = sweeps.load(out).trials
+    assert list(sweeps.resume(out).trials.status) == ["finished"]
+
+
+@pytest.mark.parametrize(
+    ("split", "message"),
+    [("train", "training or validation rows"), ("test", "test rows"), ("name", "columns or")],
+)
+def test_data_that_has_changed_is_refused_and_nothing_is_written(out, split, message):
+    frame, splits = labelled_frame(90), pd.read_parquet(out / "split.parquet").split
+    if split == "name":
+        frame = frame.rename(columns={"u3": "other"})
+    else:
+        frame.loc[splits.eq(split).idxmax(), "u3"] = 0.123456
+    frame.to_csv("rows.csv", index=False)
+    before = content(out)
+    with pytest.raises(sweeps.InputError, match=f"the data has changed .* the {message}"):
+        sweeps.resume(out, trials=2)
+    with pytest.raises(sweeps.InputError, match="the data has changed"):
+        api.train(out / "trials/0", [], "again")
+    assert content(out) == before
+
+
+def test_data_that_has_moved_can_be_named_in_any_format(out):
+    Path("rows.csv").unlink()
+    with pytest.raises(sweeps.InputError, match=r"resume DIR data\.source=FILE"):
+        sweeps.resume(out)
+    labelled_frame(90).to_parquet("there.parquet")
+    sweeps.resume(out, ["data.source=there.parquet"])
+    assert sweeps.resume(out).best_trial_id == 0
+
+
+def test_only_keys_that_change_no_result_may_differ(out):
+    with pytest.raises(sweeps.InputError, match=r"stop\.max_epochs: `resume` has no such key"):
+        sweeps.resume(out, ["stop.max_epochs=99"])
+    with pytest.raises(sweeps.InputError, match=r"seed: .* started with 0, and this is 1"):
+        sweeps.run("rows.csv", [*SETTINGS, "trial.k=5", "seed=1"], out=out, resume=True)
+    edited = (out / "sweep.yaml").read_text().replace("max_epochs: 30", "max_epochs: 99")
+    (out / "sweep.yaml").write_text(edited)
+    with pytest.raises(sweeps.InputError, match="started with 30, and this is 99"):
+        sweeps.resume(out)
+    assert (out / "sweep.yaml").read_text() == edited
+
+
+def test_which_searches_can_grow():
+    table = plan_sweep("digits", ["search={method: table, per_cell: 1}", "trial.lambda=[0, 1]"])
+    grown = resized(table, 8)
+    assert [grown.table.point(n) for n in range(4)] == [table.table.point(n) for n in range(4)]
+    assert (grown.trials, grown.config.search.per_cell) == (8, 2)
+    with pytest.raises(sweeps.InputError, match="such as 8"):
+        resized(table, 6)
+    grid = {"data": {"source": "shifter"}, "trial": {"batch_size": [1, 2]}}
+    with pytest.raises(sweeps.InputError, match="can't grow"):
+        resized(plan_sweep(grid, ["search.method=grid"]), 3)
+
+
+def test_a_newer_format_is_refused_and_left_alone(out):
+    manifest = json.loads((out / "sweep.json").read_text())
+    (out / "sweep.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    before = content(out)
+    with pytest.raises(sweeps.InputError, match=r"format version 2.*Upgrade"):
+        sweeps.resume(out)
+    assert content(out) == before
+
+
+def test_a_stored_folder_of_version_1_resumes_and_repeats(workdir):
+    stored = sweeps.load(FIXTURES / "format-1")
+    shutil.copytree(stored.path, "old")
+    shutil.rmtree("old/trials/1")
+    resumed = sweeps.resume("old")
+    assert list(resumed.trials.seed) == list(stored.trials.seed)
+    assert list(resumed.trials["lambda"]) == list(stored.trials["lambda"])
+    assert list(resumed.trials.status) == ["finished"] * 2
+    assert resumed.trials.log_likelihood[0] == stored.trials.log_likelihood[0]
+    with pytest.raises(sweeps.InputError, match=r"has 2 trials already|can't grow"):
+        sweeps.resume("old", trials=1)
