@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup sweep ui test test-cluster test-install lint bench bench-data
+.PHONY: setup sweep ui test test-faults test-cluster test-install lint bench bench-data
 
 setup: $(INSTALLED)
 
@@ -21,6 +21,9 @@ ui: setup
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-faults: setup
+	$(OFFLINE) $(BIN)/pytest --numprocesses 2 tests/faults/test_*.py
+
 test-cluster: setup
 	tests/cluster/install.sh .venv/tools
 	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster/test_*.py
@@ -38,6 +41,7 @@ bench: setup
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/slots.py
+	$(BIN)/python benchmarks/scale.py
 
 bench-data: setup
 	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }

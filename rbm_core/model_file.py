@@ -1,8 +1,10 @@
 """Model files: safetensors with our metadata, or a bare .npz with the same three arrays."""
 
 import json
+import math
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -13,12 +15,15 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from rbm_core.data.coding import Coding
+from rbm_core.data.coding import Coding, Encoding
+from rbm_core.data.formats.arrays import read_header
+from rbm_core.data.limits import check_unpacking
 from rbm_core.errors import InputError
 from rbm_core.layers import Layer
 
 FORMAT_VERSION = 1
 UNIT_TYPE = "binary"
+MAX_WEIGHTS = 500_000_000
 ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
 
 
@@ -72,6 +77,8 @@ def read_model(path: Path) -> StoredModel:
         ValueError,
         TypeError,
         KeyError,
+        EOFError,
+        zlib.error,
         zipfile.BadZipFile,
         safetensors.SafetensorError,
     ) as error:
@@ -87,6 +94,11 @@ def read_model(path: Path) -> StoredModel:
 
 def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
     with np.load(path, allow_pickle=False) as file:
+        for member in {f"{name}.npy" for name in ARRAY_NAMES} & set(file.zip.namelist()):
+            with file.zip.open(member) as stream:
+                shape, _, dtype = read_header(stream)
+            _check_size(path, shape)
+            check_unpacking(path, math.prod(shape) * dtype.itemsize, path.stat().st_size)
         return {name: file[name] for name in ARRAY_NAMES if name in file}, {}
 
 
@@ -94,7 +106,17 @@ def _read_safetensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, st
     with safetensors.safe_open(path, framework="numpy") as file:
         present = file.keys()
         own = [name for name in present if name in ARRAY_NAMES or name.startswith("below.")]
+        for name in own:
+            _check_size(path, file.get_slice(name).get_shape())
         return {name: file.get_tensor(name) for name in own}, file.metadata() or {}
+
+
+def _check_size(path: Path, shape: Sequence[int]) -> None:
+    if math.prod(shape) > MAX_WEIGHTS:
+        raise InputError(
+            f"MODEL: {path} declares an array of shape {tuple(shape)}, and the limit is "
+            f"{MAX_WEIGHTS:,} weights. Use another model."
+        )
 
 
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
@@ -122,6 +144,11 @@ def _coding(stored: dict[str, Any] | None) -> Coding | None:
         columns=stored["columns"],
         other_columns=tuple(stored["other_columns"]),
         shape=stored["shape"] and tuple(stored["shape"]),
+        encodings=tuple(
+            Encoding(**each | {"categories": tuple(each["categories"])})
+            for each in stored.get("encodings", ())
+        ),
+        counts=stored.get("counts"),
     )
 
 

@@ -15,6 +15,13 @@ Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Sets a dotted config key to a YAML value."),
 ]
+DataArgument = Annotated[
+    str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")
+]
+DataOverrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="How DATA is read, such as data.label."),
+]
 Out = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="A new folder or s3:// URI. Default: runs/NAME-ID."),

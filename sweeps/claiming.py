@@ -25,9 +25,12 @@ def new_sweep_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
+def safe_name(name: str) -> str:
+    return "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
+
+
 def default_name(name: str, sweep_id: str) -> str:
-    safe_name = "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
-    return f"{safe_name}-{sweep_id}"
+    return f"{safe_name(name)}-{sweep_id}"
 
 
 def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = None) -> Place:

@@ -12,7 +12,17 @@ import typer
 
 from rbm_core.effort import THOROUGH, Effort
 from rbm_core.errors import InputError
-from sweeps.arguments import Address, AsJson, ConfigArgument, Folder, Out, Overrides, Resume
+from sweeps.arguments import (
+    Address,
+    AsJson,
+    ConfigArgument,
+    DataArgument,
+    DataOverrides,
+    Folder,
+    Out,
+    Overrides,
+    Resume,
+)
 from sweeps.process_state import ENDING_SIGNALS
 from sweeps.storage import full_disk
 from sweeps.submission import commands as cluster_commands
@@ -120,17 +130,43 @@ def results(
         print_leaderboard(plain_console(), folder)
 
 
+@app.command(epilog="Example: rbm-sweep inspect mydata.csv data.label=digit")
+def inspect(data: DataArgument, overrides: DataOverrides = None, as_json: AsJson = False) -> None:
+    """Show how data is read: its rows, units and classes, and what was guessed."""
+    from sweeps import inspection
+
+    found = inspection.inspect(data, overrides or ())
+    if as_json:
+        _print_json(found)
+    else:
+        print(inspection.describe(found))
+
+
+@app.command(epilog="Example: rbm-sweep init mydata.csv && rbm-sweep run mydata.yaml")
+def init(
+    data: DataArgument,
+    overrides: Overrides = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A new file. Default: NAME.yaml.")
+    ] = None,
+) -> None:
+    """Write a commented config that suits this data, and show it."""
+    from sweeps.display import command_line, say, short_path
+    from sweeps.starter_file import write_config
+
+    path, text = write_config(data, overrides or (), out)
+    print(text, end="")
+    say(f"Wrote {short_path(path)}. To run it: {command_line('run', short_path(path))}")
+
+
 @app.command(epilog="Example: rbm-sweep evaluate runs/mine/best/model.safetensors test.csv")
 def evaluate(
     model: Annotated[
         str,
         typer.Argument(metavar="MODEL", help="A .safetensors or .npz model, or a sweep folder."),
     ],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="How DATA is read, such as data.label."),
-    ] = None,
+    data: DataArgument,
+    overrides: DataOverrides = None,
     method: Annotated[
         Literal["auto", "exact", "ais", "reverse_ais"],
         typer.Option(help="auto is exact for a small model, else AIS checked by reverse AIS."),

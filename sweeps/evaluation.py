@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rbm_core.blocks import Units
 from rbm_core.data.coding import Coding, fixed_binarisation, is_binary
 from rbm_core.data.loading import load_for_model
 from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
@@ -25,6 +24,10 @@ from sweeps.storage.fetching import fetched
 READING_KEYS = (
     "data.label",
     "data.drop",
+    "data.id",
+    "data.counts",
+    "data.array",
+    "data.transpose",
     "data.range",
     "data.binarize",
     "data.root",
@@ -94,9 +97,7 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join([*lines, f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
 
 
-def _measure(
-    stored: StoredModel, rows: NDArray[np.float32], request: Request, meter: Meter
-) -> dict[str, Any]:
+def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -> dict[str, Any]:
     import torch  # only now, so that refusals are quick
 
     from rbm_core.backend import KERNELS

@@ -16,26 +16,20 @@ from rbm_core.peak import PeakRule
 from rbm_core.settings import OWNERS, Training, Watching
 from rbm_core.spacing import automatic_spacing
 from sweeps.cells import Layout, lay_out
-from sweeps.config.loading import ConfigSource, is_bare_data, load_config
+from sweeps.config.loading import ConfigSource, is_bare_data, load_config, validated
 from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Objective, Stop, Trial
 from sweeps.config.space import Range, Section, choices, is_searched, largest
 from sweeps.credentials import without_evident_secrets
 from sweeps.grid import grid_points
+from sweeps.model_size import check_model_size
 from sweeps.paths import file_name
 from sweeps.records import TrialRecord
 from sweeps.sources import load_data
+from sweeps.starter import starter_for
 
 Filled = TypeVar("Filled", bound=Section)
 
 ENDLESS = 2**31
-
-# What is searched when CONFIG is a data file.
-STARTER_SEARCH: dict[str, Any] = {
-    "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
-    "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
-}
-STARTER_LAMBDA = {"low": 0.01, "high": 1, "log": True}
-STARTER_K = (3, 5, 20)
 
 
 @dataclass(frozen=True)
@@ -89,7 +83,7 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        data, notes = self.data.dataset, [*self.data.notes, *self.data.caveats]
+        data, notes = self.data.dataset, list(self.data.notes)
         if data.below:
             notes.append(f"This layer takes the {data.units} features of the one below.")
         if data.pair_recall is not None:
@@ -113,20 +107,24 @@ class Plan:
                 f"stop.xi={xi} is the paper's criterion, and the paper found it unreliable with "
                 "trial.gibbs_steps above 1. Prefer stop.xi=tracked."
             )
-        return warnings
+        return [*self.data.caveats, *warnings]
 
 
 def plan_sweep(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
-    config = load_config(source, overrides, STARTER_SEARCH if is_bare_data(source) else None)
-    data = load_data(config.data)
-    if is_bare_data(source) and (labels := data.dataset.train.labels) is not None:
-        k = [k for k in STARTER_K if k <= most_neighbours(labels)] or 1
-        config = load_config(source, overrides, STARTER_SEARCH | {"lambda": STARTER_LAMBDA, "k": k})
-    return plan_of(config, data)
+    if is_bare_data(source):
+        document, data = starter_for(source, overrides)
+        return plan_of(validated(document), data)
+    config = load_config(source, overrides)
+    return plan_of(config, load_data(config.data))
 
 
 def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
-    config = load_config(source, overrides)
+    data = None
+    if is_bare_data(source):  # its data is read as for a sweep, and nothing is searched
+        document, data = starter_for(source, overrides, searches=False)
+        config = validated(document)
+    else:
+        config = load_config(source, overrides)
     searched = {name: s for name, s in config.trial.settings().items() if is_searched(s)}
     if searched:
         fixes = [f"trial.{name}={_typical(setting)}" for name, setting in searched.items()]
@@ -138,7 +136,9 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     search = _filled(config.search, trials=1, assess=bool(config.search.assess))
     if search.method == "table":
         search = _filled(search, method="grid", per_cell=None)
-    return replace(plan_of(_filled(config, search=search), load_data(config.data)), is_single=True)
+    return replace(
+        plan_of(_filled(config, search=search), data or load_data(config.data)), is_single=True
+    )
 
 
 def resized(plan: Plan, trials: int) -> Plan:
@@ -196,8 +196,9 @@ def _typical(setting: Any) -> str:
     return str(round(middle)) if isinstance(setting.low, int) else f"{middle:.2g}"
 
 
-def plan_of(config: Config, data: Loaded) -> Plan:
+def plan_of(config: Config, data: Loaded, finds_pairs: bool = True) -> Plan:
     name = name_of(config)
+    check_model_size(config.trial, data.dataset)
     trial = _with_pairs(config.trial, data.dataset)
     search, objectives = config.search, _objectives(config, data.dataset)
     config = _filled(
@@ -214,7 +215,7 @@ def plan_of(config: Config, data: Loaded) -> Plan:
     table = lay_out(config) if search.method == "table" else None
     trials, watching = _trials(config, table), _watching(config, data)
     classifier = _classifier(config, data.dataset)
-    if config.trial.k is not None and config.trial.can_use("k"):
+    if finds_pairs and config.trial.k is not None and config.trial.can_use("k"):
         data = replace(data, dataset=data.dataset.with_neighbours(largest(config.trial.k)))
     follows_lists = search.method in ("grid", "table")
     config = _filled(

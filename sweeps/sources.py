@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rbm_core.data.loading import Loaded, Splitting, load_dataset
 from rbm_core.data.source import Reading
@@ -22,15 +23,27 @@ OTHER_ROWS = (
 
 def reading_of(data: Data, meter: Meter) -> Reading:
     return Reading(
-        label=data.label,
+        label=_frozen(data.label),
         drop=tuple(data.drop),
+        id=data.id,
+        counts=data.counts,
         group=data.split.group,
+        group_pattern=data.split.group_pattern,
+        array=data.array,
+        transpose=data.transpose,
         range=data.range,
+        scale=_frozen(data.scale),
+        threshold=data.threshold,
+        one_hot=_frozen(data.one_hot),
         root=Path(data.root) if data.root else None,
         photos=Path(data.backgrounds.photos) if data.backgrounds.photos else None,
         background_seed=data.backgrounds.seed,
         on_progress=meter.show,
     )
+
+
+def _frozen(setting: Any) -> Any:
+    return tuple(setting) if isinstance(setting, list) else setting
 
 
 def load_data(data: Data) -> Loaded:
@@ -39,8 +52,12 @@ def load_data(data: Data) -> Loaded:
     splitting = Splitting(split.valid, split.test, split.train, split.seed)
     with Meter() as meter, fetched(data, meter) as local:
         reading = reading_of(local, meter)
+        files, own_labels = (
+            (local.valid, local.test),
+            (_frozen(local.valid_label), _frozen(local.test_label)),
+        )
         loaded = load_dataset(
-            local.source, reading, splitting, data.binarize, local.valid, local.test, known
+            local.source, reading, splitting, data.binarize, *files, known, own_labels
         )
     return _stacked(loaded, below, data) if below else loaded
 

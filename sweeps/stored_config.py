@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rbm_core.errors import InputError
+from sweeps.config.inputs import FILE_KEYS
 from sweeps.config.loading import validated
 from sweeps.config.yaml_text import parse_yaml
 from sweeps.folder import SweepFolder
@@ -13,7 +14,6 @@ from sweeps.manifest import storable_config
 from sweeps.plan import Plan
 from sweeps.tracking.store import Store, choose_store
 
-FILE_KEYS = ("source", "valid", "test", "label", "valid_label", "test_label")  # below data.root
 LOCATIONS = tuple(f"data.{key}" for key in (*FILE_KEYS, "root", "through", "backgrounds.photos"))
 BUDGET_KEYS = ("search.trials", "search.per_cell", "search.max_time", "search.concurrency")
 RESOURCES = tuple(f"resources.{key}" for key in ("cpus", "gpus", "device", "wait"))

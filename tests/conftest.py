@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -23,3 +24,18 @@ def workdir(tmp_path, monkeypatch):
 def ordinary_ctrl_c():
     """A stock Tuner leaves its own handler behind, and a background job starts with none."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    from mlflow import MlflowClient  # only now, with its telemetry off
+
+    path = tmp_path_factory.mktemp("mlflow") / "empty.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture
+def store_uri(empty_database, tmp_path):
+    """A real, empty store. Copying one takes less time than setting one up."""
+    return f"sqlite:///{shutil.copy(empty_database, tmp_path / 'store.db')}"

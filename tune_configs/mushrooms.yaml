@@ -1,7 +1,11 @@
 # Likelihood on a density benchmark: features of mushrooms, one-hot in 112 units.
 # Its files are in UCLA-StarAI/Density-Estimation-Datasets. Name their folder as data.root.
 name: mushrooms
-data: {source: mushrooms.train.data, valid: mushrooms.valid.data, test: mushrooms.test.data}
+data:
+  source: mushrooms.train.data
+  valid: mushrooms.valid.data
+  test: mushrooms.test.data
+  label: none  # its last one-hot columns are units too
 trial:
   hidden_units: {low: 32, high: 128, log: true}
   learning_rate: {low: 0.02, high: 0.2, log: true}

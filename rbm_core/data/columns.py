@@ -1,164 +1,128 @@
-"""Which of a table's columns are units, and which hold labels, groups or row numbers."""
+"""From a table to a source: its inputs, and beside them its labels, ids, groups and counts."""
 
 import re
-from pathlib import Path
-from unicodedata import normalize
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_core.data import guessing, labels, limits
 from rbm_core.data.coding import Coding
-from rbm_core.data.files import is_data_file, read_table
+from rbm_core.data.first_file import declared_inputs, first_file
+from rbm_core.data.labels import Texts, is_labels_file
+from rbm_core.data.later_file import as_known, for_a_later_file
+from rbm_core.data.roles import Roles, ids_in
 from rbm_core.data.source import Reading, Source
-from rbm_core.data.table import LABEL_NAMES, Column, Table, is_number
+from rbm_core.data.table import Table
 from rbm_core.errors import InputError
 
-ROW_ID_NAME = re.compile(r"|(.*[_ .])?id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
-MAX_GUESSED_CLASSES = 100
-MIN_ROWS_TO_SEE_COUNTING = 5
+PAIRED_ID = re.compile(r"(.+)[_.-]([ABab12])")
 
 
-def assign_columns(table: Table, reading: Reading, known: Coding | None = None) -> Source:
-    """With `known`, a column has the role that its namesake had in that earlier file."""
-    names = table.names if table.has_header else []
-    known_units = set(known.columns or ()) if known else set()
-    excluded = {table.find(column, "data.drop") for column in reading.drop}
-    groups = None
-    if reading.group is not None:
-        group = table.find(reading.group, "data.split.group")
-        groups = table.texts(group)
-        excluded.add(group)
-
-    notes = list(table.notes)
-    label = _label_column(table, reading.label, excluded)
-    if label is not None:
-        excluded.add(label)
-        if reading.label == "auto":
-            notes.append(f"Column {table.title(label)} holds the labels.")
-    excluded |= {index for index, name in enumerate(names) if known and name in known.other_columns}
-    for index, name in enumerate(names):
-        is_unused_label = reading.label == "none" and name.lower() in LABEL_NAMES
-        is_undecided = index not in excluded and name not in known_units
-        if is_undecided and (is_unused_label or ROW_ID_NAME.fullmatch(name)):
-            excluded.add(index)
-            notes.append(f"Column {table.title(index)} is left out. Rename it if it is a unit.")
-
-    units = [index for index in range(len(table.names)) if index not in excluded]
-    if not units:
-        raise InputError(f"{table.path} has no column left for the units. Check data.drop.")
-    values = np.stack([table.numbers(index) for index in units], axis=1)
-    labels = _labels(table, reading.label, label)
-    if labels is not None:
-        notes += _near_twins(labels)
-    if known is None:
-        _refuse_row_numbers(table, units, values)
-    if labels is None and reading.label == "auto" and table.row_shape is None:
-        _refuse_unnamed_labels(table, units, values)
-    return Source(
-        str(table.path),
-        values,
-        columns=[names[index] for index in units] if names else None,
-        shape=None if excluded else table.row_shape,
-        labels=labels,
+def assign_columns(
+    table: Table, reading: Reading, known: Coding | None = None, label_key: str = "data.label"
+) -> Source:
+    """With `known`, a column has the role that it had in that earlier file, and its place."""
+    roles = Roles(table, notes=list(table.notes))
+    if known:
+        reading = for_a_later_file(table, reading, known)
+    roles.taken |= set(table.find_all(reading.drop, "data.drop"))
+    group = roles.take(reading.group, "data.split.group")
+    roles.id, roles.counts = (
+        roles.take(reading.id, "data.id"),
+        roles.take(reading.counts, "data.counts"),
+    )
+    declared = {} if known else declared_inputs(table, reading)
+    _find_label(roles, reading, set(declared), label_key, is_first=known is None)
+    source = as_known(roles, known) if known else first_file(roles, reading, declared)
+    ids = ids_in(table, roles.id)
+    found = _labels(roles, reading, label_key, ids)
+    groups = None if group is None else _groups(table, group, reading.group_pattern)
+    if found is not None:
+        roles.notes += labels.near_twins(found)
+    if ids is not None and groups is None and roles.id is not None and not known:
+        roles.notes += _paired_ids(ids, table.title(roles.id))
+    return replace(
+        source,
+        lines=table.lines,
+        shape=None if roles.taken else table.row_shape,
+        labels=found,
+        label_columns=() if table.header else tuple(roles.label),
         groups=groups,
-        other_columns=tuple(names[index] for index in sorted(excluded)) if names else (),
-        notes=tuple(notes),
+        ids=ids,
+        counts=None if roles.counts is None else _counts(table, roles.counts),
+        counts_column=None if roles.counts is None else roles.setting(roles.counts),
+        other_columns=tuple(map(roles.setting, sorted(roles.taken))),
+        other_splits=table.other_splits,
+        notes=tuple(roles.notes),
     )
 
 
-def is_labels_file(label: Column) -> bool:
-    return isinstance(label, str) and is_data_file(label)
+def _find_label(
+    roles: Roles, reading: Reading, declared: set[int], key: str, is_first: bool
+) -> None:
+    table, label = roles.table, reading.label
+    is_beside = table.labels is not None and isinstance(label, str) and ".." not in label
+    free = [index for index in roles.free if index not in declared]
+    if label == "auto" and not is_beside:
+        roles.label = roles.guess(guessing.named_label(table, free), "taken for the labels.")
+        if is_first and not roles.label:
+            guessing.ask_about_names(table, free)
+    elif (
+        not (label in ("auto", "none") or is_beside or is_labels_file(label))
+        or label in table.names
+    ):
+        roles.label = table.find_all(label if isinstance(label, tuple) else [label], key)
+        roles.taken |= set(roles.label)
 
 
-def _label_column(table: Table, label: Column, excluded: set[int]) -> int | None:
-    if label == "none" or is_labels_file(label):
+def _labels(roles: Roles, reading: Reading, key: str, ids: Texts | None) -> Texts | None:
+    table = roles.table
+    if roles.label:
+        return labels.in_columns(table, roles.label, key)
+    if is_labels_file(reading.label):
+        return labels.in_file(str(reading.label), key, table.rows, ids)
+    if table.labels is None or reading.label == "none":
         return None
-    if label != "auto":
-        return table.find(label, "data.label")
-    candidates = [
-        index
-        for index, name in enumerate(table.names)
-        if name.lower() in LABEL_NAMES and index not in excluded
+    found = labels.in_table(table.labels, key, table.rows)
+    is_filler = table.is_sparse and reading.label == "auto" and len(set(found)) == 1
+    return None if is_filler else found  # each libsvm row has to start with one
+
+
+def _groups(table: Table, index: int, pattern: str | None) -> Texts:
+    texts = table.texts(index)
+    if pattern is None:
+        return texts
+    matches = [re.search(pattern, text) for text in texts.tolist()]
+    if None in matches:
+        row = matches.index(None)
+        raise InputError(
+            f"data.split.group_pattern: {table.place(row, index)}: {str(texts[row])!r} does not "
+            f"match {pattern}. Write a pattern that fits every row."
+        )
+    return np.array([found[found.re.groups and 1] or "" for found in matches if found], np.str_)
+
+
+def _paired_ids(ids: Texts, title: str) -> list[str]:
+    matches = [PAIRED_ID.fullmatch(each) for each in ids.tolist()]
+    stems = [found[1] for found in matches if found]
+    if len(stems) < len(ids) or len(set(stems)) == len(set(ids.tolist())):
+        return []
+    return [
+        f"Some ids differ only in their endings, as a person's two haplotypes do. To keep those in "
+        f"one split, set data.split.group={title} 'data.split.group_pattern=(.+)[_.-]'."
     ]
-    if len(candidates) > 1:
-        first, second = (table.title(index) for index in candidates[:2])
+
+
+def _counts(table: Table, index: int) -> NDArray[np.int64]:
+    counts = table.numbers(index)
+    if (is_bad := (counts < 0) | (counts % 1 != 0)).any():
+        row = int(is_bad.argmax())
         raise InputError(
-            f"data.label: in {table.path}, both {first} and {second} could hold the labels. "
-            f"Choose one, as in data.label={first}, and add data.drop=[{second}] unless the other "
-            "is a unit."
+            f"data.counts: {table.place(row, index)}: {counts[row]:g} is no count. "
+            "Give whole numbers from 0. For frequencies, multiply by the number of samples."
         )
-    return candidates[0] if candidates else None
-
-
-def _labels(table: Table, label: Column, column: int | None) -> NDArray[np.str_] | None:
-    if column is not None:
-        return _classes(table, column)
-    own = read_table(Path(str(label)), "data.label") if is_labels_file(label) else table.labels
-    if own is None or label == "none":
-        return None
-    rows = table.cells.num_rows
-    if own.lines and own.cells.shape == (rows + 1, 1) and own.texts(0)[0] == "0":
-        return _classes(own, 0)[1:]  # pandas heads a nameless series with 0
-    if own.cells.shape != (rows, 1):
-        raise InputError(
-            f"data.label: the labels in {own.path} are {own.cells.num_rows} × "
-            f"{own.cells.num_columns}. Give one column, with a label for each of the {rows} rows."
-        )
-    return _classes(own, 0)
-
-
-def _classes(table: Table, column: int) -> NDArray[np.str_]:
-    labels = table.texts(column)
-    distinct = np.unique(labels)
-    is_measurement = any(is_number(label) and float(label) % 1 for label in distinct)
-    if is_measurement and len(distinct) > min(MAX_GUESSED_CLASSES, len(labels) // 2):
-        raise InputError(
-            f"data.label: {table.path}, column {table.title(column)} holds measurements, not "
-            "classes. Name another column, or set data.label=none."
-        )
-    return labels
-
-
-def _near_twins(labels: NDArray[np.str_]) -> list[str]:
-    """A and a may well be two classes, so they are pointed out, and not merged."""
-    spellings: dict[str, str] = {}
-    for label in np.unique(labels).tolist():
-        plain = normalize("NFKC", label).casefold().rstrip(".")
-        twin = spellings.setdefault(str(float(plain)) if is_number(plain) else plain, label)
-        if twin != label:
-            return [f"The labels {twin!r} and {label!r} count as two classes."]
-    return []
-
-
-def _refuse_row_numbers(table: Table, units: list[int], values: NDArray[np.float32]) -> None:
-    if len(values) < MIN_ROWS_TO_SEE_COUNTING:
-        return
-    for position in (0, -1):
-        if (np.diff(values[:, position]) == 1).all():
-            title = table.title(units[position])
-            raise InputError(
-                f"{table.path}, column {title} counts the rows, so it can't be a unit. "
-                f"Set data.drop=[{title}] to leave it out."
-            )
-
-
-def _refuse_unnamed_labels(table: Table, units: list[int], values: NDArray[np.float32]) -> None:
-    """Ask about a first or last column of class numbers that is unlike the rest."""
-    inner = values[:, 1:-1]
-    if not inner.size:
-        return
-    for position in (0, -1):
-        distinct = np.unique(values[:, position])
-        is_class_numbers = (
-            2 <= len(distinct) <= MAX_GUESSED_CLASSES
-            and not (distinct % 1).any()
-            and np.ptp(distinct) < 2 * len(distinct)
-        )
-        same_extremes = (distinct[0], distinct[-1]) == (inner.min(), inner.max())
-        if is_class_numbers and (not same_extremes or (inner % 1).any()):
-            title = table.title(units[position])
-            raise InputError(
-                f"data.label: {table.path}, column {title} holds whole numbers from "
-                f"{distinct[0]:g} to {distinct[-1]:g}, unlike the other columns. "
-                f"Set data.label={title} if they are classes, or data.label=none if it is a unit."
-            )
+    if not (total := int(counts.sum(dtype=np.float64))):
+        raise InputError(f"data.counts: all counts in {table.path} are 0. Name another column.")
+    limits.check_shape(f"{table.path}, with its rows repeated,", (total, len(table.columns) - 1))
+    return counts.astype(np.int64)

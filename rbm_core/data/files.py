@@ -1,122 +1,143 @@
-"""Reading a data file of any supported format into a `Table`."""
+"""Reading a data file of any supported format into a `Table`. Its content decides the format."""
 
 import csv
+import json
+import lzma
 import zipfile
 import zlib
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
-from numpy.typing import NDArray
 
-from rbm_core.data import idx
-from rbm_core.data.delimited import read_delimited
-from rbm_core.data.table import LABEL_NAMES, Table
+from rbm_core.data.formats import columnar, containers, idx, libsvm, packing
+from rbm_core.data.formats.arrays import NO_PICKLE, from_array, read_npy
+from rbm_core.data.formats.choosing import choose_table
+from rbm_core.data.formats.delimited import read_delimited
+from rbm_core.data.source import Reading
+from rbm_core.data.table import Table
 from rbm_core.errors import InputError
 
-# In an .npz file whose arrays are named after splits, the array that each setting stands for.
-SPLIT_ARRAYS = {"data.source": "train", "data.valid": "valid", "data.test": "test", "DATA": "test"}
-SPLITS = set(SPLIT_ARRAYS.values())
+SUFFIXES = dict.fromkeys((".csv", ".tsv", ".txt", ".data", ".dat", ".amat", ".labels"), "text")
+SUFFIXES |= dict.fromkeys(columnar.SUFFIXES, "Parquet or Arrow")
+SUFFIXES |= dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm")
+SUFFIXES |= {".npy": ".npy", ".npz": ".npz", ".h5": "HDF5", ".hdf5": "HDF5", ".mat": ".mat"}
+SUFFIXES |= dict.fromkeys((".pkl", ".pickle", ".joblib", ".pt", ".pth"), "pickle")
+SUFFIXES |= dict.fromkeys((".xlsx", ".xls", ".ods"), "workbook")
+MAGIC = {
+    b"\x93NUMPY": ".npy",
+    b"PK\x03\x04": ".npz",
+    b"\x89HDF\r\n": "HDF5",
+    b"MATLAB 7.3": "HDF5",
+    b"MATLAB 5": ".mat",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
+MAGIC |= dict.fromkeys(
+    (columnar.PARQUET, columnar.ARROW_FILE, columnar.ARROW_STREAM), "Parquet or Arrow"
+)
+MAGIC |= {bytes([0x80, protocol]): "pickle" for protocol in range(2, 6)}
+CONTAINERS = {
+    ".npz": containers.open_npz,
+    "HDF5": containers.open_hdf5,
+    ".mat": containers.open_mat,
+}
+FORMATS = "CSV, TSV, Parquet, Arrow, .npy, .npz, IDX, libsvm, HDF5 or .mat"
+START_BYTES = 1 << 16
+# What the libraries raise of a file that is cut off or damaged.
+FAULTS = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, SyntaxError)
+DAMAGE = (*FAULTS, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException)
 
 
 def is_data_file(name: str) -> bool:
-    return _suffix(Path(name)) in READERS
+    """By its name alone."""
+    return _format_by_name(name) is not None
 
 
-def read_table(path: Path, key: str) -> Table:
+def read_table(path: Path, key: str, reading: Reading | None = None) -> Table:
     """Read the file that the setting `key` names."""
-    if not path.is_file():
-        problem = "is a folder" if path.is_dir() else "does not exist"
+    reading = reading or Reading()
+    is_parts = path.is_dir() and any(columnar.is_part(file.name) for file in path.rglob("*"))
+    if not path.is_file() and not is_parts:
+        problem = (
+            "is a folder with no Parquet or Arrow parts" if path.is_dir() else "does not exist"
+        )
         root = ", or its folder as data.root" if key.startswith("data.") else ""
         raise InputError(f"{key}: {path} {problem}. Give the path of a data file{root}.")
-    reader = READERS.get(_suffix(path))
-    if reader is None:
-        raise InputError(
-            f"{key}: the format of {path} is not known from its name. "
-            f"Save it as one of {', '.join(READERS)}."
-        )
+    kind = _format_by_name(path.name) or "data"
     try:
-        table = _read_numpy(path, key) if reader is _read_numpy else reader(path)
+        kind = "Parquet or Arrow" if is_parts else _format(path)
+        table = _read(path, kind, key, reading)
     except InputError:
         raise
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        csv.Error,
-        zipfile.BadZipFile,
-        zlib.error,
-        pa.ArrowException,
-    ) as error:
+    except (*DAMAGE, MemoryError) as error:
         raise InputError(
-            f"{key}: {path} can't be read as a {_suffix(path)} file ({error}). "
+            f"{key}: {path} can't be read as {kind} ({error or type(error).__name__}). "
             "Check that it is whole and has the right extension, or save it again."
         ) from None
-    if not table.cells.num_rows or not table.cells.num_columns:
+    if not table.rows:
         raise InputError(f"{key}: {path} is empty. Choose a file with a row for each case.")
     return table
 
 
-def _suffix(path: Path) -> str:
-    if idx.NAME.fullmatch(path.name):
-        return ".idx"
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _format_by_name(name: str) -> str | None:
+    path = Path(name.lower())
+    is_packed = path.suffix in packing.SUFFIXES
+    path = Path(path.stem) if is_packed else path
+    return (
+        "IDX"
+        if idx.NAME.fullmatch(path.name)
+        else SUFFIXES.get(path.suffix, "text" * is_packed or None)
+    )
 
 
-def _read_parquet(path: Path) -> Table:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        return Table(path, file.read(), has_header=True)
+def _format(path: Path) -> str:
+    packing.refuse_bomb(path)
+    with packing.unpacked(path) as stream:
+        start = stream.read(START_BYTES)
+    kind = _format_by_name(path.name) or "text"
+    if found := next((kind for magic, kind in MAGIC.items() if start.startswith(magic)), None):
+        is_header = start.startswith(columnar.PARQUET) and start[4:5] != b"\x15"  # a gene, perhaps
+        return kind if is_header else found
+    if idx.is_idx(start):
+        return "IDX"
+    if kind == "text" and libsvm.is_libsvm(start.decode(json.detect_encoding(start), "ignore")):
+        return "libsvm"
+    return kind
 
 
-def _read_numpy(path: Path, key: str = "data.source") -> Table:
-    with path.open("rb") as file:
-        loaded = np.load(file, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return _from_array(path, loaded)
-        split = SPLIT_ARRAYS.get(key)
-        if len(loaded.files) > 1 and split and {*loaded.files} <= SPLITS:
-            if split not in loaded.files:
-                raise InputError(
-                    f"{key}: {path} holds {loaded.files}, and no array named {split!r}. "
-                    "Add one, or save the rows that you mean in a file of their own."
-                )
-            note = f"{key} is the array {split!r} of {path.name}."
-            return replace(_from_array(path, loaded[split]), notes=(note,))
-        labels = [name for name in loaded.files if name.lower() in LABEL_NAMES]
-        others = [name for name in loaded.files if name not in labels]
-        if len(others) != 1 or len(labels) > 1:
-            raise InputError(
-                f"{path} holds the arrays {loaded.files}, and it is unclear which has the rows. "
-                "Save one array of rows, with any labels beside it as y, or name the arrays "
-                "train, valid and test."
+def _read(path: Path, kind: str, key: str, reading: Reading) -> Table:
+    if kind == "pickle":
+        raise InputError(f"{key}: {path} is a pickle. {NO_PICKLE} Save the rows as {FORMATS}.")
+    if kind == "workbook":
+        raise InputError(f"{key}: {path} is a workbook. Save its sheet as CSV in UTF-8.")
+    needs_seeking = kind in (*CONTAINERS, "Parquet or Arrow")
+    if needs_seeking and path.is_file() and packing.is_packed(path):
+        raise InputError(f"{key}: {path} is a compressed {kind} file. Unpack it first.")
+    if kind in CONTAINERS:
+        with CONTAINERS[kind](path) as contents:
+            return choose_table(
+                path, contents, key, reading.array, reading.label, reading.transpose
             )
-        table = _from_array(path, loaded[others[0]])
-        return replace(table, labels=_from_array(path, loaded[labels[0]])) if labels else table
+    if reading.array is not None and key in ("data.source", "DATA"):
+        raise InputError(f"data.array: {path} has no named arrays to choose from. Remove this key.")
+    match kind:
+        case "Parquet or Arrow":
+            table = columnar.read_columnar(path)
+        case ".npy":
+            table = read_npy(path)
+        case "IDX":
+            table = from_array(path, idx.read_idx(path))
+        case "libsvm":
+            table = libsvm.read_libsvm(path)
+        case _:
+            table = read_delimited(path)
+    return _transposed(table) if reading.transpose else table
 
 
-def _from_array(path: Path, array: NDArray[Any]) -> Table:
-    if array.ndim == 0 or array.size == 0 or array.dtype.kind not in "biufUS":
-        raise InputError(
-            f"{path} holds an array of shape {array.shape} and type {array.dtype}. "
-            "Save a plain array of numbers, with a row for each case."
-        )
-    columns = array.reshape(len(array), -1).T.astype(array.dtype.newbyteorder("="), order="C")
-    cells = pa.table({str(index): column for index, column in enumerate(columns)})
-    return Table(path, cells, False, row_shape=array.shape[1:] if array.ndim > 2 else None)
-
-
-READERS: dict[str, Callable[[Path], Table]] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".data": read_delimited,
-    ".amat": read_delimited,
-    ".parquet": _read_parquet,
-    ".npy": _read_numpy,
-    ".npz": _read_numpy,
-    ".idx": lambda path: _from_array(path, idx.read_idx(path)),
-}
+def _transposed(table: Table) -> Table:
+    """Columns of words, such as the units' names, are left out."""
+    numeric = [index for index in range(len(table.columns)) if not table.is_text(index)]
+    if table.names[:1] == [""]:
+        numeric = [index for index in numeric if index]
+    array = table.matrix(numeric).reshape(table.rows, *(table.row_shape or [-1]))
+    return from_array(table.path, np.moveaxis(array, -1, 0))

@@ -7,23 +7,26 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_core.blocks import Units
+from rbm_core.data import caveats as warn
+from rbm_core.data import learning, ranges
 from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.coding import Coding, recognise_range, to_units
-from rbm_core.data.columns import assign_columns, is_labels_file
+from rbm_core.data.coding import Coding, to_units
+from rbm_core.data.columns import assign_columns
 from rbm_core.data.dataset import Dataset, Rows, digest
 from rbm_core.data.files import read_table
-from rbm_core.data.source import Binarize, Reading, Sizes, Source, ValueRange
+from rbm_core.data.labels import is_labels_file
+from rbm_core.data.source import Binarize, Label, Reading, Sizes, Source
 from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
 
-# Rows on a scale this wide don't all stay within 0..1 by chance.
-WIDE_RANGE = 16
+FOR_FILES = ("drop", "id", "counts", "group", "array", "transpose", "scale", "threshold", "one_hot")
 
 
 class Part(NamedTuple):
     """One split, with its labels as text."""
 
-    values: NDArray[np.float32]
+    values: Units
     labels: NDArray[np.str_] | None
     rows: NDArray[np.int64]  # their numbers in the source, or in a file of their own
 
@@ -53,15 +56,17 @@ class Loaded:
     dataset: Dataset
     raw: Dataset  # the same rows, before any layers below
     test: Part | None  # apart from the dataset, so that no trial can reach it
-    splits: NDArray[np.str_]  # of each source row
+    splits: NDArray[np.str_]  # of each case
+    cases: NDArray[np.int64]  # their rows in the source, which a column of counts repeats
     sizes: Sizes
     classes: list[str] | None  # what the label numbers stand for
     is_whole_distribution: bool
+    other_splits: tuple[str, ...]  # that the source's file holds
     notes: tuple[str, ...]
     caveats: tuple[str, ...]
 
     def split_columns(self) -> dict[str, NDArray[np.generic]]:
-        return {"row": np.arange(len(self.splits)), "split": self.splits}
+        return {"row": self.cases, "split": self.splits}
 
     def other_fingerprints(self) -> dict[str, str]:
         """Of what bears on a sweep's results beside its training and validation rows."""
@@ -74,7 +79,11 @@ class Loaded:
 
 
 def read_source(
-    name: str, reading: Reading, key: str = "data.source", known: Coding | None = None
+    name: str,
+    reading: Reading,
+    key: str = "data.source",
+    known: Coding | None = None,
+    label_key: str = "data.label",
 ) -> Source:
     if name not in BUILT_IN:
         path = Path(name)
@@ -83,15 +92,15 @@ def read_source(
                 f"{key}: {path.name!r} is neither a file nor a built-in source."
                 f"{did_you_mean(path.name, BUILT_IN)} Give a path, or one of {', '.join(BUILT_IN)}."
             )
-        return assign_columns(read_table(path, key), reading, known)
-    for_files = {
-        "data.label": reading.label not in ("auto", "none"),
-        "data.drop": bool(reading.drop),
-        "data.split.group": reading.group is not None,
-    }
-    for setting, is_set in for_files.items():
-        if is_set:
-            raise InputError(f"{setting}: {name} is built in, and has no columns. Remove this key.")
+        return assign_columns(read_table(path, key, reading), reading, known, label_key)
+    given = [setting for setting in FOR_FILES if getattr(reading, setting) not in (None, ())]
+    for setting in ["label"] * (reading.label not in ("auto", "none")) + given:
+        raise InputError(
+            f"data.{setting.replace('group', 'split.group')}: {name} is built in, and has no "
+            "columns. Remove this key."
+        )
+    if known and known.encodings:
+        raise InputError(f"{key}: {name} is built in, and lacks the model's encoded columns.")
     source = BUILT_IN[name](reading)
     return replace(source, labels=None) if reading.label == "none" else source
 
@@ -104,51 +113,51 @@ def load_dataset(
     valid_file: str | None = None,
     test_file: str | None = None,
     known: Coding | None = None,
+    own_labels: tuple[Label | None, Label | None] = (None, None),
 ) -> Loaded:
     """With `known`, rows are prepared as they were for an earlier model."""
     source = read_source(name, reading, known=known)
-    sizes = splitting.sizes(source.usual_sizes)
+    sizes, cases = splitting.sizes(source.usual_sizes), source.cases()
     dealt = replace(sizes, valid=0) if valid_file else sizes
     if test_file:  # it may well hold the published test rows, so those are still kept out
         dealt = replace(dealt, test="standard" if source.standard_test_rows else 0)
     splits = assign_splits(source, dealt, splitting.seed)
     if test_file:
         splits = np.where(splits == "test", "unused", splits)
+    rows = {split: cases[splits == split] for split in ("train", "valid", "test")}
     if known:
-        coding = replace(known, range=reading.range or _range_for_model(source, known.range))
+        coding = learning.adapted(known, source, reading)
     else:
-        coding = Coding(
-            units=source.values.shape[1],
-            range=reading.range or _range_without_test_rows(source, splits),
-            binarize=binarize,
-            columns=source.columns,
-            other_columns=source.other_columns,
-            shape=source.shape,
-        )
-    units = to_units(source, coding)
-
-    def part(split: str, own_file: str | None = None) -> Part:
-        if own_file:
-            return _own_file(own_file, f"data.{split}", source, reading, coding)
-        rows = np.flatnonzero(splits == split)
-        return Part(units[rows], None if source.labels is None else source.labels[rows], rows)
-
-    train, valid, test = part("train"), part("valid", valid_file), part("test", test_file)
-    caveats = source.caveats + _class_notes(train, valid, "valid")
-    caveats += _class_notes(train, test, "test")
-    if test_file and np.array_equal(test.values, units) and not source.is_whole_distribution:
-        caveats += ("data.test has the very rows of data.source, so its scores are too good.",)
-    if dealt.test and not len(test.rows) and not source.is_whole_distribution:
+        coding = learning.learn_coding(source, reading, binarize, rows["train"], rows["test"])
+    parts, notes, caveats = (
+        {"train": _part(source, coding, rows["train"])},
+        source.notes,
+        source.caveats,
+    )
+    for split, file, label in zip(
+        ("valid", "test"), (valid_file, test_file), own_labels, strict=True
+    ):
+        own = _own_file(file, split, label, source, reading, coding) if file else source
+        own_rows = own.cases() if file else rows[split]
+        parts[split] = _part(own, coding, own_rows)
+        notes += own.notes
+        caveats += _caveats(source, rows["train"], own, own_rows, split, coding)
+        if file and np.array_equal(own.values, source.values) and _is_telling(source):
+            caveats += (
+                f"data.{split} has the very rows of data.source, so its scores are too good.",
+            )
+    train, valid, test = parts.values()
+    if dealt.test and not len(test.rows) and not source.is_whole_distribution and not test_file:
         caveats += ("There are no test rows, since data.split.test rounds to none. Raise it.",)
 
     # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
-    seen = [str(label) for p in (train, valid) if p.labels is not None for label in p.labels]
+    seen = [label for p in (train, valid) if p.labels is not None for label in p.labels.tolist()]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(seen))}
 
     def numbered(part: Part) -> Rows:
         if part.labels is None:
             return Rows(part.values)
-        return Rows(part.values, np.array([numbers[label] for label in part.labels], np.int64))
+        return Rows(part.values, np.array([numbers[n] for n in part.labels.tolist()], np.int64))
 
     dataset = Dataset(numbered(train), numbered(valid) if len(valid.rows) else None, coding)
     return Loaded(
@@ -156,91 +165,90 @@ def load_dataset(
         dataset,
         test if len(test.rows) else None,
         splits,
+        cases,
         sizes,
         list(numbers) or None,
         source.is_whole_distribution,
-        source.notes,
+        source.other_splits,
+        tuple(dict.fromkeys(notes)),
         caveats,
     )
 
 
-def _range_without_test_rows(source: Source, splits: NDArray[np.str_]) -> ValueRange:
-    """Test rows may lead to an error, but must not change the scale of the others."""
-    recognised, others = recognise_range(source), splits != "test"
-    if source.known_range or recognised == (0, 1):
-        return recognised
-    is_scaled = source.values.min(1)[others].min() >= 0 and source.values.max(1)[others].max() <= 1
-    return (0, 1) if is_scaled else recognised
+def _is_telling(source: Source) -> bool:
+    """Whether another file with the same values is the same sample."""
+    has_more = source.counts is not None or source.ids is not None or source.categories
+    return not source.is_whole_distribution and not has_more
 
 
-def _class_notes(train: Part, held_out: Part, split: str) -> tuple[str, ...]:
-    if train.labels is None or held_out.labels is None or not len(held_out.labels):
-        return ()
-    noun = "validation" if split == "valid" else split
-    unseen = np.setdiff1d(held_out.labels, train.labels).tolist()
-    if len(unseen) == len(np.unique(held_out.labels)):
-        raise InputError(
-            f"data.{split}: no {noun} row has a class of the training rows ({unseen[0]!r} against "
-            f"{str(train.labels[0])!r}). Spell the labels alike, or check data.split.group."
-        )
-    notes = []
-    if unseen:
-        notes.append(f"No training row has {_named(unseen)}, so such {noun} rows count as errors.")
-    if absent := np.setdiff1d(train.labels, held_out.labels).tolist():
-        notes.append(f"No {noun} row has {_named(absent)}, so the {noun} error leaves it out.")
-    return tuple(notes)
+def _part(source: Source, coding: Coding, rows: NDArray[np.int64]) -> Part:
+    return Part(to_units(source, coding, rows), _of(source.labels, rows), rows)
 
 
-def _named(classes: list[str]) -> str:
-    return f"the class {classes[0]!r}" + (f" (or {len(classes) - 1} more)" if classes[1:] else "")
+def _of(texts: NDArray[np.str_] | None, rows: NDArray[np.int64]) -> NDArray[np.str_] | None:
+    return None if texts is None else texts[rows]
 
 
-def _own_file(name: str, key: str, source: Source, reading: Reading, coding: Coding) -> Part:
-    if is_labels_file(reading.label):
+def _caveats(
+    source: Source,
+    train: NDArray[np.int64],
+    own: Source,
+    rows: NDArray[np.int64],
+    split: str,
+    coding: Coding,
+) -> tuple[str, ...]:
+    found = warn.of_classes(_of(source.labels, train), _of(own.labels, rows), split)
+    found += learning.unseen_categories(own, coding, rows, f"{warn.NOUNS[split]} rows")
+    if own is source and source.counts is not None:
+        return found  # a row's repeats share its id
+    fix = "Set data.split.group to their column." if own is source else "Keep each in one file."
+    shared = warn.of_shared("ids", _of(source.ids, train), _of(own.ids, rows), split, fix)
+    groups = _of(source.groups, train), _of(own.groups, rows)
+    return found + (shared or warn.of_shared("groups", *groups, split, fix))
+
+
+def _own_file(
+    name: str, split: str, label: Label | None, source: Source, reading: Reading, coding: Coding
+) -> Source:
+    key = f"data.{split}"
+    if label is None and is_labels_file(reading.label):
         raise InputError(
             f"{key}: data.label names a labels file, which covers data.source alone. "
-            "Put the labels in a column of each file, and name that column."
+            f"Name this one's as {key}_label."
         )
-    # Groups matter only for splitting, so this file need not have them.
-    reading = replace(reading, group=None, label="none" if source.labels is None else reading.label)
-    own = read_source(name, reading, key, coding)
+    if label is None:
+        label = (
+            source.label_columns
+            if reading.label == "auto" and source.label_columns
+            else reading.label
+        )
+    label_key = f"{key}_label" if is_labels_file(label) else "data.label"
+    reading = replace(reading, label="none" if source.labels is None else label)
+    own = read_source(name, reading, key, coding, label_key)
     if source.labels is not None and own.labels is None:
-        raise InputError(f"{key}: {name} has no labels, and data.source has. Add the same column.")
-    if _is_scaled(own) and not _is_scaled(source) and not reading.range:
         raise InputError(
-            f"{key}: the values of {name} lie in 0..1, and those of data.source in "
-            f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale, "
-            "or state data.range if they are."
+            f"{key}: {name} has no labels, and data.source has. Add the same column, or name "
+            f"them as {key}_label."
         )
-    return Part(to_units(own, coding), own.labels, np.arange(len(own.values)))
+    if own.values.shape[1] == coding.inputs and not reading.range:
+        theirs, ours = (ranges.is_scaled(learning.plain_part(s, coding)) for s in (own, source))
+        if theirs and not ours:
+            raise InputError(
+                f"{key}: the values of {name} lie in 0..1, and those of data.source in "
+                f"{coding.range[0]:g}..{coding.range[1]:g}. Save both files on one scale, "
+                "or state data.range if they are."
+            )
+    return own
 
 
 def load_for_model(
     name: str, reading: Reading, coding: Coding
-) -> tuple[NDArray[np.float32], Coding, tuple[str, ...]]:
+) -> tuple[Units, Coding, tuple[str, ...]]:
     """All of a source's rows, prepared as a model's training rows were, the coding, and notes."""
     if reading.label == "auto":  # no guess is needed: a label left in would be one unit too many
         reading = replace(reading, label="none")
     source = read_source(name, reading, "DATA", coding)
-    coding = replace(coding, range=reading.range or _range_for_model(source, coding.range))
-    return to_units(source, coding), coding, source.notes + source.caveats
-
-
-def _is_scaled(source: Source) -> bool:
-    return bool(source.values.min() >= 0 and source.values.max() <= 1)
-
-
-def _range_for_model(source: Source, trained_on: ValueRange) -> ValueRange:
-    """The model's own range, unless the rows are plainly on another scale."""
-    low, high = np.float32(trained_on[0]), np.float32(trained_on[1])
-    if source.known_range or source.values.min() < low or source.values.max() > high:
-        return recognise_range(source)
-    if not _is_scaled(source) or (low >= 0 and high <= 1):
-        return trained_on
-    if high - low >= WIDE_RANGE:
-        return (0, 1)
-    raise InputError(
-        f"data.range: the values of {source.name} lie in 0..1, and the model was trained on "
-        f"{low:g}..{high:g}. Set data.range=[0,1] if they are scaled already, or "
-        f"data.range=[{low:g},{high:g}] if they are not."
-    )
+    coding, rows = learning.adapted(coding, source, reading), source.cases()
+    units = to_units(source, coding, rows)
+    unseen = learning.unseen_categories(source, coding, rows, "rows")
+    return units, coding, source.notes + source.caveats + unseen

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rbm_core.data.cells import Numbers
 from rbm_core.data.download import Archive, locate
 from rbm_core.data.files import read_table
-from rbm_core.data.idx import read_idx
+from rbm_core.data.formats.idx import read_idx
 from rbm_core.data.source import Reading, Sizes, Source
 from rbm_core.errors import InputError
 
@@ -135,9 +135,9 @@ def _original_backgrounds(folder: Path) -> Source:
     )
 
 
-def _read_amat(path: Path) -> NDArray[np.float32]:
+def _read_amat(path: Path) -> Numbers:
     table = read_table(path, "data.root")
-    cells = np.stack([table.numbers(index) for index in range(len(table.names))], axis=1)
+    cells = table.matrix(range(len(table.columns)))
     if cells.shape[1] != PIXELS + 1 or not np.isin(cells[:, -1], range(10)).all():
         raise InputError(
             f"data.root: the rows of {path} are not {PIXELS} pixels and then a digit. "
@@ -146,5 +146,5 @@ def _read_amat(path: Path) -> NDArray[np.float32]:
     return cells
 
 
-def _flat(images: NDArray[np.generic]) -> NDArray[np.float32]:
-    return images.reshape(len(images), -1).astype(np.float32)
+def _flat(images: Numbers) -> Numbers:
+    return images.reshape(len(images), -1)

@@ -1,10 +1,12 @@
 """Each row's nearest rows of other classes: the pairs of the Bhattacharyya term."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
+
+from rbm_core.blocks import Units, row_blocks
 
 if TYPE_CHECKING:
     from rbm_core.data.approximate import Index
@@ -85,6 +87,7 @@ class NeighbourSearch:
         return None
 
     def _distances(self, rows: NDArray[np.float32], to: NDArray[np.int64]) -> NDArray[np.float32]:
+        rows = rows.astype(np.float32)
         columns = [np.square(rows - self._candidates[column]).sum(1) for column in to.T]
         return np.stack(columns, axis=1)
 
@@ -104,9 +107,9 @@ def most_neighbours(labels: NDArray[np.int64]) -> int:
 
 
 def nearest_of_other_classes(
-    rows: NDArray[np.float32],
+    rows: Units,
     labels: NDArray[np.int64],
-    candidates: NDArray[np.float32],
+    candidates: Units,
     candidate_labels: NDArray[np.int64],
     k: int,
     precision: Precision = np.float64,
@@ -115,14 +118,20 @@ def nearest_of_other_classes(
 
     Ties go to the lower index.
     """
-    others: NDArray[np.floating] = candidates.astype(precision)
-    squared_norms = np.einsum("ij,ij->i", others, others)
+    is_compact = candidates.dtype == np.uint8  # then float32 is exact, and they stay as bytes
+    precision = np.float32 if is_compact and rows.dtype == np.uint8 else precision
+    others: Units = candidates if is_compact else candidates.astype(precision)
+    parts = [others[part] for part in row_blocks(others.shape)] if is_compact else [others]
+    kind: np.dtype[Any] = np.dtype(precision)
+    squared_norms = np.einsum("ij,ij->i", others, others, dtype=kind)
     nearest = np.empty((len(rows), k), dtype=np.int64)
     size = max(1, DISTANCES_PER_BLOCK // len(candidates))
     for start in range(0, len(rows), size):
         block = slice(start, start + size)
         # A row's own norm is left out, since it doesn't change the order.
-        distances = squared_norms - 2 * (rows[block].astype(others.dtype) @ others.T)
+        queries = rows[block].astype(kind)
+        products = [queries @ part.astype(kind, copy=False).T for part in parts]
+        distances = squared_norms - 2 * (np.hstack(products) if parts[1:] else products[0])
         distances[labels[block, None] == candidate_labels] = np.inf
         limits = np.partition(distances, k - 1, axis=1)[:, k - 1]
         for offset, (distance, limit) in enumerate(zip(distances, limits, strict=True)):

@@ -10,8 +10,9 @@ SPLITS = ("test", "valid", "train", "unused")
 
 
 def assign_splits(source: Source, sizes: Sizes, seed: int) -> NDArray[np.str_]:
-    """Each row's split. Groups stay together. Without groups, each class is split alike."""
-    rows = len(source.values)
+    """Each case's split. Groups stay together. Without groups, each class is split alike."""
+    cases = source.cases()
+    rows = len(cases)
     if source.is_whole_distribution:
         return np.full(rows, "train")
     if sizes.test == "standard" and not source.standard_test_rows:
@@ -21,9 +22,9 @@ def assign_splits(source: Source, sizes: Sizes, seed: int) -> NDArray[np.str_]:
         )
     random = np.random.default_rng(seed)
     if source.groups is not None:
-        groups, group_of_row = np.unique(source.groups, return_inverse=True)
+        groups, group_of_row = np.unique(source.groups[cases], return_inverse=True)
         return _deal(np.zeros(len(groups)), sizes, random, "groups")[group_of_row]
-    classes = np.zeros(rows) if source.labels is None else source.labels
+    classes = np.zeros(rows) if source.labels is None else source.labels[cases]
     if sizes.test != "standard":
         return _deal(classes, sizes, random, "rows")
     others = _deal(classes[: -source.standard_test_rows], sizes, random, "rows")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
@@ -11,12 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rbm_core.data.cells import TRUTH_WORDS, Cells, Numbers, as_text, is_number, parsed
 from rbm_core.errors import InputError, did_you_mean
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 MISSING_TEXTS = ("", "?", "nan", "NaN")
 # Codes that reading as a number would merge with others: 01, 1.10, and those too long for a float.
 CODE = re.compile(r"0\d+|\d+[.,]\d*[1-9]0+|\d{16,}")
+READ_AS_OTHER_TYPES = re.compile(r"true|false|yes|no|on|off|null|none|auto|~|", re.IGNORECASE)
+CELLS_PER_TILE = 1 << 20  # so that turning columns into rows stays in the cache
 
 Column = str | int
 """A column's name, or its index from 0. A negative index counts from the end."""
@@ -25,31 +29,42 @@ Column = str | int
 @dataclass(frozen=True)
 class Table:
     path: Path
-    cells: pa.Table
-    has_header: bool
+    columns: list[Cells]
+    header: list[str] | None = None
     lines: Sequence[int] | None = None  # each row's line in a text file
     row_shape: tuple[int, ...] | None = None  # of an array with more than two axes
     labels: "Table | None" = None  # stored beside the rows, as in an .npz file
     notes: tuple[str, ...] = ()  # what the reader chose
-    as_written: Callable[[str], list[str]] | None = None  # a text file's cells, by column name
+    as_written: Callable[[int], pa.ChunkedArray] | None = None  # a text file's own spellings
+    row_names: int | None = None  # a column that the format itself marks as an index
+    other_splits: tuple[str, ...] = ()  # that the same file holds
+    is_sparse: bool = False  # so that columns after its last are 0
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
 
     @property
     def names(self) -> list[str]:
-        return list(self.cells.column_names)
+        return self.header or []
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
 
     def find(self, column: Column, key: str) -> int:
         """The index of a column that the setting `key` names."""
-        count = len(self.names)
-        if isinstance(column, int):
-            if -count <= column < count:
-                return column % count
+        count = len(self.columns)
+        if isinstance(column, str) and (name := normalize("NFC", column)) in self._positions:
+            return self._positions[name]
+        if isinstance(column, int) or re.fullmatch(r"-?\d+", column):
+            if -count <= int(column) < count:
+                return int(column) % count
             raise InputError(
                 f"{key}: {self.path} has {count} columns, so there is no column {column}. "
                 f"Use an index from 0 to {count - 1}, or -1 for the last."
             )
-        if self.has_header and column in self.names:
-            return self.names.index(column)
-        if not self.has_header:
+        if not self.header:
             raise InputError(
                 f"{key}: {self.path} has no header, so no column is named {column!r}. "
                 "Give an index instead: 0 for the first column, or -1 for the last."
@@ -59,74 +74,105 @@ class Table:
             + (did_you_mean(column, self.names) or " Use a name from its header, or an index.")
         )
 
+    def find_all(self, columns: Sequence[Column], key: str) -> list[int]:
+        """Each may also be FIRST..LAST, which includes both."""
+        found: list[int] = []
+        for column in columns:
+            if isinstance(column, str) and ".." in column and column not in self._positions:
+                first, last = (self.find(end, key) for end in column.split("..", 1))
+                found += range(min(first, last), max(first, last) + 1)
+            else:
+                found.append(self.find(column, key))
+        return list(dict.fromkeys(found))
+
     def title(self, index: int) -> str:
         """How a user would refer to a column, in a message or a setting."""
-        return repr(self.names[index]) if self.has_header else str(index)
+        name = self.header[index] if self.header else ""
+        return str(index) if READ_AS_OTHER_TYPES.fullmatch(name) or is_number(name) else repr(name)
 
     def place(self, row: int, index: int) -> str:
         position = f"line {self.lines[row]}" if self.lines else f"row {row} (from 0)"
         return f"{self.path}, {position}, column {self.title(index)}"
 
-    def numbers(self, index: int) -> NDArray[np.float32]:
-        column = self._complete(index)
-        try:
-            if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-                column = pc.utf8_trim_whitespace(column)
-            numbers = np.asarray(column.cast(pa.float32(), safe=False), dtype=np.float32)
-        except pa.ArrowException:
-            cells = column.to_pylist()
-            row = next((row for row, cell in enumerate(cells) if not is_number(str(cell))), 0)
-            raise InputError(
-                f"{self.place(row, index)}: {str(cells[row])[:40]!r} is not a number. Correct it, "
-                f"or set data.label={self.title(index)} if the column holds the classes, "
-                f"or data.drop=[{self.title(index)}] to leave it out."
-            ) from None
-        if not np.isfinite(numbers).all():
-            row = int(np.argmin(np.isfinite(numbers)))
+    def is_text(self, index: int) -> bool:
+        """Words throughout, as against numbers with a bad cell or two."""
+        if isinstance(column := self.columns[index], np.ndarray):
+            return False
+        if parsed(column, TRUTH_WORDS) is not None:
+            return False
+        if column.type != pa.string():
+            return True
+        truth = [word for pair in TRUTH_WORDS[:2] for word in pair]
+        is_value = pc.or_(
+            pc.match_substring_regex(column, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"),
+            pc.is_in(pc.utf8_lower(column), pa.array(truth)),
+        )
+        return bool(2 * (pc.sum(is_value).as_py() or 0) < len(column) - column.null_count)
+
+    def numbers(self, index: int) -> Numbers:
+        column = self.columns[index]
+        numbers = column if isinstance(column, np.ndarray) else parsed(column, TRUTH_WORDS)
+        if numbers is None:
+            raise self._not_a_number(index)
+        if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
+            if np.isnan(numbers[row := int(np.argmin(np.isfinite(numbers)))]):
+                raise self._missing(row, index)
             raise InputError(
                 f"{self.place(row, index)}: {numbers[row]} is not a usable number. "
                 "Correct it, or remove the row."
             )
-        return numbers
+        return numbers.view(np.uint8) if numbers.dtype == np.bool_ else numbers
 
-    def texts(self, index: int) -> NDArray[np.str_]:
-        """A column of labels or groups. 1, 1.0 and "1" are one label, and 01 is another."""
-        try:
-            column = pc.utf8_trim_whitespace(self._complete(index).cast(pa.string()))
-        except pa.ArrowException:
+    def matrix(self, indices: Sequence[int | None]) -> Numbers:
+        """Rows × these columns, as bytes if they all fit. None stands for a column of zeros."""
+        zeros = np.zeros(self.rows, np.uint8)
+        columns = [zeros if index is None else self.numbers(index) for index in indices]
+        kinds = {column.dtype for column in columns}
+        kind: type[np.generic] = np.uint8 if kinds == {np.dtype(np.uint8)} else np.float32
+        is_bytes = all(each.itemsize == 1 for each in kinds)
+        if kind is np.float32 and is_bytes and all(column.max() < 128 for column in columns):
+            kind = np.int8
+        matrix = np.empty((self.rows, len(columns)), kind)
+        size = max(256, CELLS_PER_TILE // len(columns))
+        for start in range(0, self.rows, size):
+            tile = slice(start, start + size)
+            matrix[tile] = np.array([column[tile] for column in columns], kind).T
+        return matrix
+
+    def texts(self, index: int, keeps_codes: bool = True) -> NDArray[np.str_]:
+        """A column of labels, ids or categories. 1, 1.0 and "1" are one, and 01 is another."""
+        column = self.columns[index]
+        texts = as_text(column) if isinstance(column, np.ndarray) else column
+        if texts.type != pa.string():
             raise InputError(
                 f"{self.path}, column {self.title(index)}: its cells are not single values. "
-                "Store one number or word for each row."
-            ) from None
-        texts = [normalize("NFC", text) for text in column.to_pylist()]
-        if (row := next((n for n, t in enumerate(texts) if t in MISSING_TEXTS), None)) is not None:
+                f"Store one number or word for each row, or set data.drop=[{self.title(index)}]."
+            )
+        is_missing = pc.or_(texts.is_null(), pc.is_in(texts, pa.array(MISSING_TEXTS)))
+        if (row := pc.index(is_missing, True).as_py()) >= 0:
             raise self._missing(row, index)
-        if self.as_written and self.names[index]:
-            written = (cell.strip() for cell in self.as_written(self.names[index]))
-            texts = [
-                own.replace(",", ".") if own != text and CODE.fullmatch(own) else text
-                for own, text in zip(written, texts, strict=True)
-            ]
-        return np.array(texts, dtype=np.str_)
+        if keeps_codes and self.as_written and isinstance(column, np.ndarray):
+            own = self.as_written(index)
+            is_code = pc.match_substring_regex(own, f"^({CODE.pattern})$")
+            texts = pc.if_else(is_code, pc.replace_substring(own, ",", "."), texts)
+        coded = texts.combine_chunks().dictionary_encode()
+        distinct = np.array([normalize("NFC", text) for text in coded.dictionary.to_pylist()])
+        return np.asarray(distinct[coded.indices.to_numpy()], np.str_)
 
-    def _complete(self, index: int) -> pa.ChunkedArray:
-        column = self.cells.column(index)
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        row = pc.index(pc.is_null(column, nan_is_null=True), True).as_py()
-        if row >= 0:
-            raise self._missing(row, index)
-        return column
+    def _not_a_number(self, index: int) -> InputError:
+        cells, title = self.texts(index).tolist(), self.title(index)
+        truth = {word for pair in TRUTH_WORDS for word in pair}
+        is_bad = (not is_number(c.replace(",", ".")) and c.lower() not in truth for c in cells)
+        row = next((row for row, bad in enumerate(is_bad) if bad), None)
+        if row is None:
+            row = next((row for row, cell in enumerate(cells) if not is_number(cell)), 0)
+        return InputError(
+            f"{self.place(row, index)}: {cells[row][:40]!r} is not a number. Correct it, "
+            f"or set data.label={title} if the column holds the classes, data.one_hot=[{title}] "
+            f"if it holds categories, or data.drop=[{title}] to leave it out."
+        )
 
     def _missing(self, row: int, index: int) -> InputError:
         return InputError(
             f"{self.place(row, index)}: the value is missing. Fill it in, or remove the row."
         )
-
-
-def is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

@@ -6,12 +6,15 @@ from pathlib import PurePosixPath
 
 from rbm_core.data.built_in import BUILT_IN
 from rbm_core.data.files import is_data_file
+from rbm_core.data.formats.columnar import is_part
 from rbm_core.data.mnist import possible_files
 from sweeps.config.schema import Data
 from sweeps.paths import file_name
 from sweeps.storage.places import Place
 
 PHOTOS = "backgrounds.photos"
+LABEL_KEYS = ("label", "valid_label", "test_label")
+FILE_KEYS = ("source", "valid", "test", *LABEL_KEYS)  # whose paths start from data.root
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Input:
     def files_in(self, place: Place) -> list[str]:
         """What has to be copied, from `place` down. A file is named by the empty string."""
         if not self.is_folder:
-            return [""] if place.is_file() else []
+            return [""] if place.is_file() else _parts_in(place)
         if self.key == PHOTOS:
             # No hidden file is a photograph, and Ray's upload would obey a .gitignore.
             entries = place.iterdir() if place.is_dir() else []
@@ -41,12 +44,21 @@ class Input:
         return [name for name in self.wanted if name in present and (place / name).is_file()]
 
 
+def _parts_in(place: Place) -> list[str]:
+    entries = (
+        [e for e in place.iterdir() if not e.name.startswith(("_", "."))] if place.is_dir() else []
+    )
+    below = [f"{e.name}/{part}" for e in entries if e.is_dir() for part in _parts_in(e)]
+    return [e.name for e in entries if is_part(e.name) and e.is_file()] + below
+
+
 def inputs_of(data: Data) -> list[Input]:
     """`root` counts only for a published set: any other file has it in its own name by now."""
     files = {"source": data.source, "valid": data.valid, "test": data.test}
     inputs = [Input(key, name) for key, name in files.items() if name and name not in BUILT_IN]
-    if isinstance(data.label, str) and is_data_file(file_name(data.label)):
-        inputs.append(Input("label", data.label))
+    for key in LABEL_KEYS:
+        if isinstance(label := getattr(data, key), str) and is_data_file(file_name(label)):
+            inputs.append(Input(key, label))
     published = [file for name in files.values() for file in possible_files(name or "")]
     if data.root and published:
         inputs.append(Input("root", data.root, tuple(dict.fromkeys(published))))

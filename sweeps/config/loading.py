@@ -1,7 +1,9 @@
 """From CONFIG and its KEY=VALUE overrides to a validated `Config`."""
 
 import copy
+import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +12,20 @@ from pydantic import ValidationError
 
 import tune_configs
 from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.files import READERS, is_data_file
+from rbm_core.data.files import FORMATS, is_data_file
 from rbm_core.errors import InputError, did_you_mean
+from sweeps.config.inputs import FILE_KEYS, LABEL_KEYS
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
-from sweeps.config.yaml_text import parse_yaml
+from sweeps.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
 from sweeps.credentials import without_credentials
 from sweeps.paths import file_name, is_uri, joined, typed_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 READY_FOLDER = Path(tune_configs.__file__).parent
+CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+LIKE_YAML = re.compile(r"(\s*#.*\n)*\s*(---|\{|[\w\"'-]+ *:\s)")
 
 
 def ready_sweeps() -> list[str]:
@@ -29,7 +34,27 @@ def ready_sweeps() -> list[str]:
 
 def is_bare_data(source: ConfigSource) -> bool:
     """Whether CONFIG is a data file, with no config at all."""
-    return not isinstance(source, Mapping) and is_data_file(file_name(os.fspath(source)))
+    if isinstance(source, Mapping) or (name := os.fspath(source)) in ready_sweeps():
+        return False
+    if file_name(name).lower().endswith(CONFIG_SUFFIXES):
+        return False
+    if is_data_file(file_name(name)) or is_uri(name):
+        return True
+    if (path := typed_path(name)).is_dir():
+        if (path / "sweep.json").exists():
+            raise InputError(
+                f"CONFIG: {name} is a sweep folder. Use `rbm-sweep resume` to go on with it, or "
+                f"give {path / 'sweep.yaml'} to repeat it."
+            )
+        return True
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(1 << 16)
+    except OSError:
+        return False
+    return bool(start) and not LIKE_YAML.match(start.decode(json.detect_encoding(start), "ignore"))
 
 
 def load_config(
@@ -82,17 +107,16 @@ def _document(source: ConfigSource) -> tuple[dict[str, Any], Path]:
     try:
         document = _read_config(path)
     except InputError as error:
-        if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        if path.suffix.lower() in CONFIG_SUFFIXES:
             raise
-        raise InputError(
-            f"{error}\nIf it is data, save it as one of {', '.join(READERS)}."
-        ) from None
+        raise InputError(f"{error}\nIf it is data, save it as {FORMATS}.") from None
     return document, Path.cwd() if name in ready_sweeps() else path.parent
 
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        document = parse_yaml(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            document = parse_yaml(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(
             f"CONFIG: {path} can't be read ({error.strerror}). Check its permissions."
@@ -106,7 +130,9 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def _apply(document: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
-    *parents, last = parts = key.split(".", 1) if key.startswith("tags.") else key.split(".")
+    # A tag's or a column's name may have dots of its own.
+    dots = 1 if key.startswith("tags.") else 2 if key.startswith("data.threshold.") else MAX_DEPTH
+    *parents, last = parts = key.split(".", dots)
     if not equals or not all(parts):
         raise InputError(
             f"{without_credentials(override)}: an override is KEY=VALUE, such as search.trials=8."
@@ -117,7 +143,8 @@ def _apply(document: dict[str, Any], override: str) -> None:
         below = section.get(part)
         section[part] = dict(below) if isinstance(below, dict) else {}
         section = section[part]
-    is_text = key == "name" or parents == ["tags"] or is_uri(text)
+    is_pattern = key == "data.split.group_pattern" and text != "null" and text[:1] not in "'\""
+    is_text = key == "name" or parents == ["tags"] or is_uri(text) or is_pattern
     section[last] = text if is_text else parse_yaml(text, key)
 
 
@@ -136,14 +163,14 @@ def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set
             return None
         if last in ("source", "valid", "test") and name in BUILT_IN:
             return None
-        if last == "label" and not is_data_file(file_name(name)):
+        if last in LABEL_KEYS and not is_data_file(file_name(name)):
             return None
         is_typed = not overridden.isdisjoint({"data", ".".join(parents), key})
         section[last] = whole = joined(root or str(Path.cwd() if is_typed else config_folder), name)
         return whole
 
     root = anchor(data, "data.root")
-    for key in ("source", "valid", "test", "label"):
+    for key in FILE_KEYS:
         anchor(data, f"data.{key}", root)
     anchor(data, "data.through")
     anchor(data.get("backgrounds"), "data.backgrounds.photos")

@@ -1,5 +1,7 @@
 """Every config key, with its default and its limits. docs/config.md describes them."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +16,7 @@ from pydantic import (
 )
 
 from rbm_core.classifiers.grid import Grid, Method
-from rbm_core.data.source import Binarize
+from rbm_core.data.source import Binarize, Threshold
 from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
 from rbm_core.settings import (
@@ -66,9 +68,14 @@ def _one_or_many(given: Any) -> Any:
     return [given] if isinstance(given, str | int | float) else given
 
 
+def _are_columns(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(type(each) in (int, str) for each in given)
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 Column = StrictInt | StrictStr
+Label = Column | list[Column]
 Finite = Annotated[Real, Field(allow_inf_nan=False)]
 Count = Annotated[Whole, Field(ge=1, lt=2**31)]
 Seed = Annotated[Whole, Field(ge=0)]
@@ -84,6 +91,18 @@ class Split(Section):
     test: int | float | Literal["standard"] | None = None
     seed: Seed = 0
     group: Column | None = None
+    group_pattern: Text | None = None
+
+    @field_validator("group_pattern")
+    @classmethod
+    def _is_regular(cls, pattern: str | None, info: ValidationInfo) -> str | None:
+        if pattern is not None and info.data.get("group") is None:
+            raise ValueError("it needs the column to look in. Set data.split.group too.")
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"this is no regular expression ({error}). Correct it.") from None
+        return pattern
 
     @field_validator("valid", "test", mode="before")
     @classmethod
@@ -118,9 +137,18 @@ class Data(Section):
     valid: Text | None = None
     test: Text | None = None
     split: Split = Split()
-    label: Column = "auto"
+    label: Label = "auto"
+    valid_label: Label | None = None
+    test_label: Label | None = None
+    id: Column | None = None
+    counts: Column | None = None
     drop: Annotated[list[Column], BeforeValidator(_one_or_many)] = Field(default_factory=list)
+    array: Text | None = None
+    transpose: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
     range: Annotated[tuple[Finite, Finite] | None, BeforeValidator(_auto_as_none)] = None
+    scale: list[Column] | Literal["all"] = Field(default_factory=lambda: list[Column]())
+    threshold: dict[Column, Threshold] | Threshold | None = None
+    one_hot: list[Column] | Literal["all", "text"] = Field(default_factory=lambda: list[Column]())
     binarize: Annotated[Binarize, BeforeValidator(_off_as_none)] = "sample"
     through: Text | None = None
     backgrounds: Backgrounds = Backgrounds()
@@ -129,6 +157,35 @@ class Data(Section):
     @classmethod
     def _no_label(cls, label: Any) -> Any:
         return "none" if label is None or label is False else label
+
+    @field_validator("label", "valid_label", "test_label", mode="before")
+    @classmethod
+    def _one_or_one_hot(cls, label: Any) -> Any:
+        if label not in (None, False) and not (label != [] and _are_columns(_one_or_many(label))):
+            raise ValueError(f"must be a column's name or index, not {str(label)[:60]}.")
+        return label
+
+    @field_validator("scale", "one_hot", mode="before")
+    @classmethod
+    def _some_columns(cls, given: Any, info: ValidationInfo) -> Any:
+        if given is True or given == "all" or (given == "text" and info.field_name == "one_hot"):
+            return "all" if given is True else given
+        columns = [] if given is None or given is False else _one_or_many(given)
+        if not _are_columns(columns):
+            raise ValueError("must be all, or a list of columns' names or indices.")
+        return columns
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _thresholds(cls, given: Any) -> Any:
+        by_column = given if isinstance(given, dict) else {} if given is None else {0: given}
+        is_right = (
+            value == "median" or (type(value) in (int, float) and math.isfinite(value))
+            for value in by_column.values()
+        )
+        if not all(is_right) or not _are_columns(list(by_column)):
+            raise ValueError("must be a number or median, or those by column, as {age: 40}.")
+        return given
 
     @field_validator("range")
     @classmethod
@@ -141,6 +198,15 @@ class Data(Section):
     def _keys_fit_together(self) -> Self:
         if self.backgrounds != Backgrounds() and self.source != "mnist_background":
             raise ValueError("backgrounds belongs to the source mnist_background. Remove it.")
+        is_threshold_for_all = self.threshold is not None and not isinstance(self.threshold, dict)
+        if (self.scale == "all") + (self.one_hot == "all") + is_threshold_for_all > 1:
+            raise ValueError(
+                "only one of scale, threshold and one_hot can be for all columns. "
+                "List the columns for the others."
+            )
+        for split in ("valid", "test"):
+            if getattr(self, f"{split}_label") is not None and not getattr(self, split):
+                raise ValueError(f"{split}_label belongs to a file. Name that as data.{split}.")
         if self.through and self.binarize == "threshold":
             raise ValueError(
                 "a stack can't have a threshold between its layers. With data.through, set "

@@ -1,5 +1,6 @@
 """A trial setting: one value, a list to choose from, or a range to search."""
 
+from collections import Counter
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import (
@@ -59,8 +60,8 @@ def _form(setting: Any) -> str:
 
 
 def _refuse_repeats(choices: list[Any]) -> list[Any]:
-    for index, choice in enumerate(choices):
-        if choice in choices[:index]:
+    for choice, count in Counter(choices).most_common(1):
+        if count > 1:
             raise ValueError(f"{choice} is in the list twice. Remove one.")
     return choices
 

@@ -1,5 +1,6 @@
 """YAML as people type it: 1e-3 is a number, 010 is ten, and a repeated key is an error."""
 
+import math
 import re
 from collections.abc import Hashable
 from typing import Any
@@ -9,10 +10,53 @@ import yaml
 from rbm_core.errors import InputError
 
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_BOOL, _TEXT = "tag:yaml.org,2002:bool", "tag:yaml.org,2002:str"
 _REPLACED = (_INT, _FLOAT, "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 
 
+MAX_BYTES, MAX_DEPTH, MAX_NODES = 1 << 20, 20, 100_000
+
+
 class _Loader(yaml.SafeLoader):
+    """It counts an alias as all that it stands for, since a few can stand for billions."""
+
+    def __init__(self, text: str | bytes, origin: str) -> None:
+        super().__init__(text)
+        self._origin, self._depth, self._nodes = origin, 0, 0
+        self._sizes: dict[int, tuple[int, int]] = {}  # nodes and depth, by a node's id
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._nodes
+        self._depth += 1
+        self._check(self._depth)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if is_alias:
+            nodes, depth = self._sizes.get(id(node), (0, MAX_DEPTH + 1))  # else it is inside itself
+            self._nodes += nodes
+        else:
+            self._nodes += 1
+            depth = 1 + max((self._sizes[id(each)][1] for each in _children(node)), default=0)
+            self._sizes[id(node)] = self._nodes - before, depth
+        self._check(self._depth + depth)
+        return node
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A name or a tag such as 1.10 or no is text."""
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            own = [value] if key.value == "name" else _children(value) * (key.value == "tags")
+            for each in own:
+                if each.tag in (_INT, _FLOAT, _BOOL):
+                    each.tag = _TEXT
+        return super().construct_document(node)
+
+    def _check(self, depth: int) -> None:
+        if depth > MAX_DEPTH or self._nodes > MAX_NODES:
+            raise InputError(
+                f"{self._origin}, line {self.line + 1}: a config may be {MAX_DEPTH} levels deep, "
+                f"and have {MAX_NODES:,} values, with its aliases written out. Make it smaller."
+            )
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
@@ -23,6 +67,12 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _children(node: yaml.Node | None) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [each for pair in node.value for each in pair]
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else []
 
 
 class _Dumper(yaml.SafeDumper):
@@ -43,8 +93,15 @@ _Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise InputError(
+            f"{origin} is larger than the {MAX_BYTES:,} bytes that a config may have. "
+            "Name columns as FIRST..LAST, and keep data in a file of its own."
+        )
     try:
-        return yaml.load(text, _Loader)
+        return _Loader(text, origin).get_single_data()
+    except InputError:
+        raise
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = f"{origin}{line}: {error.problem}"
@@ -54,6 +111,19 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
         f"{problem}. Correct the YAML: save it as UTF-8, indent with spaces, give each key once, "
         "and quote text that has punctuation."
     )
+
+
+def flow_yaml(value: Any) -> str:
+    """On one line."""
+    text = yaml.dump(
+        [value],
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=True,
+        width=math.inf,
+    )
+    return str(text).strip()[1:-1]
 
 
 def dump_yaml(document: Any) -> str:

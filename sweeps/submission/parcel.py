@@ -17,7 +17,8 @@ from sweeps.config.loading import is_bare_data, load_config, load_document
 from sweeps.config.yaml_text import dump_yaml, parse_yaml
 from sweeps.models import model_file
 from sweeps.paths import is_uri
-from sweeps.plan import STARTER_SEARCH, name_of
+from sweeps.plan import name_of
+from sweeps.starter import STARTER_SEARCH
 from sweeps.storage.places import place_of
 
 ORDER, INPUTS = "order.yaml", "inputs"
@@ -79,7 +80,7 @@ def _carry(each: Input, inputs: Path) -> str:
     if not (files := each.files_in(path)):
         problem = "has none of the files" if each.is_folder else "is not a file"
         raise InputError(f"data.{each.key}: {path} {problem}. {ON_THE_CLUSTER}")
-    below = Path(each.key, path.resolve().name if each.is_folder else path.name)
+    below = Path(each.key, path.resolve().name if path.is_dir() else path.name)
     for name in files:
         (inputs / below / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path / name, inputs / below / name)

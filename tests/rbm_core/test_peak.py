@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -128,3 +129,43 @@ def test_the_peak_is_the_best_trained_point_and_no_stop_comes_early(values, pati
     assert 1 <= peak <= last
     assert values[peak] == max(values[1 : last + 1])
     assert reason is None or last > min(patience, 10)
+
+
+WALKS = st.lists(st.integers(-8, 8), min_size=3, max_size=90).map(
+    lambda steps: np.cumsum(steps) / 4
+)
+RULES = st.builds(
+    PeakRule,
+    st.integers(2, 9),
+    st.sampled_from([0, 0.125]),
+    st.integers(1, 90),
+    st.sampled_from([1, 5]),
+)
+
+
+def verdicts(rule, curve):
+    return [judge(rule, np.arange(count), curve[:count]) for count in range(1, len(curve) + 1)]
+
+
+@given(WALKS, RULES, st.integers(-1000, 1000))
+def test_the_level_of_a_curve_does_not_matter_since_log_z0_is_arbitrary(curve, rule, shift):
+    rule = replace(rule, smoothing=1)  # means of five would round differently
+    assert verdicts(rule, curve) == verdicts(rule, curve + shift)
+
+
+@given(WALKS, RULES)
+def test_the_peak_moves_only_to_a_point_whose_weights_are_still_kept(curve, rule):
+    earlier = None
+    for latest, (peak, reason) in enumerate(verdicts(rule, curve)):
+        assert peak == earlier or latest - rule.lag <= peak <= latest
+        if reason:
+            assert peak is not None
+            break
+        assert latest < rule.max_epochs
+        earlier = peak
+
+
+@given(st.floats(0.01, 10), st.integers(2, 9), st.sampled_from([1, 3]))
+def test_a_curve_that_keeps_rising_is_not_stopped(slope, patience, smoothing):
+    rule = PeakRule(patience, smoothing=smoothing)
+    assert {reason for _, reason in verdicts(rule, slope * np.arange(60))} == {None}

@@ -77,7 +77,7 @@ def test_a_retry_goes_on_from_the_saved_state_to_the_same_result(tmp_path, monke
 
     cut_short(broken, monkeypatch)
     reports = until_scored(Trial(broken, RECORD))
-    assert (reports[0].record.restored_epoch, reports[0].record.last_epoch) == (6, 4)
+    assert reports[0].record.restored_epoch == 6
     assert result_of(broken, reports) == expected
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbm_core.data.coding import recognise_range
 from rbm_core.data.loading import read_source
+from rbm_core.data.ranges import recognise_range
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 
@@ -47,6 +47,18 @@ SAVED_AS = {
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "pandas index": FRAME.to_csv(),
     "id column": FRAME.rename_axis("ID").to_csv(),
+    "r write.csv": '"","a","b","label"\n"1",0.5,1,"cat"\n"2",0,0.25,"dog"\n"3",1,0,"cat"\n',
+    "r write.table": '"a" "b" "label"\n"1" 0.5 1 "cat"\n"2" 0 0.25 "dog"\n"3" 1 0 "cat"\n',
+    "quoted decimal commas": 'a,b,label\n"0,5",1,cat\n0,"0,25",dog\n1,0,cat\n',
+    "decimal commas and tabs": CLEAN.replace(",", "\t").replace(".", ","),
+    "excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comments between rows": CLEAN.replace("dog\n", "dog\n# checked, twice\n#1,1,cat\n"),
+    "two titles": "Survey of May, by us, for you, in full, again\nExported:\n" + CLEAN,
+    "a line break in a cell": CLEAN.replace("a,b,", '"an\nid",a,b,')
+    .replace("\n0", "\n,0")
+    .replace("\n1", "\n,1"),
+    "ids with a hash": "id," + CLEAN.replace("\n", "\n#{},", 3).format(*"123"),
+    "utf-32": CLEAN.encode("utf-32"),
 }
 
 
@@ -192,7 +204,7 @@ def test_a_range_is_recognised_or_asked_for(tmp_path, rows, expected):
     if expected:
         assert recognise_range(source) == expected
     else:
-        with pytest.raises(InputError, match=r"data\.range=\["):
+        with pytest.raises(InputError, match=r"column \d runs from .* data\.scale="):
             recognise_range(source)
 
 

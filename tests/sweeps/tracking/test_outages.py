@@ -176,7 +176,7 @@ def test_two_sweeps_start_at_once_on_no_store_and_leave_a_run_in_the_environment
 
 def test_a_run_that_the_environment_names_is_not_written_to(workdir, store_uri, monkeypatch):
     client = MlflowClient(store_uri)
-    theirs = client.create_run("0")
+    theirs = client.get_run(client.create_run("0").info.run_id)
     monkeypatch.setenv("MLFLOW_RUN_ID", theirs.info.run_id)
     sweep = api.train("bars_and_stripes", [*FIXED, f"tracking.uri={store_uri}"], "out")
     assert_mlflow_has(sweep, store_uri)

@@ -1,0 +1,167 @@
+"""How a delimited file is laid out, judged from its first lines: separator, title and header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+
+from rbm_core.data.cells import is_number
+from rbm_core.data.table import LABEL_NAMES
+from rbm_core.errors import InputError
+
+SEPARATORS = "\t;,|"  # A comma comes after the two that decimal commas are used with.
+BODY_LINES = 20
+NOT_NAMES = {"", "true", "false", "na", "n/a", "#n/a", "null"}
+COMMENT = re.compile(r'\s*("?sep=|%|//|#(?!N/A|[A-Z/0]+[!?]))')  # a spreadsheet's #DIV/0! is a cell
+QUOTED = re.compile(r'"[^"]*"')
+DECIMAL_COMMAS = re.compile(r"(\s*[-+]?\d+(,\d+)?(?=\s|$)){2,}\s*")
+
+Line = tuple[int, str]
+"""With its number, from 1."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    width: int
+    header: list[str] | None
+    first_line: int  # of the rows
+    starts_with_text: bool  # so that a row may well start with a comment's mark
+    notes: tuple[str, ...]
+
+    def is_comment(self, line: str) -> bool:
+        if not COMMENT.match(line):
+            return False
+        return not self.starts_with_text or len(split(line, self.separator)) != self.width
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(SEPARATORS + ' "\x1a\xa0')
+
+
+def squeezed(line: str) -> str:
+    """Any run of spaces is one separator."""
+    return " ".join(line.split()) if "  " in line or "\t" in line else line.strip()
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = squeezed(line) if separator == " " else line
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), [])
+    return [cell.strip() for cell in cells]
+
+
+def find_dialect(path: Path, sample: Sequence[Line]) -> Dialect:
+    """`sample` has no blank line."""
+    lines = [line for line in sample if not COMMENT.match(line[1])]
+    if len(lines) == 1 and len(sample) > 2 and lines[0] == sample[0]:
+        lines = list(sample)  # under a header, each row starts with an id such as #12
+    if not lines:
+        raise InputError(f"{path} is empty. Choose a file with a row for each case.")
+    separator = _separator([text for _, text in lines[-BODY_LINES:]])
+    rows = [split(text, separator) for _, text in lines]
+    titles = _title_count(rows)
+    notes = [f"Line {lines[at][0]} of {path.name} is taken for a title." for at in range(titles)]
+    lines, rows = lines[titles:], rows[titles:]
+    header, (first_line, _), body = None, lines[0], rows
+    if _is_header(rows):
+        header, body = rows[0], rows[1:]
+        if not body:
+            raise InputError(f"{path} has a header and no rows. Add them, or choose another file.")
+        if any(map(is_number, header)):
+            notes.append(f"Line {first_line} of {path.name} is taken for the columns' names.")
+        if all(len(row) == len(header) + 1 for row in body) and all(row[-1] for row in body):
+            header = ["", *header]  # R gives the row names no heading
+        first_line += 1
+    elif comments := [text for number, text in sample if number < first_line and "#" in text[:2]]:
+        names = split(comments[-1].strip().lstrip("#"), separator)  # as numpy.savetxt writes them
+        if len(names) == len(rows[0]) and all(map(_is_name, names)):
+            header = names
+    if header:
+        header = [normalize("NFC", name) for name in header]
+        refuse_twin_names(f"{path}, line {lines[0][0]}: this reads as a header, and", header)
+    starts_with_text = not any(_is_value(row[0]) for row in body)
+    return Dialect(
+        separator, len(header or rows[0]), header, first_line, starts_with_text, tuple(notes)
+    )
+
+
+def refuse_twin_names(subject: str, names: Sequence[str]) -> None:
+    for name, count in Counter(filter(None, names)).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"{subject} has the name {name!r} {count} times. Give each column its own name."
+            )
+
+
+def _separator(lines: list[str]) -> str:
+    bare = [QUOTED.sub("x", line) for line in lines]
+    for mark in SEPARATORS:
+        if 2 * sum(mark in line for line in bare) >= len(bare):
+            has_decimals = mark == "," and all(map(DECIMAL_COMMAS.fullmatch, bare[1:] or bare))
+            return " " if has_decimals else mark
+    return " "
+
+
+def _title_count(rows: list[list[str]]) -> int:
+    """A title has words, and is of another width than the table."""
+    filled = [[cell for cell in row if cell] for row in rows]
+    usual = Counter(len(row) for row in reversed(filled[-BODY_LINES:])).most_common(1)[0][0]
+
+    def is_misfit(at: int) -> bool:
+        if len(filled[at]) == 1:
+            return usual > 1 and not _is_value(filled[at][0])
+        return abs(len(filled[at]) - usual) > 1 and not _is_value(rows[at][0])
+
+    def is_prose(at: int) -> bool:
+        words = filled[at]
+        is_sentence = any(" " in word for word in words) and not any(map(is_number, words))
+        return len(words) == 1 or words[0].endswith(":") or is_sentence
+
+    count = next((at for at in range(len(rows) - 1) if not is_misfit(at)), len(rows) - 1)
+    if _is_header(rows[count:]):
+        is_two_headers = len(rows) > count + 2 and _is_header(rows[count + 1 :])
+        return count + (is_two_headers and len(filled[count]) != usual)
+    # With no header below, a short first row of data must not pass for a title.
+    return next((at for at in range(count) if not is_prose(at)), count)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell.replace(",", ".")) or cell.lower() in NOT_NAMES
+
+
+def _is_name(cell: str) -> bool:
+    """One word, since a comment in prose may happen to have the right number of commas."""
+    return not _is_value(cell) and " " not in cell
+
+
+def _is_header(rows: list[list[str]]) -> bool:
+    first, second, below = rows[0], rows[min(1, len(rows) - 1)], rows[1:]
+    numbers = [float(cell) for cell in first if is_number(cell)]
+    is_indexed = first[0] == "" and second[0] == "0"  # as pandas writes it
+    if len(numbers) >= 3 - is_indexed and numbers[0] in (0, 1) and set(np.diff(numbers)) == {1}:
+        return all(cell.isdecimal() for cell in first if is_number(cell))  # the columns' numbers
+    if any(left >= right for left, right in pairwise(numbers)):
+        return False  # numbers that name columns rise, so this is data, if with a bad cell
+    if any(
+        _is_value(under) and not _is_value(top) for top, under in zip(first, second, strict=False)
+    ):
+        # Unless the one word is a bad cell among values that the rows below have too.
+        return not numbers or len(numbers) < len(first) - 1 or not _recurs(first, below)
+    if len(first) == 1:  # a labels file, whose first word may be a label too
+        return first[0].lower() in LABEL_NAMES
+    names = first[1:] if first[0] == "" else first
+    return not any(map(_is_value, names)) and not _recurs(first, below)
+
+
+def _recurs(first: list[str], below: list[list[str]]) -> bool:
+    """Whether half of its cells come again in their own columns, as no names would."""
+    again = (any(row[at : at + 1] == [cell] for row in below) for at, cell in enumerate(first))
+    return 2 * sum(again) >= len(first)

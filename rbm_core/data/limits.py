@@ -1,0 +1,47 @@
+"""How large data may be. Readers ask before they allocate. docs/data.md states these."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from rbm_core.errors import InputError
+
+MAX_ROWS, MAX_COLUMNS, MAX_VALUES = 50_000_000, 1_000_000, 4_000_000_000
+# No real data is this large and also packs this well.
+SUSPECT_SIZE, SUSPECT_RATIO = 250_000_000, 500
+COPIES = 3  # that are held at once while loading: as read, as units, and as splits
+VALUES_PER_ROW = 32  # what its split, its label and its number cost, at the least
+
+
+def check_shape(name: object, shape: Sequence[int], file_bytes: int | None = None) -> None:
+    rows, columns = shape[0] if shape else 1, math.prod(shape[1:])
+    values, size = rows * max(columns, VALUES_PER_ROW), f"{rows:,} rows of {columns:,} values"
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or values > MAX_VALUES:
+        raise InputError(
+            f"{name} has {size}. The limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "
+            f"{MAX_VALUES:,} values. Use a part of it."
+        )
+    if file_bytes is not None and is_suspect(values, file_bytes):
+        raise InputError(
+            f"{name} declares {size} in only {file_bytes:,} bytes, which is past the limit of "
+            f"{SUSPECT_RATIO} to 1. If it is sound, save it whole and without compression."
+        )
+    if COPIES * values > (memory := psutil.virtual_memory().total):
+        raise InputError(
+            f"{name} has {size}, which need {COPIES * values / 1e9:.0f} GB or more, and this "
+            f"machine has {memory / 1e9:.0f}. Use a part of it, or a larger machine."
+        )
+
+
+def check_unpacking(path: Path, unpacked: int, packed: int) -> None:
+    if is_suspect(unpacked, packed):
+        raise InputError(
+            f"{path} unpacks from {packed:,} bytes to at least {unpacked:,}, which is past the "
+            f"limit of {SUSPECT_RATIO} to 1. If it is sound, save it without compression."
+        )
+
+
+def is_suspect(size: int, packed: int) -> bool:
+    return size > SUSPECT_SIZE and size > SUSPECT_RATIO * packed

@@ -1,0 +1,113 @@
+import contextlib
+import math
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rbm_core.errors import InputError
+from sweeps.config.loading import load_config, validated
+from sweeps.config.messages import known_keys
+from sweeps.config.yaml_text import dump_yaml, flow_yaml, parse_yaml
+
+KEYS = sorted(known_keys())
+SCALARS = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8)
+)
+VALUES = st.recursive(
+    SCALARS | st.sampled_from(["auto", "all", "1e-3", "median", "010", "1:30:00"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["low", "high", "log", "x"]), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
+
+
+@given(VALUES)
+def test_what_is_written_is_read_back(value):
+    assert parse_yaml(dump_yaml({"key": value}), "it") == {"key": value}
+    assert parse_yaml(f"key: {flow_yaml(value)}", "it") == {"key": value}
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(KEYS), VALUES)
+def test_any_value_for_any_key_is_refused_by_name_or_survives_being_stored(key, value):
+    try:
+        config = load_config("digits", [f"{key}={flow_yaml(value)}"])
+    except InputError as error:
+        assert str(error).startswith(key.partition(".")[0])  # noqa: PT017
+    else:
+        assert validated(parse_yaml(dump_yaml(config.model_dump()), "it")) == config.model_copy()
+
+
+@given(st.binary(max_size=40) | st.text("ab:-[]{},&*!<? \n#'", max_size=30))
+def test_no_text_crashes_the_reader(text):
+    with contextlib.suppress(InputError):
+        assert validated({"data": {"source": "digits"}, "tags": parse_yaml(text, "it")}).data.source
+
+
+@given(st.floats(1e-9, 1e3), st.sampled_from(["{:.3e}", "{:.0E}", "{:.12f}", "{!r}", "+{:g}"]))
+def test_a_number_is_read_however_it_is_spelled(number, form):
+    typed = form.format(number)
+    assert load_config("digits", [f"trial.weight_decay={typed}"]).trial.weight_decay == float(typed)
+
+
+@given(st.sampled_from([key for key in KEYS if len(key.rpartition(".")[2]) > 7]), st.integers(1, 6))
+def test_a_key_that_lacks_a_letter_gets_a_suggestion(key, place):
+    with pytest.raises(InputError, match=r"no such key\. Did you mean") as refusal:
+        load_config("digits", [f"{key[: -place - 1]}{key[-place:]}=1"])
+    assert key.rpartition(".")[2] in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"),
+    [
+        ("90", 90),
+        ("1e3", 1000),
+        ("90m", 5400),
+        ("1h 30min", 5400),
+        ("1:30:00", 5400),
+        ("2 days", 172_800),
+        ("1-00:00:01", 86_401),
+    ],
+)
+def test_lengths_of_time(typed, seconds):
+    assert load_config("digits", [f"search.max_time={typed}"]).search.max_time == seconds
+
+
+@pytest.mark.parametrize("typed", ["1:30", "soon", "0", "-5", "5 parsecs", "yes", str(math.inf)])
+def test_what_is_no_length_of_time(typed):
+    with pytest.raises(InputError, match=r"search\.max_time"):
+        load_config("digits", [f"search.max_time={typed}"])
+
+
+def test_names_and_tags_stay_as_typed(tmp_path):
+    (tmp_path / "c.yaml").write_text("name: 1.10\ntags: {no: 007, b: yes}\ndata: {source: digits}")
+    config = load_config(tmp_path / "c.yaml")
+    assert (config.name, config.tags) == ("1.10", {"no": "007", "b": "yes"})
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LAUGHS, "100,000 values"),
+        ("a: &a [*a]", "20 levels deep"),
+        ("a: " + "[" * 50_000, "20 levels deep"),
+        ("#" * 2**21, "larger than the 1,048,576 bytes"),
+    ],
+    ids=["aliases", "a loop", "nesting", "size"],
+)
+def test_a_config_past_the_limits(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_config(tmp_path / "c.yaml")
+
+
+def test_merged_sections_are_within_the_limits():
+    text = "a: &a {low: 1, high: 2}\nb: {<<: *a, log: true}"
+    assert parse_yaml(text, "it") == yaml.safe_load(text)
