@@ -158,7 +158,16 @@ def test_two_sweeps_share_the_cluster_and_can_be_stopped(cluster):
     parent, children = runs_of(cluster.head, "a")
     assert parent["status"] == "KILLED"
     assert "RUNNING" not in {run["status"] for run in children}
+    again = ["--resume", "--out", uri(f"runs/{second}")]
+    refusal = cluster.rbm_sweep("submit", JOBS, *ENDLESS, "name=b", *again, status=2).stderr
+    assert "is in use by process" in refusal
     cluster.rbm_sweep("jobs", "stop", JOBS, second)
+    third, follower = cluster.start(*ENDLESS, "name=a", "--resume", "--out", uri(f"runs/{first}"))
+    says(follower, f"[{len(ended) + 2}/9999]")
+    cluster.rbm_sweep("jobs", "stop", JOBS, third)
+    trials = cluster.trials(first)
+    assert all(trial in trials for trial in ended)
+    assert len(runs_of(cluster.head, "a")[1]) <= len(trials)
     typo = cluster.rbm_sweep("jobs", "stop", JOBS, second[:-1], status=2)
     assert f"Did you mean {second}?" in typo.stderr
 
