@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup sweep ui test test-faults test-cluster test-install lint bench bench-data
+.PHONY: setup sweep ui test test-long test-cluster test-install lint schema bench bench-data
 
 setup: $(INSTALLED)
 
@@ -21,8 +21,8 @@ ui: setup
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-test-faults: setup
-	$(OFFLINE) $(BIN)/pytest --numprocesses 2 tests/faults/test_*.py
+test-long: setup
+	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/long/test_*.py
 
 test-cluster: setup
 	tests/cluster/install.sh .venv/tools
@@ -37,11 +37,15 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+schema: setup
+	$(BIN)/python -m sweeps.config.json_schema docs/config.md > tune_configs/schema.json
+
 bench: setup
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/slots.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/report.py
 
 bench-data: setup
 	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }

@@ -149,6 +149,8 @@ def _coding(stored: dict[str, Any] | None) -> Coding | None:
             for each in stored.get("encodings", ())
         ),
         counts=stored.get("counts"),
+        label=tuple(stored.get("label", ())),
+        id=stored.get("id"),
     )
 
 

@@ -7,14 +7,25 @@ if TYPE_CHECKING:
     from rbm_core.errors import InputError
     from sweeps.api import resume, run
     from sweeps.export import to_sequential
+    from sweeps.model import Model
     from sweeps.results import Sweep, load
     from sweeps.stopper import XiPeakStopper
 
-__all__ = ["InputError", "Sweep", "XiPeakStopper", "load", "resume", "run", "to_sequential"]
+__all__ = [
+    "InputError",
+    "Model",
+    "Sweep",
+    "XiPeakStopper",
+    "load",
+    "resume",
+    "run",
+    "to_sequential",
+]
 
 # Imported on first use, so that the command line doesn't wait for Ray.
 _HOMES = {
     "InputError": "rbm_core.errors",
+    "Model": "sweeps.model",
     "Sweep": "sweeps.results",
     "XiPeakStopper": "sweeps.stopper",
     "load": "sweeps.results",

@@ -1,13 +1,16 @@
 """Running a sweep or a single trial, and resuming one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
+from typing import Any
 
 from rbm_core.errors import InputError
+from sweeps.carrying import as_files
 from sweeps.claiming import clear_false_start, discard, made_for_lease
 from sweeps.cluster.site import Site, this_machine
 from sweeps.conducting import Conductor
-from sweeps.config.loading import ConfigSource
+from sweeps.config.loading import ConfigSource, as_override
 from sweeps.display import say
 from sweeps.folder import SweepFolder
 from sweeps.manifest import create_folder
@@ -17,14 +20,17 @@ from sweeps.repeating import plan_repeat, stored_trial
 from sweeps.results import Sweep
 from sweeps.resuming import go_on, plan_again
 from sweeps.storage.lease import held
-from sweeps.storage.places import Named, place_of, s3_faults_explained
+from sweeps.storage.places import Named, Place, place_of, s3_faults_explained
 from sweeps.tracking.store import Store, choose_store
+
+Overrides = Sequence[str] | Mapping[str, Any]
 
 
 def run(
-    config: ConfigSource,
-    overrides: Sequence[str] = (),
+    config: ConfigSource | Any,
+    overrides: Overrides = (),
     *,
+    labels: Any = None,
     out: Named | None = None,
     address: str | None = None,
     resume: bool = False,
@@ -32,8 +38,10 @@ def run(
     """Run a sweep to its end, as `rbm-sweep run` does. Progress goes to standard error.
 
     Args:
-        config: A YAML file, a ready sweep's name, a data file, or the config itself as a dict.
-        overrides: Strings such as "search.trials=8".
+        config: A YAML file, a ready sweep's name, a data file, an array or a data frame, or the
+            config itself as a dict, in which arrays and data frames may stand for files.
+        overrides: Strings such as "search.trials=8", or a dict such as {"search.trials": 8}.
+        labels: One for each row of the source.
         out: A new or empty folder, or an s3:// URI. The default is runs/NAME-ID.
         address: A Ray cluster to join, as HOST:PORT or "auto". Without it, Ray is started on this
             machine. A connection that the caller already has comes before both.
@@ -44,12 +52,16 @@ def run(
     """
     if resume and not out:
         raise InputError("--resume: it needs --out, the folder to start in or to go on with.")
-    plan = plan_sweep(config, _listed(overrides))
-    store = choose_store(plan.config.tracking.uri)
-    Site.choose(plan.config.resources, address)
-    if not resume or not out:
+    with as_files(config, labels) as (source, naming, files):
+        plan = replace(plan_sweep(source, [*_listed(overrides), *naming]), carried=files)
+        store = choose_store(plan.config.tracking.uri)
+        Site.choose(plan.config.resources, address)
+        if resume and out:
+            return _start_or_go_on(plan, place_of(out, "--out"), store, address)
         return _start(plan, out, store, address)
-    place = place_of(out, "--out")
+
+
+def _start_or_go_on(plan: Plan, place: Place, store: Store | None, address: str | None) -> Sweep:
     with ExitStack() as stack:
         with s3_faults_explained(place, "--out"):
             stack.enter_context(held(made_for_lease(place), say))
@@ -62,7 +74,7 @@ def run(
 
 def resume(
     path: Named,
-    overrides: Sequence[str] = (),
+    overrides: Overrides = (),
     *,
     trials: int | None = None,
     address: str | None = None,
@@ -94,7 +106,9 @@ def train(config: ConfigSource, overrides: Sequence[str], out: Named | None) -> 
     return _start(plan, out, store, None)
 
 
-def _listed(overrides: Sequence[str]) -> Sequence[str]:
+def _listed(overrides: Overrides) -> Sequence[str]:
+    if isinstance(overrides, Mapping):
+        return [as_override(key, value) for key, value in overrides.items()]
     return [overrides] if isinstance(overrides, str) else overrides
 
 

@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
 
@@ -35,3 +36,7 @@ Resume = Annotated[
     bool, typer.Option("--resume", help="If --out holds this sweep already, go on with it.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))

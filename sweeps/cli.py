@@ -1,17 +1,16 @@
 """The `rbm-sweep` command. Each subcommand imports what it needs, so that the rest are quick."""
 
 import io
-import json
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rbm_core.effort import THOROUGH, Effort
 from rbm_core.errors import InputError
+from sweeps import model_commands
 from sweeps.arguments import (
     Address,
     AsJson,
@@ -22,6 +21,7 @@ from sweeps.arguments import (
     Out,
     Overrides,
     Resume,
+    print_json,
 )
 from sweeps.process_state import ENDING_SIGNALS
 from sweeps.storage import full_disk
@@ -34,7 +34,13 @@ FAILURE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LEADERBOARD_ROWS = 10
 
 app = typer.Typer(
-    help="Hyperparameter sweeps for Restricted Boltzmann Machines. Try: rbm-sweep run digits",
+    help="Hyperparameter sweeps for Restricted Boltzmann Machines.",
+    epilog="""\b
+Examples:
+  rbm-sweep run digits                       a ready sweep, of about a minute
+  rbm-sweep run mydata.csv --out runs/mine   your own data, with no config
+  rbm-sweep results runs/mine                its leaderboard
+  rbm-sweep ui                               its runs in MLflow""",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -112,22 +118,34 @@ def sync(
     print(printable(sync_folder(folder, store)))
 
 
-@app.command()
+@app.command(epilog="Example: rbm-sweep results runs/mine runs/other")
 def results(
     folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweep folders.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show a sweep's leaderboard, also while it runs."""
+    """Show a sweep's leaderboard, also while it runs, or compare several."""
+    from sweeps.comparison import print_comparison
     from sweeps.display import plain_console
     from sweeps.folder import SweepFolder
     from sweeps.leaderboard import print_leaderboard, summary
 
     opened = [SweepFolder.open(folder) for folder in folders]
     if as_json:
-        _print_json([summary(folder) for folder in opened])
+        print_json([summary(folder) for folder in opened])
         return
     for folder in opened:
-        print_leaderboard(plain_console(), folder)
+        print_leaderboard(plain_console(), folder, LEADERBOARD_ROWS if opened[1:] else None)
+    if opened[1:]:
+        print_comparison(plain_console(), opened)
+
+
+@app.command(epilog="Example: rbm-sweep report runs/mine")
+def report(folder: Folder, overrides: DataOverrides = None) -> None:
+    """Write DIR/report.html, also while the sweep runs."""
+    from sweeps.display import short_path
+    from sweeps.report.page import report_on
+
+    print(short_path(report_on(folder, overrides or ())))
 
 
 @app.command(epilog="Example: rbm-sweep inspect mydata.csv data.label=digit")
@@ -137,7 +155,7 @@ def inspect(data: DataArgument, overrides: DataOverrides = None, as_json: AsJson
 
     found = inspection.inspect(data, overrides or ())
     if as_json:
-        _print_json(found)
+        print_json(found)
     else:
         print(inspection.describe(found))
 
@@ -159,32 +177,32 @@ def init(
     say(f"Wrote {short_path(path)}. To run it: {command_line('run', short_path(path))}")
 
 
-@app.command(epilog="Example: rbm-sweep evaluate runs/mine/best/model.safetensors test.csv")
-def evaluate(
-    model: Annotated[
-        str,
-        typer.Argument(metavar="MODEL", help="A .safetensors or .npz model, or a sweep folder."),
-    ],
-    data: DataArgument,
-    overrides: DataOverrides = None,
-    method: Annotated[
-        Literal["auto", "exact", "ais", "reverse_ais"],
-        typer.Option(help="auto is exact for a small model, else AIS checked by reverse AIS."),
-    ] = "auto",
-    chains: Annotated[int, typer.Option(min=16, max=1_000_000, help="For AIS.")] = THOROUGH.chains,
-    steps: Annotated[int, typer.Option(min=1, max=10_000_000, help="For AIS.")] = THOROUGH.steps,
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's own, or 0.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Give a model's mean log-likelihood over all the rows of DATA."""
-    from sweeps import evaluation
+app.command(epilog="Example: rbm-sweep evaluate runs/mine --split valid")(model_commands.evaluate)
+app.command(epilog="Example: rbm-sweep sample runs/mine --count 64 --out samples.png")(
+    model_commands.sample
+)
+app.command(epilog="Example: rbm-sweep features runs/mine test.csv --out features.parquet")(
+    model_commands.features
+)
 
-    request = evaluation.Request(method, Effort(chains, steps), seed)
-    result = evaluation.evaluate(model, data, overrides or (), request)
+
+@app.command("list", epilog="Example: rbm-sweep list")
+def list_ready(as_json: AsJson = False) -> None:
+    """List the ready sweeps."""
+    from sweeps.config.loading import ready_purposes
+
     if as_json:
-        _print_json(result)
+        print_json(ready_purposes())
     else:
-        print(evaluation.describe(result))
+        print("\n".join(f"{name:<18}{purpose}" for name, purpose in ready_purposes().items()))
+
+
+@app.command(epilog="Example: rbm-sweep schema > rbm-sweep.schema.json")
+def schema() -> None:
+    """Print the JSON Schema of a config, for an editor's completion."""
+    from sweeps.config.loading import SCHEMA_FILE
+
+    print(SCHEMA_FILE.read_text("utf-8"), end="")
 
 
 @app.command(epilog="Example: rbm-sweep stopping runs/uncut stop.patience=40")
@@ -202,7 +220,7 @@ def stopping(
 
     result = replay_folder(folder, overrides or ())
     if as_json:
-        _print_json(result)
+        print_json(result)
     else:
         print_replay(plain_console(), result)
 
@@ -242,7 +260,7 @@ def xi(
     paper.print_findings(plain_console(), paper.reproduce(out, seeds, epochs))
 
 
-@app.command()
+@app.command(epilog="Example: rbm-sweep ui --port 5001")
 def ui(
     store: Annotated[
         str | None,
@@ -253,6 +271,7 @@ def ui(
     """Serve the MLflow UI on this machine."""
     from sweeps.tracking.store import choose_store
     from sweeps.tracking.ui import HOST, check_can_serve, serve
+    from sweeps.tracking.view import newest_link
 
     chosen = choose_store(store, "--store")
     if chosen is None:
@@ -261,12 +280,9 @@ def ui(
         print(f"This store is a server with a UI of its own: {chosen.public_uri}")
         return
     check_can_serve(chosen, port)
-    print(f"Starting the MLflow UI at http://{HOST}:{port}. Ctrl-C ends it.", flush=True)
+    print("Starting the MLflow UI, which Ctrl-C ends. In some seconds, the newest sweep is at")
+    print(f"http://{HOST}:{port}{newest_link(chosen)}", flush=True)
     serve(chosen, port)
-
-
-def _print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
 
 
 def _conclude(sweep: "Sweep") -> None:
@@ -275,12 +291,17 @@ def _conclude(sweep: "Sweep") -> None:
     from sweeps.results import folder_of
     from sweeps.tracking.store import Store
     from sweeps.tracking.ui import how_to_open
+    from sweeps.tracking.view import link
 
     console, folder = plain_console(), folder_of(sweep)
     print_leaderboard(console, folder, LEADERBOARD_ROWS)
     manifest = folder.read_manifest()
+    if folder.report.exists():
+        console.print(f"Report:     {short_path(folder.report)}")
     if manifest.get("mlflow_run_id") and manifest["mlflow_uri"]:
-        console.print(f"MLflow UI:  {printable(how_to_open(Store(manifest['mlflow_uri'])))}")
+        store = Store(manifest["mlflow_uri"])
+        page = link(manifest["mlflow_experiment_id"], manifest["sweep_id"]) * store.is_server
+        console.print(f"MLflow UI:  {printable(how_to_open(store).rstrip('/'))}{page}")
     ending = folder.read_ending()
     if sweep.best_trial_id is not None and ending != "failures":
         return

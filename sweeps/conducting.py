@@ -16,6 +16,7 @@ from sweeps.plan import Plan
 from sweeps.process_state import logging_to
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
+from sweeps.records import TrialRecord
 from sweeps.rerunning import rerun_leaders
 from sweeps.session import Session, open_log, open_session
 from sweeps.storage import full_disk
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 RANDOM_TRIALS = 10  # with which TPE starts in any case
 
-Search = Callable[[Budget], None]
+Search = Callable[[Budget, Collection[int] | None], None]
 
 
 @dataclass
@@ -40,24 +41,35 @@ class Conductor:
     address: str | None = None
     _log: Path = field(init=False)
 
-    def conduct(self, failed_before: Collection[int] = ()) -> None:
+    def conduct(self, failed_before: Collection[int] = (), lost: Collection[int] = ()) -> None:
+        """`lost` trials had ended once, so they are made again even if the time is spent."""
         plan, folder = self.plan, self.folder
-        budget = Budget(folder, plan.config.search.max_time, failed_before)
-        has_trials_left = plan.trials_left(folder.read_records()) > 0
+        budget, records = (
+            Budget(folder, plan.config.search.max_time, failed_before),
+            folder.read_records(),
+        )
+        only = lost if budget.early_end else None
         with ExitStack() as stack:
             self._log = stack.enter_context(open_log(folder, self.store))
-            if has_trials_left and not budget.early_end:
+            if only or (only is None and plan.trials_left(records) > 0):
                 session, search, workers = self._start(stack)
                 session.wait_for_tracking()
-                with _timed(budget):
-                    search(budget)
+                with _timed(own := Budget(folder, None) if only else budget):
+                    search(own, only)
             else:
                 session = self._open(stack)
                 workers = OnDemand(lambda: self._start(stack, session)[2])
-            if plan.trials_left(session.ledger.records.values()):
+                self._keep_study(session, records)
+            if budget.early_end == "failures" or plan.trials_left(session.ledger.records.values()):
                 session.ending = budget.early_end or "error"
             if session.ending != "failures" and folder.read_assessment() is None:
                 self._choose_and_assess(session, workers)
+
+    def _keep_study(self, session: Session, records: list[TrialRecord]) -> None:
+        from sweeps.study import is_journal_whole, journal_of  # slow to import
+
+        if not self.plan.is_single and not is_journal_whole(self.folder.study, len(records)):
+            session.ledger.keep(self.folder.study, journal_of(self.plan, records))
 
     def _open(self, stack: ExitStack) -> Session:
         return stack.enter_context(open_session(self.plan, self.folder, self.store, self.progress))
@@ -71,7 +83,7 @@ class Conductor:
         request = request_on(resources, [this_machine(resources)])
         opened = session or self._open(stack)
         job = opened.job(request)
-        return opened, lambda budget: _train_here(opened, job, budget), ThisProcess(job)
+        return opened, lambda budget, _: _train_here(opened, job, budget), ThisProcess(job)
 
     def _start_ray(
         self, stack: ExitStack, session: Session | None
@@ -96,24 +108,22 @@ class Conductor:
             opened = session or self._open(stack)
         shared_job = ray.put(opened.job(capacity.request))  # each node then fetches the rows once
 
-        def search(budget: Budget) -> None:
+        def search(budget: Budget, only: Collection[int] | None) -> None:
             is_tpe, trials = plan.config.search.method == "tpe", plan.trials or 0
             if is_tpe and capacity.slots >= trials > RANDOM_TRIALS:
                 progress.warn(
                     "all trials start at once, so TPE can learn from none. "
                     "Lower search.concurrency."
                 )
-            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress.warn)
+            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress.warn, only)
 
         return opened, search, RayWorkers(shared_job, capacity)
 
     def _choose_and_assess(self, session: Session, workers: Workers) -> None:
         parts = self.plan, session.ledger, self.progress, workers
-        recheck_leaders(*parts)
-        if self.plan.config.search.rerun.top:
-            rerun_leaders(*parts)
-            recheck_leaders(*parts)  # another trial may lead now
-        assess(*parts)
+        # A rerun may put another trial in the lead. Until all is done, no test row is looked at.
+        if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
+            assess(*parts)
 
 
 @contextmanager

@@ -93,6 +93,12 @@ def setting_text(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value).lower()
 
 
+def duration_text(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
 def likelihood_text(value: float | None, method: str | None, stderr: float | None = None) -> str:
     if value is None or method is None:
         return ""

@@ -1,39 +1,22 @@
 """The log-likelihood of a stored model on a source of rows."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from rbm_core.blocks import Units
-from rbm_core.data.coding import Coding, fixed_binarisation, is_binary
-from rbm_core.data.loading import load_for_model
+from rbm_core.data.coding import fixed_binarisation, is_binary
 from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
 from rbm_core.errors import InputError
 from rbm_core.layers import features
 from rbm_core.model_file import StoredModel
 from sweeps.cluster.allocation import allocated_cpus
-from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import METHOD_NAMES
 from sweeps.meter import Meter
+from sweeps.model_input import Split, given_rows
 from sweeps.models import open_model
-from sweeps.sources import reading_of
-from sweeps.storage.fetching import fetched
-
-READING_KEYS = (
-    "data.label",
-    "data.drop",
-    "data.id",
-    "data.counts",
-    "data.array",
-    "data.transpose",
-    "data.range",
-    "data.binarize",
-    "data.root",
-    "data.backgrounds.photos",
-    "data.backgrounds.seed",
-)
 
 
 @dataclass(frozen=True)
@@ -41,10 +24,14 @@ class Request:
     method: str = "auto"
     effort: Effort = THOROUGH
     seed: int | None = None
+    split: Split | None = None
 
 
 def evaluate(
-    model_path: str, source: str, overrides: Sequence[str] = (), request: Request | None = None
+    model_path: str,
+    source: str | None,
+    overrides: Sequence[str] = (),
+    request: Request | None = None,
 ) -> dict[str, Any]:
     request, stored = request or Request(), open_model(model_path)
     if request.method == "exact" and (units := min(stored.arrays[0].shape)) > MAX_EXACT_ON_REQUEST:
@@ -52,14 +39,10 @@ def evaluate(
             f"--method: exact needs a layer of at most {MAX_EXACT_ON_REQUEST} units, and the "
             f"smaller one has {units}. Leave --method out, or use ais or reverse_ais."
         )
-    refuse_other_keys(overrides, READING_KEYS, "evaluate")
-    data = load_config({"data": {"source": source}}, overrides).data
-    coding = stored.coding or Coding(len(stored.layers[0][0]), (0, 1), data.binarize)
-    if "binarize" in data.model_fields_set:
-        coding = replace(coding, binarize=data.binarize)
+    arguments = [source, *overrides] if source else overrides
+    given = given_rows(stored, model_path, arguments, request.split, repeats=True)
+    rows, coding, notes = given.units, given.coding, given.notes
     with Meter() as meter:
-        with fetched(data, meter) as local:
-            rows, coding, notes = load_for_model(local.source, reading_of(local, meter), coding)
         if stored.below:
             notes += ("This is the top layer's likelihood of the features below it, not of DATA.",)
             with threadpool_limits(1):  # as in a trial
@@ -69,6 +52,7 @@ def evaluate(
         result = _measure(stored, fixed_binarisation(rows), request, meter)
     return result | {
         "rows": len(rows),
+        "split": request.split,
         "range": list(coding.range),
         "binarized": not is_binary(rows),
     }
@@ -94,7 +78,8 @@ def describe(result: dict[str, Any]) -> str:
         lines.append(f"The mass near the data shows it to be at most {result['at_most']:.3f}.")
     low, high = result["range"]
     binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
-    return "\n".join([*lines, f"rows: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
+    rows = f"{result['split']} rows" if result["split"] else "rows"
+    return "\n".join([*lines, f"{rows}: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
 
 
 def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -> dict[str, Any]:

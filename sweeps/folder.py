@@ -22,6 +22,7 @@ from sweeps.storage.places import (
 from sweeps.storage.wholeness import is_whole
 
 FORMAT_VERSION = 1
+CLASSIFIER = "classifier.safetensors"
 
 Ending = Literal["complete", "max_time", "failures", "interrupted", "error"]
 
@@ -93,6 +94,14 @@ class SweepFolder:
         return self.path / "best" / "model.safetensors"
 
     @property
+    def classifier(self) -> Place:
+        return self.path / "best" / CLASSIFIER
+
+    @property
+    def report(self) -> Place:
+        return self.path / "report.html"
+
+    @property
     def log(self) -> Place:
         return self.path / "sweep.log"
 
@@ -152,13 +161,25 @@ class SweepFolder:
     def write_assessment(self, assessment: dict[str, Any]) -> None:
         documents.write(self._assessment, assessment)
 
+    def earlier_winners(self) -> set[int]:
+        """Those for which the test rows were scored before the sweep went on."""
+        shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
+        winners = set()
+        for shelf in itertools.takewhile(lambda shelf: shelf.exists(), shelves):
+            with suppress(InputError):
+                if (assessment := documents.read(shelf / self._assessment.name, ""))["test_rows"]:
+                    winners.add(assessment["winner"]["trial_id"])
+        return winners
+
     def set_assessment_aside(self) -> None:
         """It is of a winner that may not stay one. It is kept, since it may have been quoted."""
         if not self._assessment.exists():
             return
         shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
         shelf = next(shelf for shelf in shelves if not shelf.exists())
-        for place in filter(lambda p: p.exists(), (self.test_predictions, self._assessment)):
+        for place in filter(
+            lambda p: p.exists(), (self.classifier, self.test_predictions, self._assessment)
+        ):
             write_atomically(shelf / place.name, place.read_bytes())
             place.unlink()
 

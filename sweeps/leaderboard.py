@@ -40,6 +40,7 @@ def summary(folder: SweepFolder) -> dict[str, Any]:
         "path": str(folder.path),
         "objective": manifest["objective"],
         "objectives": objectives,
+        "data_fingerprint": manifest["data_fingerprint"],
         "ending": folder.read_ending(),
         "best_trial_id": best.trial_id if best else None,
         "best_model_path": str(folder.best_model) if best else None,

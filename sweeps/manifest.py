@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from sweeps.claiming import new_sweep_id
+from rbm_core.data.baseline import independent_log_likelihood
+from sweeps.claiming import CARRIED, new_sweep_id
 from sweeps.config.yaml_text import dump_yaml
 from sweeps.credentials import without_credentials, without_evident_secrets
 from sweeps.folder import SweepFolder
@@ -38,6 +39,11 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
         "classes": plan.data.classes,
         "data_fingerprint": plan.fingerprint,
         "other_fingerprints": plan.data.other_fingerprints(),
+        "rows": {split: len(part.rows) for split, part in plan.data.parts.items()},
+        "units": plan.data.dataset.units,
+        "independent_log_likelihood": independent_log_likelihood(
+            plan.data.dataset, plan.watching.rows
+        ),
         "caveats": plan.data.caveats,
         "classifier": plan.classifier.method if plan.can_classify else None,
         "pair_recall": plan.data.dataset.pair_recall,
@@ -49,10 +55,17 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
 
 def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[str, Any]) -> None:
     """The manifest comes first, and holds the config, so it alone is enough to resume from."""
-    config = dump_yaml(storable_config(plan, store))
+    kept = {key: folder.path / CARRIED / file.name for key, file in plan.carried.items()}
+    document = storable_config(plan, store)
+    document["data"] |= {key: str(place) for key, place in kept.items()}
+    config = dump_yaml(document)
     current = {"trials": plan.trials, "mlflow_uri": store and store.public_uri}
+    if folder.is_visible:  # else a kill would leave an older sweep.yaml, like an edited one
+        write_atomically(folder.config, config.encode())
     folder.update_manifest(more | current | {"path": str(folder.path), "config": config})
     write_atomically(folder.config, config.encode())
+    for key, place in kept.items():
+        write_atomically(place, plan.carried[key].read_bytes())
     write_parquet(folder.path / "split.parquet", pa.table(plan.data.split_columns()))
 
 

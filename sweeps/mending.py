@@ -1,6 +1,7 @@
 """Putting right what a crash, a full disk or a broken copy has left in a sweep folder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from rbm_core.errors import InputError
@@ -8,9 +9,11 @@ from sweeps.folder import SweepFolder
 from sweeps.records import TrialRecord
 from sweeps.storage.wholeness import is_whole
 
+LOST = "files_lost"
 
-def mend(folder: SweepFolder, warn: Callable[[str], None]) -> list[TrialRecord]:
-    """Returns the records. A trial whose files are lost is made again, from its seed."""
+
+def mend(folder: SweepFolder, warn: Callable[[str], None]) -> tuple[list[TrialRecord], list[int]]:
+    """Returns the records, and the ended trials that have to be made again, from their seeds."""
     if isinstance(folder.path, Path):
         (folder.path / folder.shelf).mkdir(exist_ok=True)
         for partial in folder.path.rglob(".*.partial"):
@@ -20,8 +23,8 @@ def mend(folder: SweepFolder, warn: Callable[[str], None]) -> list[TrialRecord]:
     if not _is_assessment_whole(folder):
         warn("the assessment is cut off or damaged, so the winner is assessed again.")
         folder.set_assessment_aside()
-    mended = (_mended(folder, trial_id, warn) for trial_id in folder.trial_ids())
-    return [record for record in mended if record]
+    records = list(filter(None, (_mended(folder, number, warn) for number in folder.trial_ids())))
+    return records, [record.trial_id for record in records if record.stop_reason == LOST]
 
 
 def _is_assessment_whole(folder: SweepFolder) -> bool:
@@ -29,7 +32,7 @@ def _is_assessment_whole(folder: SweepFolder) -> bool:
         folder.read_assessment()
     except InputError:
         return False
-    return not folder.test_predictions.exists() or is_whole(folder.test_predictions)
+    return all(is_whole(p) for p in (folder.test_predictions, folder.classifier) if p.exists())
 
 
 def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> TrialRecord | None:
@@ -46,7 +49,7 @@ def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> 
             folder.state(trial_id).unlink(missing_ok=True)
             return record
         warn(f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again.")
-        folder.write_record(record := record.afresh())
+        folder.write_record(record := replace(record.afresh(), stop_reason=LOST))
     if (state := folder.state(trial_id)).is_file() and not is_whole(state):
         warn(f"{state} is cut off or damaged, so trial {trial_id} starts again from its seed.")
         state.unlink()

@@ -1,5 +1,7 @@
 """A model as users name it: a file, or a sweep folder, which stands for its best model."""
 
+from rbm_core.data.coding import Coding
+from rbm_core.data.dataset import digest
 from rbm_core.errors import InputError
 from rbm_core.model_file import StoredModel, read_model
 from sweeps.folder import SweepFolder
@@ -22,6 +24,23 @@ def model_file(place: Place) -> Place:
     if not best.exists():
         raise InputError(f"no trial in {place} has finished. Use another sweep.")
     return best
+
+
+def folder_around(model: Place) -> SweepFolder | None:
+    """The sweep that is, or holds, this model."""
+    best, own = model.parent.parent, model.parent.parent.parent
+    places = (
+        [model] + [best] * (model.parent.name == "best") + [own] * model.parent.name.isdecimal()
+    )
+    return next((SweepFolder.open(p) for p in places if SweepFolder(p).is_visible), None)
+
+
+def coding_of(stored: StoredModel) -> Coding:
+    return stored.coding or Coding(len(stored.layers[0][0]), (0, 1), "sample")
+
+
+def layers_digest(stored: StoredModel) -> str:
+    return digest(*(array for layer in stored.layers for array in layer))
 
 
 def read_stored(place: Place) -> StoredModel:

@@ -1,9 +1,10 @@
 """A config checked against its data, with every default filled in. It starts nothing."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rbm_core.classifiers.grid import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Grid
@@ -43,6 +44,7 @@ class Plan:
     classifier: Grid
     table: Layout | None
     is_single: bool = False  # `train` runs it, without Ray
+    carried: Mapping[str, Path] = field(default_factory=dict)  # files to keep, by their `data` keys
 
     @property
     def can_classify(self) -> bool:

@@ -16,6 +16,7 @@ from sweeps.display import (
     CLUSTER_LINE,
     FOLDER_LINE,
     command_line,
+    duration_text,
     likelihood_text,
     plain_console,
     printable,
@@ -46,6 +47,8 @@ class Progress:
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
+        self._pace_from: tuple[float, int] | None = None  # the first report, and the count then
+        self._seconds_before: float = folder.read_manifest().get("seconds", 0)
         self._running: dict[int, str] = {}
         self._ended: dict[int, TrialRecord] = {}
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
@@ -93,6 +96,10 @@ class Progress:
         self._activity = activity.lower()
         self.say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
 
+    def show_activity(self, activity: str) -> None:
+        self._activity = activity
+        self._running.clear()
+
     def tell_of_cluster(self, news: str) -> None:
         self.say(f"{CLUSTER_LINE}{news}")
 
@@ -113,11 +120,15 @@ class Progress:
             self.say(f"trial {record.trial_id}, rechecked: {score}{doubt}")
             return
         self._activity = ""
+        if self._pace_from is None:
+            self._pace_from = time.monotonic(), len(self._ended)
         if record.status != "unfinished":
             self._running.pop(record.trial_id, None)
             self._ended[record.trial_id] = record
             count = f"[{len(self._ended)}{self._total}]"
-            self.say(f"{count} trial {record.trial_id}: {self._outcome(record)}")
+            self.say(
+                f"{count} trial {record.trial_id}: {self._outcome(record)}{self._standing('; ')}"
+            )
         elif points["epoch"]:
             line = f"trial {record.trial_id}: epoch {record.last_epoch}"
             if "log_xi" in points:
@@ -127,6 +138,27 @@ class Progress:
             is_due = time.monotonic() - self._last_line > LOG_LINE_SECONDS
             if is_due and not self._console.is_terminal:
                 self.say(line)
+
+    def _standing(self, lead: str) -> str:
+        """The best so far, and the time left."""
+        ended, objectives, parts = list(self._ended.values()), self._plan.objectives, []
+        if best := best_of(ended, objectives):
+            parts.append(f"best {score_text(best, objectives[0])} (trial {best.trial_id})")
+        if seconds := self._seconds_left(len(ended)):
+            parts.append(f"about {duration_text(seconds)} left")
+        return lead + ", ".join(parts) if parts else ""
+
+    def _seconds_left(self, ended: int) -> float | None:
+        """Of the search, at its pace so far. A running trial counts as half done."""
+        if self._pace_from is None or self._activity or ended == self._plan.trials:
+            return None
+        (since, before), plan, guesses = self._pace_from, self._plan, []
+        elapsed, halves = time.monotonic() - since, len(self._running) / 2
+        if plan.trials and ended > before:
+            guesses.append(elapsed * (plan.trials - ended - halves) / (ended - before + halves))
+        if max_time := plan.config.search.max_time:
+            guesses.append(max_time - self._seconds_before - (time.monotonic() - self._started))
+        return max(1, min(guesses)) if guesses else None
 
     def _outcome(self, record: TrialRecord) -> str:
         if record.status == "failed":
@@ -148,8 +180,7 @@ class Progress:
         # This runs in the display's own thread, so it works on copies.
         ended, running = list(self._ended.values()), list(self._running.values())
         status = f"{len(ended)}{self._total} trials, {time.monotonic() - self._started:.0f} s"
-        if best := best_of(ended, self._plan.objectives):
-            status += f", best {score_text(best, self._plan.objectives[0])} (trial {best.trial_id})"
+        status += self._standing(", ")
         if self._activity:
             status += f", {self._activity}"
         headline = Table.grid(padding=(0, 1))

@@ -9,15 +9,21 @@ from sweeps.records import TrialRecord
 from sweeps.workers import Workers, failure_as_warning
 
 
-def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
-    """A leader that falls lets another trial in, so this goes on until all leaders have held."""
+def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> bool:
+    """A leader that falls lets another trial in, so this goes on until all leaders have held.
+
+    Returns whether it came that far.
+    """
     if not plan.rechecks:
-        return
-    with failure_as_warning("the leading trials could not all be rechecked", progress.warn):
+        return True
+    with failure_as_warning(
+        "the leading trials could not all be rechecked", progress.warn
+    ) as attempt:
         while unchecked := [record for record in _leaders(plan, ledger) if record.awaits_recheck]:
             progress.announce("Rechecking with stronger estimates", unchecked)
             for record in workers.map(_recheck, unchecked):
                 ledger.revise(record)
+    return not attempt.has_failed
 
 
 def _leaders(plan: Plan, ledger: Ledger) -> list[TrialRecord]:

@@ -4,13 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 
 from rbm_core.errors import InputError
+from sweeps.config.inputs import FILE_KEYS
 from sweeps.config.loading import ConfigSource, ready_sweeps
 from sweeps.folder import SweepFolder
 from sweeps.paths import is_uri
 from sweeps.plan import Plan, plan_single_trial
 from sweeps.records import TrialRecord
 from sweeps.storage.places import place_of, s3_faults_explained
-from sweeps.stored_config import LOCATIONS, as_it_stands, refuse_other_data
+from sweeps.stored_config import LOCATIONS, as_it_stands, as_started, refuse_other_data
 
 
 def stored_trial(config: ConfigSource) -> tuple[SweepFolder, TrialRecord] | None:
@@ -35,7 +36,10 @@ def stored_trial(config: ConfigSource) -> tuple[SweepFolder, TrialRecord] | None
 
 
 def plan_repeat(folder: SweepFolder, record: TrialRecord, overrides: Sequence[str]) -> Plan:
-    document = as_it_stands(folder, overrides)
+    document, edited = as_started(folder), as_it_stands(folder, overrides)["data"]
+    document["data"] |= {
+        key: edited[key] for key in (*FILE_KEYS, "root", "through", "backgrounds") if key in edited
+    }
     document |= {"trial": record.settings, "trial_seed": record.seed}
     search, resources = document["search"], document["resources"]
     search |= {"assess": None, "max_time": None, "recheck": int(record.is_rechecked)}
@@ -47,5 +51,5 @@ def plan_repeat(folder: SweepFolder, record: TrialRecord, overrides: Sequence[st
     plan = plan_single_trial(document, overrides)
     keys = (override.partition("=")[0] for override in overrides)
     if all(key in LOCATIONS or key.partition(".")[0] != "data" for key in keys):
-        refuse_other_data(folder, plan)
+        refuse_other_data(folder, plan.data)
     return plan

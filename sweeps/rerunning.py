@@ -20,12 +20,13 @@ class Rerun(NamedTuple):
     rechecks: bool
 
 
-def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
+def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> bool:
+    """Returns whether all are done."""
     asked = plan.config.search.rerun
     leaders = ranked(ledger.records.values(), plan.objectives, reruns=False)[: asked.top]
     leaders = [record for record in leaders if record.status == "finished" and not record.is_rerun]
     if not leaders:
-        return
+        return True
     progress.announce(f"Rerunning on fresh seeds ({asked.seeds} each)", leaders)
     reruns = [
         # All leaders get the same seeds, which are not those of any trial.
@@ -39,7 +40,7 @@ def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Worke
         for leader in leaders
         for n in range(1, asked.seeds + 1)
     ]
-    with failure_as_warning("the leading trials could not be rerun", progress.warn):
+    with failure_as_warning("the leading trials could not be rerun", progress.warn) as attempt:
         ended = list(workers.map(_rerun, reruns))  # all, or none: a part would rank unfairly
         for leader in leaders:
             own = [record for record in ended if record.trial_id == leader.trial_id]
@@ -51,6 +52,7 @@ def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Worke
                     rerun_log_likelihood=_mean(own, "log_likelihood"),
                 )
             )
+    return not attempt.has_failed
 
 
 def _rerun(job: Job, rerun: Rerun) -> TrialRecord:

@@ -12,6 +12,8 @@ from sweeps.tables import curves_table, trials_table
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sweeps.model import Model
+
 
 class Sweep:
     """A sweep folder. Each property reads it afresh, so it follows a sweep that is running."""
@@ -47,6 +49,18 @@ class Sweep:
     def best_model_path(self) -> Path | str | None:
         """The best trial's weights at its peak."""
         return _public(self._folder.best_model) if self._folder.best_model.exists() else None
+
+    @property
+    def best_model(self) -> "Model | None":
+        """None until a trial has finished. It can classify once a labelled sweep has ended."""
+        from sweeps.model import Model  # only now, so that reading tables is quick
+
+        return Model(self._folder.best_model) if self._folder.best_model.exists() else None
+
+    @property
+    def best_settings(self) -> dict[str, Any] | None:
+        best = best_of(self._folder.read_records(), self._folder.read_objectives())
+        return best.settings if best else None
 
     @property
     def assessment(self) -> dict[str, Any] | None:

@@ -17,42 +17,32 @@ from sweeps.mending import mend
 from sweeps.plan import Plan, plan_of, resized
 from sweeps.progress import Progress
 from sweeps.records import TrialRecord
-from sweeps.sources import load_data
 from sweeps.stored_config import (
     CHANGEABLE,
     as_it_stands,
+    as_started,
     is_changeable,
+    load_stored,
     refuse_other_data,
     refuse_other_settings,
     store_of,
 )
 
 DECISIVE_PACKAGES = ("rbm-sweep", "torch", "numba", "scikit-learn", "optuna")
-SECOND_LOOK = (
-    "The test rows were also scored for an earlier winner, before the sweep went on. "
-    "If that score decided anything, the present one is too good."
-)
 
 
 def plan_again(folder: SweepFolder, overrides: Sequence[str], trials: int | None) -> Plan:
     others = [each for each in overrides if not is_changeable(each.partition("=")[0])]
-    refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "resume")
+    refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "`resume`")
     config = load_config(as_it_stands(folder, overrides), overrides)
-    try:
-        data = load_data(config.data)
-    except InputError as error:
-        raise InputError(
-            f"{error}\nThis sweep needs the data that it was started on. If that has moved, name "
-            "its place, as in: rbm-sweep resume DIR data.source=FILE"
-        ) from None
-    plan = plan_of(config, data)
+    plan = plan_of(config, load_stored(config))
     plan = plan if trials is None else resized(plan, trials)
     return replace(plan, is_single=plan.trials == 1 and _was_trained(folder))
 
 
 def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool) -> None:
     """The caller holds the folder's lease. Nothing is written until all is checked."""
-    refuse_other_data(folder, plan)
+    refuse_other_data(folder, plan.data)
     refuse_other_settings(folder, plan)
     manifest = folder.read_manifest()
     if not may_shrink and plan.trials and (manifest["trials"] or 0) > plan.trials:
@@ -62,23 +52,26 @@ def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool
             f"--trials: {folder.path} has {started} trials already, and none is ever removed. "
             f"Ask for {started} or more in all."
         )
-    store = store_of(folder, plan.config.tracking.uri)
+    asked = plan.config.tracking.uri
+    store = store_of(folder, None if asked == as_started(folder)["tracking"]["uri"] else asked)
     if address is not None:
         Site.choose(plan.config.resources, address)
+    changes: dict[str, Any] = {}
+    if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
+        changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
     with Progress(plan, folder, store, address) as progress:
-        records = mend(folder, progress.warn)
+        records, lost = mend(folder, progress.warn)
         failed = {record.trial_id for record in records if record.status == "failed"}
         is_in_time = not Budget(folder, plan.config.search.max_time).early_end
-        changes: dict[str, Any] = {}
-        if is_in_time and (failed or plan.trials_left(records)):
-            changes = _reopened(folder, manifest)
-            records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
-            _warn_of_other_versions(manifest, progress)
-        describe(folder, plan, store, changes)
-        if changes:
+        if has_work := lost or (is_in_time and (failed or plan.trials_left(records))):
+            changes |= {"ending": None, "raw_input_validation_error": None}
             folder.set_assessment_aside()
+            _warn_of_differences(plan, manifest, records, progress)
+        describe(folder, plan, store, changes)
+        if has_work and is_in_time:
+            records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
         progress.take_up(records)
-        Conductor(plan, folder, store, progress, address).conduct(failed)
+        Conductor(plan, folder, store, progress, address).conduct(failed, lost)
 
 
 def _was_trained(folder: SweepFolder) -> bool:
@@ -90,15 +83,6 @@ def _retried(folder: SweepFolder, record: TrialRecord) -> TrialRecord:
     return record
 
 
-def _reopened(folder: SweepFolder, manifest: dict[str, Any]) -> dict[str, Any]:
-    changes: dict[str, Any] = {"ending": None, "raw_input_validation_error": None}
-    if (assessment := folder.read_assessment()) and assessment["test_rows"]:
-        changes["caveats"] = list(dict.fromkeys([*manifest.get("caveats", ()), SECOND_LOOK]))
-    if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
-        changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
-    return changes
-
-
 def _is_a_copy(folder: SweepFolder, manifest: dict[str, Any]) -> bool:
     first = SweepFolder(Path(manifest.get("path", "")))
     if not str(first.path).startswith("/") or not first.is_visible:
@@ -108,7 +92,14 @@ def _is_a_copy(folder: SweepFolder, manifest: dict[str, Any]) -> bool:
     return bool(first.read_manifest()["sweep_id"] == manifest["sweep_id"])
 
 
-def _warn_of_other_versions(manifest: dict[str, Any], progress: Progress) -> None:
+def _warn_of_differences(
+    plan: Plan, manifest: dict[str, Any], records: list[TrialRecord], progress: Progress
+) -> None:
+    begun = (r for r in records if not r.has_ended and r.threads)
+    if moved := [r.trial_id for r in begun if r.threads != plan.config.resources.cpus]:
+        progress.warn(
+            f"trial {moved[0]} goes on with other resources, so no run can repeat it exactly."
+        )
     then, now = manifest["versions"], versions()
     if others := [name for name in DECISIVE_PACKAGES if then.get(name) != now[name]]:
         named = ", ".join(f"{name} {then.get(name)}" for name in others)

@@ -5,6 +5,7 @@ failures from TPE. This one tells it the score at the peak, and issues unfinishe
 """
 
 import time
+from collections.abc import Collection
 from typing import Any
 
 from ray.tune.search import Searcher
@@ -18,7 +19,9 @@ JOURNAL_SECONDS = 5
 
 
 class PeakSearcher(Searcher):
-    def __init__(self, plan: Plan, ledger: Ledger, capacity: Capacity) -> None:
+    def __init__(
+        self, plan: Plan, ledger: Ledger, capacity: Capacity, only: Collection[int] | None = None
+    ) -> None:
         super().__init__()
         self._ledger, self._capacity, self._study = ledger, capacity, Study(plan)
         for number in range(max(ledger.records, default=-1) + 1):
@@ -26,7 +29,9 @@ class PeakSearcher(Searcher):
                 self._study.recall(record)
             else:  # its record was lost
                 ledger.propose(self._study.propose(number))
-        self._waiting = sorted(n for n, record in ledger.records.items() if not record.has_ended)
+        self._waiting = sorted(
+            only or (n for n, record in ledger.records.items() if not record.has_ended)
+        )
         self._running: dict[str, int] = {}  # Tune's ids to our numbers
         self._saved_revision, self._saved_at = 0, -float("inf")
 

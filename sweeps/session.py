@@ -16,8 +16,10 @@ from sweeps.ledger import Ledger, Listener
 from sweeps.plan import Plan
 from sweeps.process_state import environment, logging_to
 from sweeps.progress import Progress
+from sweeps.storage import lease
 from sweeps.storage.appending import appendable
 from sweeps.tracking.store import MLFLOW_ENVIRONMENT, Store
+from sweeps.workers import failure_as_warning
 
 if TYPE_CHECKING:
     from sweeps.tracking.writer import Writer
@@ -28,6 +30,7 @@ class Session:
     plan: Plan
     ledger: Ledger
     writer: "Writer | None"
+    progress: Progress
     ending: Ending = "complete"
 
     def job(self, request: Request) -> Job:
@@ -51,10 +54,16 @@ class Session:
 
     def close(self) -> None:
         folder, baseline = self.ledger.folder, "raw_input_validation_error"
+        if lease.is_lost(folder.path):  # what it would write is older than what is there
+            if self.writer:
+                self.writer.abandon()
+            return
         try:
             self.ledger.close()
             raw = text.metrics(folder.read_assessment()).get(baseline)
             folder.update_manifest({"ending": self.ending, baseline: raw})
+            if self.ending != "interrupted":  # a scheduler gives only seconds
+                self._report()
         except OSError:
             self.ending = "error"
             raise
@@ -62,12 +71,20 @@ class Session:
             if self.writer:
                 self.writer.close(self.ending)
 
+    def _report(self) -> None:
+        self.progress.show_activity("writing the report")
+        with failure_as_warning("the report could not be written", self.progress.warn):
+            from sweeps.report.page import write_report  # slow to import
+
+            write_report(self.ledger.folder, self.plan.data)
+        self.progress.show_activity("closing")
+
 
 @contextmanager
 def open_log(folder: SweepFolder, store: Store | None) -> Iterator[Path]:
     with environment(MLFLOW_ENVIRONMENT), appendable(folder.log) as log:
-        if store:
-            importlib.import_module("mlflow")  # with telemetry off, and before its logger is moved
+        for library in ["optuna", *(["mlflow"] if store else [])]:
+            importlib.import_module(library)  # with telemetry off, and before its logger is moved
         with logging_to(log):
             yield log
 
@@ -84,7 +101,7 @@ def open_session(
         writer = Writer(store, folder, records, progress)
     listeners: list[Listener] = [progress, writer] if writer else [progress]
     ledger = Ledger(folder, plan.objectives, listeners, progress.warn, records)
-    session = Session(plan, ledger, writer)
+    session = Session(plan, ledger, writer, progress)
     try:
         yield session
     except BaseException as error:

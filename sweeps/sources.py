@@ -30,6 +30,7 @@ def reading_of(data: Data, meter: Meter) -> Reading:
         group=data.split.group,
         group_pattern=data.split.group_pattern,
         array=data.array,
+        header=data.header,
         transpose=data.transpose,
         range=data.range,
         scale=_frozen(data.scale),

@@ -10,7 +10,7 @@ from typing import Any
 from rbm_core.errors import InputError
 from sweeps.claiming import safe_name
 from sweeps.config.inputs import FILE_KEYS
-from sweeps.config.loading import validated
+from sweeps.config.loading import SCHEMA_FILE, validated
 from sweeps.config.yaml_text import flow_yaml
 from sweeps.credentials import without_credentials
 from sweeps.paths import typed_path
@@ -58,6 +58,7 @@ def _preface(plan: Plan) -> Iterator[str]:
     data, classes = plan.data, plan.data.classes
     shape = f"{len(data.splits):,} rows of {data.raw.units:,} units"
     shape += f", in {len(classes)} classes." if classes else ", with no labels."
+    yield f"# yaml-language-server: $schema={SCHEMA_FILE.as_uri()}"
     for note in (shape, *data.notes, *data.caveats):
         plain = "".join(c if c.isprintable() else "?" for c in note)
         yield from textwrap.wrap(plain, 100, initial_indent="# ", subsequent_indent="# ")

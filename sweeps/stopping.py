@@ -34,7 +34,7 @@ CRITERIA = {
 
 def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     folder = SweepFolder.open(path)
-    refuse_other_keys(overrides, RULE_KEYS, "stopping")
+    refuse_other_keys(overrides, RULE_KEYS, "`stopping`")
     config = load_config(as_started(folder), overrides)
     stop = config.stop
     if stop.xi != "none":

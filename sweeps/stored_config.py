@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rbm_core.data.loading import Loaded
 from rbm_core.errors import InputError
 from sweeps.config.inputs import FILE_KEYS
-from sweeps.config.loading import validated
+from sweeps.config.loading import load_config, validated
+from sweeps.config.schema import Config
 from sweeps.config.yaml_text import parse_yaml
 from sweeps.folder import SweepFolder
 from sweeps.manifest import storable_config
 from sweeps.plan import Plan
+from sweeps.sources import load_data
 from sweeps.tracking.store import Store, choose_store
 
 LOCATIONS = tuple(f"data.{key}" for key in (*FILE_KEYS, "root", "through", "backgrounds.photos"))
@@ -63,13 +66,29 @@ def store_of(folder: SweepFolder, asked: str | None, key: str = "tracking.uri") 
     return with_password if with_password.public_uri == recorded else store
 
 
-def refuse_other_data(folder: SweepFolder, plan: Plan) -> None:
-    manifest, found = folder.read_manifest(), plan.data.other_fingerprints()
+def load_stored(config: Config) -> Loaded:
+    try:
+        return load_data(config.data)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThis needs the data that the sweep was started on. If that has moved, add "
+            "its place to the command, as in data.source=FILE."
+        ) from None
+
+
+def stored_data(folder: SweepFolder, overrides: Sequence[str] = ()) -> Loaded:
+    data = load_stored(load_config(as_it_stands(folder, overrides), overrides))
+    refuse_other_data(folder, data)
+    return data
+
+
+def refuse_other_data(folder: SweepFolder, data: Loaded) -> None:
+    manifest, found = folder.read_manifest(), data.other_fingerprints()
     stored = manifest.get("other_fingerprints", {})
     faults = [
         fault for name, fault in OTHER_DATA.items() if stored.get(name, found[name]) != found[name]
     ]
-    if plan.fingerprint != manifest["data_fingerprint"]:
+    if data.raw.fingerprint() != manifest["data_fingerprint"]:
         faults.insert(0, "the training or validation rows are")
     if faults:
         raise InputError(

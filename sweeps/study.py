@@ -1,7 +1,8 @@
 """A sweep's Optuna study. It is built from the trials' records, so the two never disagree."""
 
 import json
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import optuna
@@ -22,6 +23,7 @@ from sweeps.grid import grid_points
 from sweeps.plan import Plan
 from sweeps.ranking import DIRECTIONS
 from sweeps.records import TrialRecord
+from sweeps.storage.places import Place
 
 # TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what diverges.
 STATES = {
@@ -57,6 +59,8 @@ class Study:
             study_name=plan.name,
             directions=[DIRECTIONS[objective] for objective in plan.objectives],
         )
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental
+            self._study.set_metric_names(list(plan.objectives))
 
     @property
     def revision(self) -> int:
@@ -66,16 +70,8 @@ class Study:
         return "".join(self._journal.lines).encode()
 
     def recall(self, record: TrialRecord) -> None:
-        params = {
-            name: record.settings[name] for name in self._plan.searched if name in record.settings
-        }
-        trial = optuna.trial.create_trial(
-            state=STATES[record.status],
-            values=self._scores(record),
-            params=params,
-            distributions={name: _distribution(self._settings[name]) for name in params},
-        )
-        self._study.add_trial(trial)
+        space = {name: self._settings[name] for name in self._plan.searched}
+        self._study.add_trial(as_optuna_trial(record, space, self._scores(record)))
 
     def propose(self, number: int) -> TrialRecord:
         plan, samplers = self._plan, optuna.samplers
@@ -107,6 +103,37 @@ class Study:
             return None
         first = {"log_likelihood": "search_log_likelihood"} if record.is_rechecked else {}
         return [getattr(record, first.get(name, name)) for name in self._plan.objectives]
+
+
+def as_optuna_trial(
+    record: TrialRecord, space: Mapping[str, Any], scores: list[float] | None
+) -> optuna.trial.FrozenTrial:
+    params = {name: record.settings[name] for name in space if name in record.settings}
+    return optuna.trial.create_trial(
+        state=STATES[record.status],
+        values=scores,
+        params=params,
+        distributions={name: _distribution(space[name]) for name in params},
+    )
+
+
+def is_journal_whole(place: Place, trials: int) -> bool:
+    journal = _Journal()
+    try:
+        journal.lines = place.read_bytes().decode().splitlines()
+        found = optuna.load_study(study_name=None, storage=JournalStorage(journal)).trials
+    except (OSError, ValueError, KeyError):
+        return False
+    return len(found) == trials and all(trial.state.is_finished() for trial in found)
+
+
+def journal_of(plan: Plan, records: Iterable[TrialRecord]) -> bytes:
+    """For a sweep with no trial left to run, whose driver was killed before it wrote one."""
+    study = Study(plan)
+    for record in records:
+        study.recall(record)
+    study.fail_running()
+    return study.as_journal()
 
 
 def _distribution(setting: list[Any] | Range[Any]) -> BaseDistribution:

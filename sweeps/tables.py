@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sweeps.folder import SweepFolder
 from sweeps.ranking import pareto_front
@@ -76,6 +78,23 @@ def curve_table(trial_id: int, curve: Curve, method: str, replica: int = 0) -> p
         )
     columns["log_likelihood_method"] = pa.array([method] * points, pa.string())
     return pa.table(columns)
+
+
+def mean_curve(folder: SweepFolder, trial_id: int) -> dict[str, NDArray[np.float64]]:
+    """Of its replicas, summed in the order in which a running trial does it. It may be empty."""
+    if not (place := folder.curve(trial_id)).is_file():
+        return {}
+    table = read_parquet(place)
+    replicas = len(table["replica"].unique())
+    names = (
+        name
+        for name in table.column_names
+        if name not in ("trial_id", "replica", "log_likelihood_method")
+    )
+    return {
+        name: np.add.reduce(table[name].to_numpy().reshape(replicas, -1)) / replicas
+        for name in names
+    }
 
 
 def curves_table(folder: SweepFolder, records: Sequence[TrialRecord]) -> pa.Table:

@@ -17,6 +17,7 @@ from sweeps.checkpoint import Checkpoint
 from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
 from sweeps.scoring import backend_of, save_and_score
+from sweeps.storage.full_disk import is_full_disk
 from sweeps.storage.places import write_parquet
 from sweeps.tables import curve_table
 
@@ -66,9 +67,12 @@ class Trial:
         while not fit.verdict.reason and time.monotonic() < deadline:
             self._advance()
         if self._checkpoint.is_due(before_a_wait=bool(fit.verdict.reason)):
-            # The last state still stands, and the storage may come back.
-            with suppress(OSError), self._checkpoint.saving(fit.state()):
-                self._save_curve()
+            try:
+                with self._checkpoint.saving(fit.state()):
+                    self._save_curve()
+            except OSError as error:
+                if is_full_disk(error):  # any other fault may pass, and the last state stands
+                    raise
 
     def _advance(self) -> None:
         fit, started = self._fit, time.perf_counter()

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
@@ -114,13 +114,14 @@ def run_trials(
     capacity: Capacity,
     budget: Budget,
     warn: Callable[[str], None],
+    only: Collection[int] | None = None,
 ) -> None:
     """`shared_job` is the `Job`'s reference in Ray's object store."""
     trainable = tune.with_parameters(RBMTrainable, job=shared_job, probe=capacity.probe)
-    capacity.work = trials = plan.trials_left(ledger.records.values())
+    capacity.work = trials = len(only) if only else plan.trials_left(ledger.records.values())
     scheduler = NewestFirst(capacity)
     with ExitStack() as stack:
-        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity)))
+        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity, only)))
         stack.enter_context(environment(TUNE_ENVIRONMENT))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbm-sweep-"))
         tuner = tune.Tuner(

@@ -42,12 +42,19 @@ class OnDemand:
         return self._started.map(task, items, *common)
 
 
+@dataclass
+class Attempt:
+    has_failed: bool = False
+
+
 @contextmanager
-def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[None]:
+def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[Attempt]:
     """The trials are done, and must not be lost with what follows them."""
+    attempt = Attempt()
     try:
-        yield
+        yield attempt
     except Exception as error:
+        attempt.has_failed = True
         logger.exception(what)
         cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
         warn(f"{what} ({cause}). `rbm-sweep resume` tries again.")

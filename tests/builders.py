@@ -13,8 +13,10 @@ from rbm_core.data.coding import Coding
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.kernels import elementwise
 from rbm_core.model import Parameters
+from rbm_core.model_file import StoredModel
 from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
+from sweeps.model_input import rows_for_model
 
 torch.set_num_threads(1)  # as in a trial. More only fight the other test process
 
@@ -69,6 +71,11 @@ def clustered_rows(rows, units=12, classes=3, seed=0):
 def clustered_dataset(units=12, k=3):
     train, valid = Rows(*clustered_rows(90, units)), Rows(*clustered_rows(30, units, seed=1))
     return Dataset(train, valid, Coding(units, (0, 1), "sample")).with_neighbours(k)
+
+
+def load_for_model(name, coding, *overrides):
+    given = rows_for_model(StoredModel((), coding), name, overrides, repeats=True)
+    return given.units, given.coding, given.notes
 
 
 def split_key(key, index):

@@ -12,16 +12,20 @@ trap 'rm -rf "$scratch"' EXIT
 "$python" -m venv "$scratch/venv"
 pip=("$scratch/venv/bin/python" -m pip --quiet)
 
+trials=24 # the whole sweep once, and then only enough to show that it runs
 for package in "$scratch"/dist/*.whl "git+file://$checkout"; do
     echo "== $package"
     "${pip[@]}" install --constraint "$checkout/constraints.txt" "$package"
     folder=$(mktemp -d "$scratch/empty.XXXX")
-    (cd "$folder" && ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" run digits) | tee "$scratch/output"
-    grep -q '^digits: 24 of 24 trials' "$scratch/output"
+    (cd "$folder" && ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" run digits "search.trials=$trials") | tee "$scratch/output"
+    grep -q "^digits: $trials of $trials trials" "$scratch/output"
     test -s "$folder"/runs/digits-*/best/model.safetensors
+    test -s "$folder"/runs/digits-*/report.html
     test -s "$folder/runs/mlflow.db"
+    "$scratch/venv/bin/rbm-sweep" schema >/dev/null
     # Submitting needs nothing of the `cluster` extra, which is for the nodes.
     ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" jobs list http://127.0.0.1:0 2>"$scratch/output" || true
     grep -q 'Failed to connect to Ray' "$scratch/output"
     "${pip[@]}" uninstall --yes rbm-sweep
+    trials=2
 done

@@ -1,8 +1,7 @@
 """Which classifier is used, and the values of C and γ that it chooses from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 Method = Literal["svm", "nystroem", "logistic"]
 Floats = NDArray[np.float32]
 Classes = NDArray[np.int64]
+Fitted = dict[str, NDArray[Any]]
 
 # The SVM holds 12 bytes for each pair of training rows: 1.7 GB and 11 GB at these sizes.
 MAX_SVM_ROWS_BY_DEFAULT = 12_000
@@ -32,4 +32,4 @@ class Candidate(NamedTuple):
     c: float
     gamma: float | None
     valid_predictions: Classes
-    predict: Callable[[Floats], Classes]
+    fitted: Fitted

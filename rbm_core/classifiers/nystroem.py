@@ -5,12 +5,10 @@ the landmarks. Time grows in proportion to the rows, and memory not at all.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rbm_core.classifiers.grid import LANDMARKS, Candidate, Classes, Floats, Grid
+from rbm_core.classifiers.grid import LANDMARKS, Candidate, Classes, Fitted, Floats, Grid
 from rbm_core.classifiers.rbf import kernel, squared_distances
 
 ROWS_PER_PRODUCT = 4096
@@ -34,12 +32,11 @@ def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Ite
         valid_similarity = kernel(valid_distances, gamma)
         for c in sorted(grid.c):
             alpha = np.linalg.solve(squares + penalty / c, targets)
-            predict = partial(_predict, landmarks, gamma, alpha, classes)
-            yield Candidate(c, gamma, classes[(valid_similarity @ alpha).argmax(1)], predict)
+            fitted = {"landmarks": landmarks, "gamma": np.array([gamma]), "alpha": alpha}
+            predictions = classes[(valid_similarity @ alpha).argmax(1)]
+            yield Candidate(c, gamma, predictions, fitted | {"classes": classes})
 
 
-def _predict(
-    landmarks: Floats, gamma: float, alpha: NDArray[np.floating], classes: Classes, rows: Floats
-) -> Classes:
-    scores = kernel(squared_distances(rows, landmarks), gamma) @ alpha
-    return np.asarray(classes[scores.argmax(1)])
+def predict(fitted: Fitted, rows: Floats) -> Classes:
+    similarity = kernel(squared_distances(rows, fitted["landmarks"]), fitted["gamma"][0])
+    return np.asarray(fitted["classes"][(similarity @ fitted["alpha"]).argmax(1)])

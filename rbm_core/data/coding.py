@@ -50,6 +50,8 @@ class Coding:
     shape: tuple[int, ...] | None = None
     encodings: tuple[Encoding, ...] = ()
     counts: Column | None = None
+    label: tuple[Column, ...] = ()
+    id: Column | None = None
 
     @property
     def inputs(self) -> int:

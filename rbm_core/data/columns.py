@@ -47,10 +47,12 @@ def assign_columns(
         lines=table.lines,
         shape=None if roles.taken else table.row_shape,
         labels=found,
-        label_columns=() if table.header else tuple(roles.label),
+        label_columns=tuple(map(roles.setting, roles.label)),
         groups=groups,
         ids=ids,
         counts=None if roles.counts is None else _counts(table, roles.counts),
+        id_column=None if roles.id is None else roles.setting(roles.id),
+        group_column=None if group is None else roles.setting(group),
         counts_column=None if roles.counts is None else roles.setting(roles.counts),
         other_columns=tuple(map(roles.setting, sorted(roles.taken))),
         other_splits=table.other_splits,
@@ -66,14 +68,15 @@ def _find_label(
     free = [index for index in roles.free if index not in declared]
     if label == "auto" and not is_beside:
         roles.label = roles.guess(guessing.named_label(table, free), "taken for the labels.")
-        if is_first and not roles.label:
-            guessing.ask_about_names(table, free)
     elif (
         not (label in ("auto", "none") or is_beside or is_labels_file(label))
         or label in table.names
     ):
         roles.label = table.find_all(label if isinstance(label, tuple) else [label], key)
         roles.taken |= set(roles.label)
+    if is_first and label != "none":
+        has_labels = label != "auto" or is_beside or bool(roles.label)
+        guessing.ask_about_names(table, [at for at in free if at not in roles.taken], has_labels)
 
 
 def _labels(roles: Roles, reading: Reading, key: str, ids: Texts | None) -> Texts | None:

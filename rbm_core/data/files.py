@@ -130,7 +130,7 @@ def _read(path: Path, kind: str, key: str, reading: Reading) -> Table:
         case "libsvm":
             table = libsvm.read_libsvm(path)
         case _:
-            table = read_delimited(path)
+            table = read_delimited(path, None if key.endswith("label") else reading.header)
     return _transposed(table) if reading.transpose else table
 
 

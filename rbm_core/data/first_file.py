@@ -1,7 +1,6 @@
 """The inputs of a source that no model has seen: which columns, and how each is to be encoded."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 
@@ -60,13 +59,14 @@ def first_file(roles: Roles, reading: Reading, declared: dict[int, str | Thresho
         among = values if ends == numeric else table.matrix(ends)
         found = guessing.unnamed_label(table, ends, among)
         roles.label = roles.guess(found, "taken for the labels. If not, set data.label=none.")
-    elif reading.label == "none" and numeric:
-        _point_out_a_label(roles, numeric, values)
+    elif numeric and not declared.keys() & {numeric[0], numeric[-1]}:
+        _point_out_a_label(roles, numeric, values, was_asked=reading.label == "none")
     inputs = roles.free
     if (rest := _for_the_rest(reading)) is not None:
         treatments = dict.fromkeys(inputs, rest) | treatments
     coded = {at: treatments[index] for at, index in enumerate(inputs) if index in treatments}
-    categories = {at: table.texts(inputs[at], False) for at in coded if coded[at] == "one_hot"}
+    one_hot = [at for at in coded if coded[at] == "one_hot"]
+    categories = dict(zip(one_hot, table.all_texts([inputs[at] for at in one_hot]), strict=True))
     if categories or inputs != numeric:
         del values
         values = table.matrix([None if at in categories else i for at, i in enumerate(inputs)])
@@ -85,14 +85,20 @@ def first_file(roles: Roles, reading: Reading, declared: dict[int, str | Thresho
     )
 
 
-def _point_out_a_label(roles: Roles, indices: list[int], values: Numbers) -> None:
-    with suppress(InputError):  # data.label=none has answered that question
-        if found := guessing.unnamed_label(roles.table, indices, values):
-            span = f"{found[0]}..{found[-1]}" if found[1:] else found[0]
-            roles.notes.append(
-                f"Column {span} looks like labels, and is among the units under data.label=none. "
-                f"To leave it out, set data.drop=[{span}]."
-            )
+def _point_out_a_label(roles: Roles, indices: list[int], values: Numbers, was_asked: bool) -> None:
+    table = roles.table
+    try:
+        found = guessing.unnamed_label(table, indices, values)
+    except guessing.UnclearError as error:
+        found = [] if was_asked else [error.index]
+    except InputError:
+        found = []
+    if found:
+        span = "..".join(map(table.number, dict.fromkeys([found[0], found[-1]])))
+        roles.notes.append(
+            f"Column {span} looks like labels, and is among the units. "
+            f"To leave it out, set data.drop=[{span}]."
+        )
 
 
 def _for_the_rest(reading: Reading) -> str | Threshold | None:

@@ -18,7 +18,7 @@ ID_NAME = re.compile(rf"(?i:{INDEX_NAME.pattern}|(.*[_ .])?(id|idx|uuid))|.*[a-z
 COUNTS_NAME = re.compile(r"counts?|freq(uency)?|multiplicity", re.IGNORECASE)
 ONE_HOT_LABEL_NAME = re.compile(r"(label|class|target)[_ .]?.+|y[_ .]\w+", re.IGNORECASE)
 LABEL_LIKE_NAME = re.compile(
-    r"(.*[_ .])?(labels?|class|targets?)([_ .].*)?"
+    r"(.*[_ .])?(labels?|class|targets?)(\d|[_ .].*)?|y[_ .][a-z]+"
     r"|category|digit|outcome|response|species|diagnosis",
     re.IGNORECASE,
 )
@@ -26,6 +26,14 @@ MAX_GUESSED_CLASSES = 100
 FEW_ROWS, SOME_ROWS, MANY_ROWS = 5, 20, 100  # below these, a pattern may be chance
 SMALLEST_IMAGE, LARGE_IMAGE = 8, 16  # in pixels along a side
 MIN_NAMESAKES, MAX_ODD_NAMES = 8, 3
+
+
+class UnclearError(InputError):
+    """A column at one end has class numbers."""
+
+    def __init__(self, message: str, index: int) -> None:
+        super().__init__(message)
+        self.index = index
 
 
 def named_label(table: Table, free: Sequence[int]) -> list[int]:
@@ -58,6 +66,13 @@ def named_counts(table: Table, free: Sequence[int]) -> int | None:
             others = (table.columns[other] for other in free if other != index)
             if all(not isinstance(own, np.ndarray) or own.max() <= 1 for own in others):
                 return index
+        if COUNTS_NAME.fullmatch(table.names[index]):
+            title = table.title(index)
+            raise InputError(
+                f"{table.path}, column {title} is named like a count. Set data.counts={title} if "
+                f"it says how often each row occurs, data.drop=[{title}] to leave it out, or "
+                f"data.scale=[{title}] if it is a unit."
+            )
     return None
 
 
@@ -90,13 +105,14 @@ def ask_about_words(table: Table, indices: Sequence[int], has_labels: bool) -> N
     )
 
 
-def ask_about_names(table: Table, indices: Sequence[int]) -> None:
+def ask_about_names(table: Table, indices: Sequence[int], has_labels: bool) -> None:
     """A 0/1 label can be told from 0/1 units by its name alone."""
     if not table.header or table.is_sparse:
         return
     for index in indices:
-        if LABEL_LIKE_NAME.fullmatch(table.names[index]):
-            raise _label_or_unit(table, index, "is named like a label")
+        is_left_out = has_labels and (ID_NAME.fullmatch(table.names[index]) or table.is_text(index))
+        if LABEL_LIKE_NAME.fullmatch(table.names[index]) and not is_left_out:
+            raise _label_or_unit(table, index, "is named like a label", has_labels)
     has_other_role = re.compile(f"{ID_NAME.pattern}|(?i:{COUNTS_NAME.pattern})").fullmatch
     indices = [index for index in indices if not has_other_role(table.names[index])]
     stems = {index: re.sub(r"\d+", "0", table.names[index]) for index in indices}
@@ -107,7 +123,9 @@ def ask_about_names(table: Table, indices: Sequence[int]) -> None:
         ]
         classes = [index for index in odd if _is_class_numbers(table.numbers(index))]
         if count >= MIN_NAMESAKES and len(indices) - count <= MAX_ODD_NAMES and classes:
-            raise _label_or_unit(table, classes[-1], "is named unlike the other columns")
+            raise _label_or_unit(
+                table, classes[-1], "is named unlike the other columns", has_labels
+            )
 
 
 def ask_about_ids_and_counts(
@@ -163,7 +181,9 @@ def unnamed_label(table: Table, indices: Sequence[int], values: Numbers) -> list
         index, column = indices[odd[0]], values[:, odd[0]]
         why = f"holds whole numbers from {column.min():g} to {column.max():g}, unlike the others"
         counts = f" If they say how often each row occurs, set data.counts={table.title(index)}."
-        raise InputError(f"{_label_or_unit(table, index, why)}{counts * bool(may_be_counts)}")
+        raise UnclearError(
+            f"{_label_or_unit(table, index, why)}{counts * bool(may_be_counts)}", index
+        )
     if side >= LARGE_IMAGE and ends:
         raise _label_or_unit(table, indices[ends[-1]], f"is one more than {side}×{side} pixels")
     return []
@@ -183,7 +203,8 @@ def _one_hot_end(table: Table, indices: Sequence[int], values: Numbers) -> list[
         raise InputError(
             f"data.label: in {table.path}, each row has a 1 in exactly one of the columns "
             f"{table.title(block[0])} to {table.title(block[-1])}. Set "
-            f"data.label={block[0]}..{block[-1]} if they are one-hot classes, or data.label=none "
+            f"data.label={table.number(block[0])}..{table.number(block[-1])} "
+            "if they are one-hot classes, or data.label=none "
             "if they are units."
         )
     return []
@@ -223,8 +244,13 @@ def _side(pixels: int) -> int:
     return side if (side := math.isqrt(pixels)) ** 2 == pixels else 0
 
 
-def _label_or_unit(table: Table, index: int, why: str) -> InputError:
+def _label_or_unit(table: Table, index: int, why: str, has_labels: bool = False) -> InputError:
     title = table.title(index)
+    if has_labels:
+        return InputError(
+            f"{table.path}, column {title} {why}, and the labels are elsewhere. "
+            f"Set data.drop=[{title}] to leave it out, or data.scale=[{title}] if it is a unit."
+        )
     return InputError(
         f"data.label: {table.path}, column {title} {why}. "
         f"Set data.label={title} if they are classes, or data.label=none if it is a unit."

@@ -40,8 +40,13 @@ def in_file(name: str, key: str, rows: int, ids: Texts | None) -> Texts:
 
 def in_table(own: Table, key: str, rows: int, ids: Texts | None = None) -> Texts:
     columns, own_ids = list(range(len(own.columns))), None
-    if len(columns) > 1 and own.header and ID_NAME.fullmatch(own.names[0]):
-        columns, own_ids = columns[1:], own.texts(0)
+    if len(columns) > 1 and own.rows > 1:
+        is_named = (bool(own.header and ID_NAME.fullmatch(own.names[at])) for at in columns)
+        named = [at for at, is_id in zip(columns, is_named, strict=True) if is_id]
+        distinct = [at for at in columns[:2] if len(np.unique(own.texts(at))) == own.rows > 2]
+        for at in (named or distinct)[:1]:
+            columns.remove(at)
+            own_ids = own.texts(at)
     if own.rows == 1 and len(columns) == rows > 1:
         return np.concatenate([own.texts(index) for index in columns])
     if own.lines and not own.header and (own.rows, len(columns)) == (rows + 1, 1):
@@ -55,7 +60,7 @@ def in_table(own: Table, key: str, rows: int, ids: Texts | None = None) -> Texts
             f"Give one column, with a label for each of the {rows} rows."
         )
     labels = in_columns(own, columns, key)
-    if ids is None or own_ids is None or not own.names[0] or np.array_equal(ids, own_ids):
+    if ids is None or own_ids is None or np.array_equal(ids, own_ids):
         return labels
     by_id = dict(zip(own_ids.tolist(), labels.tolist(), strict=True))
     if len(by_id) < rows or not by_id.keys() >= set(ids.tolist()):

@@ -21,10 +21,12 @@ def for_a_later_file(table: Table, reading: Reading, known: Coding) -> Reading:
 
     is_alike = bool(table.header) or len(table.columns) == known.inputs + len(known.other_columns)
     counts = known.counts if reading.counts is None and is_alike else reading.counts
+    has_label = known.label and is_alike and all(present(each) is not None for each in known.label)
     return replace(
         reading,
+        label=known.label if reading.label == "auto" and has_label else reading.label,
         drop=tuple(column for column in reading.drop if present(column) is not None),
-        id=present(reading.id),
+        id=present(known.id if reading.id is None and is_alike else reading.id),
         group=present(reading.group),
         counts=present(counts),
     )
@@ -35,17 +37,16 @@ def as_known(roles: Roles, known: Coding) -> Source:
     one_hot = {each.position for each in known.encodings if each.kind == "one_hot"}
     if len(inputs) != known.inputs:
         one_hot = set()  # it is refused for its width, once its cells are read
+    present = {at: index for at in one_hot if (index := inputs[at]) is not None}
     return Source(
         str(table.path),
         table.matrix([None if at in one_hot else index for at, index in enumerate(inputs)]),
         known.columns,
         titles=["?" if index is None else table.title(index) for index in inputs],
         categories={
-            at: np.full(table.rows, "0")
-            if (index := inputs[at]) is None
-            else table.texts(index, False)
-            for at in one_hot
-        },
+            at: np.full(table.rows, "0") for at in one_hot - present.keys()
+        }  # as a sparse file lacks them
+        | dict(zip(present, table.all_texts(list(present.values())), strict=True)),
     )
 
 

@@ -35,6 +35,8 @@ def learn_coding(
         shape=None if source.categories else source.shape,
         encodings=encodings,
         counts=source.counts_column,
+        label=source.label_columns,
+        id=source.id_column,
     )
 
 
@@ -45,6 +47,13 @@ def adapted(known: Coding, source: Source, reading: Reading) -> Coding:
     if len(known.encodings) == known.inputs:
         return known
     return replace(known, range=ranges.range_for_model(plain_part(source, known), known.range))
+
+
+def rescaling(known: Coding, coding: Coding) -> tuple[str, ...]:
+    if known.range == coding.range:
+        return ()
+    ours, theirs = ("{:g}..{:g}".format(*each.range) for each in (coding, known))
+    return (f"These values are read as {ours}, and the model's were {theirs}. See data.range.",)
 
 
 def plain_part(source: Source, coding: Coding) -> Source:

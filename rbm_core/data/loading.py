@@ -20,7 +20,18 @@ from rbm_core.data.source import Binarize, Label, Reading, Sizes, Source
 from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
 
-FOR_FILES = ("drop", "id", "counts", "group", "array", "transpose", "scale", "threshold", "one_hot")
+FOR_FILES = (
+    "drop",
+    "id",
+    "counts",
+    "group",
+    "array",
+    "header",
+    "transpose",
+    "scale",
+    "threshold",
+    "one_hot",
+)
 
 
 class Part(NamedTuple):
@@ -55,7 +66,7 @@ class Splitting:
 class Loaded:
     dataset: Dataset
     raw: Dataset  # the same rows, before any layers below
-    test: Part | None  # apart from the dataset, so that no trial can reach it
+    parts: dict[str, Part]  # the splits that have rows
     splits: NDArray[np.str_]  # of each case
     cases: NDArray[np.int64]  # their rows in the source, which a column of counts repeats
     sizes: Sizes
@@ -64,6 +75,11 @@ class Loaded:
     other_splits: tuple[str, ...]  # that the source's file holds
     notes: tuple[str, ...]
     caveats: tuple[str, ...]
+
+    @property
+    def test(self) -> Part | None:
+        """Apart from the dataset, so that no trial can reach it."""
+        return self.parts.get("test")
 
     def split_columns(self) -> dict[str, NDArray[np.generic]]:
         return {"row": self.cases, "split": self.splits}
@@ -127,6 +143,7 @@ def load_dataset(
     rows = {split: cases[splits == split] for split in ("train", "valid", "test")}
     if known:
         coding = learning.adapted(known, source, reading)
+        source = replace(source, notes=source.notes + learning.rescaling(known, coding))
     else:
         coding = learning.learn_coding(source, reading, binarize, rows["train"], rows["test"])
     parts, notes, caveats = (
@@ -163,7 +180,7 @@ def load_dataset(
     return Loaded(
         dataset,
         dataset,
-        test if len(test.rows) else None,
+        {split: part for split, part in parts.items() if len(part.rows)},
         splits,
         cases,
         sizes,
@@ -216,14 +233,17 @@ def _own_file(
             f"{key}: data.label names a labels file, which covers data.source alone. "
             f"Name this one's as {key}_label."
         )
-    if label is None:
-        label = (
-            source.label_columns
-            if reading.label == "auto" and source.label_columns
-            else reading.label
-        )
+    if label is None:  # the coding knows the columns' roles, by name where they have names
+        label = "auto" if source.label_columns else reading.label
     label_key = f"{key}_label" if is_labels_file(label) else "data.label"
-    reading = replace(reading, label="none" if source.labels is None else label)
+    reading = replace(
+        reading,
+        label="none" if source.labels is None else label,
+        drop=tuple(column for column in reading.drop if isinstance(column, str)),
+        id=None,
+        counts=None,
+        group=source.group_column,
+    )
     own = read_source(name, reading, key, coding, label_key)
     if source.labels is not None and own.labels is None:
         raise InputError(
@@ -239,16 +259,3 @@ def _own_file(
                 "or state data.range if they are."
             )
     return own
-
-
-def load_for_model(
-    name: str, reading: Reading, coding: Coding
-) -> tuple[Units, Coding, tuple[str, ...]]:
-    """All of a source's rows, prepared as a model's training rows were, the coding, and notes."""
-    if reading.label == "auto":  # no guess is needed: a label left in would be one unit too many
-        reading = replace(reading, label="none")
-    source = read_source(name, reading, "DATA", coding)
-    coding, rows = learning.adapted(coding, source, reading), source.cases()
-    units = to_units(source, coding, rows)
-    unseen = learning.unseen_categories(source, coding, rows, "rows")
-    return units, coding, source.notes + source.caveats + unseen

@@ -15,6 +15,7 @@ DARK, BRIGHT = 31, 224
 # Rows on a scale this wide don't all stay within 0..1 by chance.
 WIDE_RANGE = 16
 MAX_NAMED_COLUMNS = 6
+USUAL = ((0, 1), (-1, 1), (0, 255))
 
 
 def without(source: Source, encoded: Sequence[int]) -> Source:
@@ -78,7 +79,11 @@ def range_without_test_rows(source: Source, is_test: NDArray[np.bool_]) -> Value
     if source.known_range or recognised == (0, 1):
         return recognised
     lows, highs = source.values.min(1)[~is_test], source.values.max(1)[~is_test]
-    return (0, 1) if lows.min() >= 0 and highs.max() <= 1 else recognised
+    if lows.min() >= 0 and highs.max() <= 1:
+        return (0, 1)
+    if recognised == (0, 255) and (lows.min() > DARK or highs.max() < BRIGHT):
+        return recognise_range(replace(source, values=source.values[~is_test]))
+    return recognised
 
 
 def is_scaled(source: Source) -> bool:
@@ -90,7 +95,9 @@ def range_for_model(source: Source, trained_on: ValueRange) -> ValueRange:
     low, high = np.float32(trained_on[0]), np.float32(trained_on[1])
     if source.known_range or source.values.min() < low or source.values.max() > high:
         try:
-            return recognise_range(source)
+            return (
+                recognise_range(source) if source.known_range or trained_on in USUAL else trained_on
+            )
         except InputError:
             return trained_on  # which then names the value that lies outside it
     if not is_scaled(source) or (low >= 0 and high <= 1):

@@ -50,7 +50,7 @@ def leave_out_the_evident(roles: Roles, inputs: set[int], is_label_idle: bool) -
             continue
         if (
             role == "id"
-            or index == table.row_names
+            or index in table.row_names
             or (name is not None and guessing.ID_NAME.fullmatch(name))
         ):
             roles.guess([index], "left out, as an id or an index.")
@@ -79,7 +79,7 @@ def ids_in(table: Table, index: int | None) -> Texts | None:
 
 def _is_complete(table: Table, index: int) -> bool:
     try:
-        table.texts(index, keeps_codes=False)
+        table.texts(index)
     except InputError:
         return False
     return True

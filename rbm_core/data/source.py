@@ -39,6 +39,7 @@ class Reading:
     group: Column | None = None
     group_pattern: str | None = None
     array: str | None = None
+    header: bool | None = None
     transpose: bool | None = None
     range: ValueRange | None = None  # None: recognise it from the values
     scale: tuple[Column, ...] | Literal["all"] = ()
@@ -64,10 +65,12 @@ class Source:
     scaled: frozenset[int] = frozenset()
     thresholds: Mapping[int, Threshold] = field(default_factory=dict)
     labels: NDArray[np.str_] | None = None
-    label_columns: tuple[int, ...] = ()  # where a file with no header has them
+    label_columns: tuple[Column, ...] = ()
     groups: NDArray[np.str_] | None = None
     ids: NDArray[np.str_] | None = None  # None too where they only number the file's rows
     counts: NDArray[np.int64] | None = None
+    id_column: Column | None = None
+    group_column: Column | None = None
     counts_column: Column | None = None
     known_range: ValueRange | None = None
     is_whole_distribution: bool = False  # so there is nothing to hold out

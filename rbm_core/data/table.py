@@ -20,6 +20,7 @@ MISSING_TEXTS = ("", "?", "nan", "NaN")
 # Codes that reading as a number would merge with others: 01, 1.10, and those too long for a float.
 CODE = re.compile(r"0\d+|\d+[.,]\d*[1-9]0+|\d{16,}")
 READ_AS_OTHER_TYPES = re.compile(r"true|false|yes|no|on|off|null|none|auto|~|", re.IGNORECASE)
+PLAIN_NAME = re.compile(r"\w([\w .-]*\w)?")
 CELLS_PER_TILE = 1 << 20  # so that turning columns into rows stays in the cache
 
 Column = str | int
@@ -35,8 +36,8 @@ class Table:
     row_shape: tuple[int, ...] | None = None  # of an array with more than two axes
     labels: "Table | None" = None  # stored beside the rows, as in an .npz file
     notes: tuple[str, ...] = ()  # what the reader chose
-    as_written: Callable[[int], pa.ChunkedArray] | None = None  # a text file's own spellings
-    row_names: int | None = None  # a column that the format itself marks as an index
+    as_written: Callable[[Sequence[int]], list[pa.ChunkedArray]] | None = None  # in a text file
+    row_names: tuple[int, ...] = ()  # the columns that the format itself marks as an index
     other_splits: tuple[str, ...] = ()  # that the same file holds
     is_sparse: bool = False  # so that columns after its last are 0
 
@@ -54,12 +55,21 @@ class Table:
 
     def find(self, column: Column, key: str) -> int:
         """The index of a column that the setting `key` names."""
-        count = len(self.columns)
-        if isinstance(column, str) and (name := normalize("NFC", column)) in self._positions:
-            return self._positions[name]
-        if isinstance(column, int) or re.fullmatch(r"-?\d+", column):
-            if -count <= int(column) < count:
-                return int(column) % count
+        count, named = len(self.columns), self._positions.get(normalize("NFC", str(column)))
+        is_index = re.fullmatch(r"-?\d+", str(column)) and not (
+            self.is_sparse and named is not None
+        )
+        if is_index and -count <= int(column) < count:
+            if named not in (None, int(column) % count):
+                raise InputError(
+                    f"{key}: in {self.path}, {column} is both a column's name and another's index. "
+                    f"Count from the end: {named - count} is the one of that name, and "
+                    f"{int(column) % count - count} the other."
+                )
+            return int(column) % count
+        if named is not None:
+            return named
+        if is_index:
             raise InputError(
                 f"{key}: {self.path} has {count} columns, so there is no column {column}. "
                 f"Use an index from 0 to {count - 1}, or -1 for the last."
@@ -71,24 +81,33 @@ class Table:
             )
         raise InputError(
             f"{key}: {self.path} has no column named {column!r}."
-            + (did_you_mean(column, self.names) or " Use a name from its header, or an index.")
+            + (did_you_mean(str(column), self.names) or " Use a name from its header, or an index.")
         )
 
     def find_all(self, columns: Sequence[Column], key: str) -> list[int]:
-        """Each may also be FIRST..LAST, which includes both."""
+        """Each may also be FIRST..LAST, which includes both, or a column of lists."""
         found: list[int] = []
         for column in columns:
             if isinstance(column, str) and ".." in column and column not in self._positions:
                 first, last = (self.find(end, key) for end in column.split("..", 1))
                 found += range(min(first, last), max(first, last) + 1)
+            elif f"{column}[0]" in self._positions:
+                found += [at for at, name in enumerate(self.names) if name.startswith(f"{column}[")]
             else:
                 found.append(self.find(column, key))
         return list(dict.fromkeys(found))
 
     def title(self, index: int) -> str:
-        """How a user would refer to a column, in a message or a setting."""
+        """How a user would refer to a column, in a message, or in a setting through a shell."""
         name = self.header[index] if self.header else ""
-        return str(index) if READ_AS_OTHER_TYPES.fullmatch(name) or is_number(name) else repr(name)
+        is_plain = PLAIN_NAME.fullmatch(name) and not READ_AS_OTHER_TYPES.fullmatch(name)
+        return repr(name) if is_plain and not is_number(name) else self.number(index)
+
+    def number(self, index: int) -> str:
+        """Its index. Where that is another column's name, it counts from the end."""
+        if self.is_sparse:
+            return self.names[index]
+        return str(index - len(self.columns) * (self._positions.get(str(index), index) != index))
 
     def place(self, row: int, index: int) -> str:
         position = f"line {self.lines[row]}" if self.lines else f"row {row} (from 0)"
@@ -102,12 +121,12 @@ class Table:
             return False
         if column.type != pa.string():
             return True
-        truth = [word for pair in TRUTH_WORDS[:2] for word in pair]
-        is_value = pc.or_(
-            pc.match_substring_regex(column, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"),
-            pc.is_in(pc.utf8_lower(column), pa.array(truth)),
+        is_truth = pc.is_in(pc.utf8_lower(column), pa.array(np.ravel(TRUTH_WORDS[:2])))
+        is_figure = pc.match_substring_regex(column, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
+        truths, figures = (
+            (pc.sum(each).as_py() or 0) / len(column) for each in (is_truth, is_figure)
         )
-        return bool(2 * (pc.sum(is_value).as_py() or 0) < len(column) - column.null_count)
+        return bool(figures < 0.5 and truths < 0.9)
 
     def numbers(self, index: int) -> Numbers:
         column = self.columns[index]
@@ -139,8 +158,17 @@ class Table:
             matrix[tile] = np.array([column[tile] for column in columns], kind).T
         return matrix
 
-    def texts(self, index: int, keeps_codes: bool = True) -> NDArray[np.str_]:
-        """A column of labels, ids or categories. 1, 1.0 and "1" are one, and 01 is another."""
+    def texts(self, index: int) -> NDArray[np.str_]:
+        return self.all_texts([index])[0]
+
+    def all_texts(self, indices: Sequence[int]) -> list[NDArray[np.str_]]:
+        """Columns of labels, ids or categories. 1, 1.0 and "1" are one, and 01 is another."""
+        numeric = [index for index in indices if isinstance(self.columns[index], np.ndarray)]
+        written = self.as_written(numeric) if self.as_written and numeric else []
+        by_index = dict(zip(numeric, written, strict=False))
+        return [self._texts(index, by_index.get(index)) for index in indices]
+
+    def _texts(self, index: int, written: pa.ChunkedArray | None) -> NDArray[np.str_]:
         column = self.columns[index]
         texts = as_text(column) if isinstance(column, np.ndarray) else column
         if texts.type != pa.string():
@@ -151,12 +179,11 @@ class Table:
         is_missing = pc.or_(texts.is_null(), pc.is_in(texts, pa.array(MISSING_TEXTS)))
         if (row := pc.index(is_missing, True).as_py()) >= 0:
             raise self._missing(row, index)
-        if keeps_codes and self.as_written and isinstance(column, np.ndarray):
-            own = self.as_written(index)
-            is_code = pc.match_substring_regex(own, f"^({CODE.pattern})$")
-            texts = pc.if_else(is_code, pc.replace_substring(own, ",", "."), texts)
+        if written is not None:
+            is_code = pc.match_substring_regex(written, f"^({CODE.pattern})$")
+            texts = pc.if_else(is_code, pc.replace_substring(written, ",", "."), texts)
         coded = texts.combine_chunks().dictionary_encode()
-        distinct = np.array([normalize("NFC", text) for text in coded.dictionary.to_pylist()])
+        distinct = np.array(list(map(_one_spelling, coded.dictionary.to_pylist())))
         return np.asarray(distinct[coded.indices.to_numpy()], np.str_)
 
     def _not_a_number(self, index: int) -> InputError:
@@ -174,5 +201,15 @@ class Table:
 
     def _missing(self, row: int, index: int) -> InputError:
         return InputError(
-            f"{self.place(row, index)}: the value is missing. Fill it in, or remove the row."
+            f"{self.place(row, index)}: the value is missing, or is NA, null or ?, which stand for "
+            "that. Fill it in, or remove the row."
         )
+
+
+def _one_spelling(text: str) -> str:
+    """Among words, a value is spelled as it would be in a file that has no words in that column."""
+    if text.lower() in TRUTH_WORDS[0]:
+        return text.lower()
+    return (
+        whole[1] if (whole := re.fullmatch(r"(0|-?[1-9]\d*)\.0+", text)) else normalize("NFC", text)
+    )

@@ -1,21 +1,29 @@
 """The driver's part: whom to assess, and the figures and predictions that are saved."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rbm_core.classifiers.stored import classifier_bytes
 from rbm_core.intervals import error_difference, error_rate
 from sweeps.assessment.entries import Classified, Entry, Outcome, Paper
 from sweeps.cells import TERM_SETTINGS, cell_of, cell_winners
 from sweeps.job import Job
 from sweeps.ledger import Ledger
+from sweeps.models import layers_digest, read_stored
 from sweeps.plan import Plan
 from sweeps.progress import Progress
 from sweeps.records import TrialRecord, spell_infinity
-from sweeps.storage.places import write_parquet
+from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.workers import Workers, failure_as_warning
+
+SECOND_LOOK = (
+    "The test rows were also scored for an earlier winner, before the sweep went on. "
+    "If that score decided anything, the present one is too good."
+)
 
 
 def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
@@ -45,6 +53,7 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
                 for cell, best in winners
             ]
     entries = {e.name: e for e in (*roles.values(), *(e for _, e in cells)) if e}
+    entries[_name(winner)] = replace(roles["winner"], keeps_classifier=True)
     progress.announce("Scoring the test rows" if test else "Scoring the baselines", [winner])
     with failure_as_warning("the winner could not be assessed", progress.warn):
         paper = Paper(plan.data.raw if plan.data.dataset.below else None, test)
@@ -55,6 +64,13 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         if test is not None and plan.can_classify:
             named = roles | {e.name: e for _, e in cells if e}
             write_parquet(ledger.folder.test_predictions, marking.predictions(named))
+        if (classified := outcomes[_name(winner)].classified) and classified.classifier:
+            model = layers_digest(read_stored(ledger.folder.model(winner.trial_id)))
+            content = classifier_bytes(classified.classifier, plan.data.classes or [], model)
+            write_atomically(ledger.folder.classifier, content)
+        if ledger.folder.earlier_winners() - {winner.trial_id}:
+            caveats = [*ledger.folder.read_manifest().get("caveats", ()), SECOND_LOOK]
+            ledger.folder.update_manifest({"caveats": list(dict.fromkeys(caveats))})
         ledger.folder.write_assessment(document)
 
 

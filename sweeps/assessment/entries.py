@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rbm_core.classifiers.grid import Classes
+from rbm_core.classifiers.stored import Classifier
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Part
 from sweeps.records import TrialRecord
@@ -25,6 +26,7 @@ class Entry:
     name: str
     record: TrialRecord | None = None  # it is trained first, if it is unfinished
     is_raw_input: bool = False
+    keeps_classifier: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Classified:
     gamma: float | None
     valid: Classes
     test: Classes | None
+    classifier: Classifier | None  # only if the entry asked for it
 
 
 @dataclass(frozen=True)

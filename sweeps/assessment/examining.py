@@ -38,16 +38,24 @@ def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
         classified = None
         if score["validation_error"] is not None:
             chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
-            classified = _classify(raw, test, layers, chosen)
+            classified = _classify(raw, test, layers, chosen, entry.keeps_classifier)
         likelihood = test and _likelihood(test.values, layers, score)
         return Outcome(entry.name, classified, likelihood or None, record.peak_epoch)
 
 
-def _classify(raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid) -> Classified:
+def _classify(
+    raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid, keeps: bool = False
+) -> Classified:
     data = raw.through(layers)
     tuned = tune(grid, data.train, data.measured("valid"))
-    said = None if test is None else tuned.predict(features(layers, test.values))
-    return Classified(tuned.chosen.c, tuned.chosen.gamma, tuned.chosen.valid_predictions, said)
+    said = None if test is None else tuned.classifier.predict(features(layers, test.values))
+    return Classified(
+        tuned.chosen.c,
+        tuned.chosen.gamma,
+        tuned.chosen.valid_predictions,
+        said,
+        tuned.classifier if keeps else None,
+    )
 
 
 def _likelihood(

@@ -107,7 +107,7 @@ def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
         "The validation rows made every choice, so their errors are too low."
     )
     if has_test:
-        console.print(" ".join(_verdicts(assessment)))
+        console.print(" ".join(verdicts(assessment)))
     control, winner = assessment.get("lambda_0", {}).get("epoch"), assessment["winner"]["epoch"]
     if control and 2 * control < winner:
         console.print(
@@ -116,18 +116,18 @@ def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
         )
 
 
-def _verdicts(assessment: dict[str, Any]) -> list[str]:
-    verdicts = []
+def verdicts(assessment: dict[str, Any]) -> list[str]:
+    found = []
     for role, title in ROLES.items():
         figures = assessment.get(role, {})
         if role == "lambda_0" and figures.get("trial_id") == assessment["winner"]["trial_id"]:
-            verdicts.append("The winner has λ = 0.")
+            found.append("The winner has λ = 0.")
         elif change := figures.get("winner_less_this"):
             relation = "can't be told from"
             if change["high"] < 0 or change["low"] > 0:
                 relation = "beats" if change["high"] < 0 else "loses to"
-            verdicts.append(f"The winner {relation} {title}.")
-    return verdicts
+            found.append(f"The winner {relation} {title}.")
+    return found
 
 
 def error_text(error: dict[str, float] | None) -> str:

@@ -17,19 +17,26 @@ from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.inputs import FILE_KEYS, LABEL_KEYS
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
-from sweeps.config.yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml
+from sweeps.config.yaml_text import MAX_BYTES, MAX_DEPTH, flow_yaml, parse_yaml
 from sweeps.credentials import without_credentials
 from sweeps.paths import file_name, is_uri, joined, typed_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 READY_FOLDER = Path(tune_configs.__file__).parent
+SCHEMA_FILE = READY_FOLDER / "schema.json"
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 LIKE_YAML = re.compile(r"(\s*#.*\n)*\s*(---|\{|[\w\"'-]+ *:\s)")
 
 
 def ready_sweeps() -> list[str]:
     return sorted(path.stem for path in READY_FOLDER.glob("*.yaml"))
+
+
+def ready_purposes() -> dict[str, str]:
+    """The first sentence of each one's file."""
+    texts = {name: (READY_FOLDER / f"{name}.yaml").read_text("utf-8") for name in ready_sweeps()}
+    return {name: re.split(r"\.\s", text)[0].removeprefix("# ") for name, text in texts.items()}
 
 
 def is_bare_data(source: ConfigSource) -> bool:
@@ -84,10 +91,20 @@ def validated(document: Mapping[str, Any]) -> Config:
         raise InputError(without_credentials(explain(error))) from None
 
 
+def as_override(key: str, value: Any) -> str:
+    if key in ("name", "data.split.group_pattern") or key.startswith("tags."):
+        return f"{key}={value}"
+
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    return f"{key}={flow_yaml(json.loads(json.dumps(value, default=plain)))}"
+
+
 def refuse_other_keys(overrides: Sequence[str], keys: Sequence[str], command: str) -> None:
     for override in overrides:
         if (key := override.partition("=")[0]) not in keys:
-            raise InputError(f"{key}: `{command}` has no such key. It takes {', '.join(keys)}.")
+            raise InputError(f"{key}: {command} has no such key. It takes {', '.join(keys)}.")
 
 
 def _document(source: ConfigSource) -> tuple[dict[str, Any], Path]:
@@ -137,6 +154,7 @@ def _apply(document: dict[str, Any], override: str) -> None:
         raise InputError(
             f"{without_credentials(override)}: an override is KEY=VALUE, such as search.trials=8."
         )
+    last = last.strip("'") if dots == 2 else last
     section = document
     for part in parents:
         # A copy, since a YAML alias may share this mapping with another key.

@@ -144,6 +144,7 @@ class Data(Section):
     counts: Column | None = None
     drop: Annotated[list[Column], BeforeValidator(_one_or_many)] = Field(default_factory=list)
     array: Text | None = None
+    header: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
     transpose: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
     range: Annotated[tuple[Finite, Finite] | None, BeforeValidator(_auto_as_none)] = None
     scale: list[Column] | Literal["all"] = Field(default_factory=lambda: list[Column]())

@@ -23,10 +23,18 @@ RENEW_SECONDS, LAPSE_SECONDS, LOOK_SECONDS = 5.0, 20.0, 1.0
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
+_lost: set[Place] = set()
+
+
+def is_lost(folder: Place) -> bool:
+    return folder in _lost
+
+
 @contextmanager
 def held(folder: Place, say: Callable[[str], None] = logger.warning) -> Iterator[None]:
     """By a lock, which ends with its process. Where there are none, as on S3, by a lease."""
     holder = f"process {os.getpid()} on {socket.gethostname()}"
+    _lost.discard(folder)
     with ExitStack() as stack:
         if not (isinstance(folder, Path) and stack.enter_context(_locked(folder, holder))):
             stack.enter_context(_leased(folder, holder, say))
@@ -101,6 +109,7 @@ def _renew(place: Place, own: bytes, is_over: threading.Event, say: Callable[[st
         with suppress(OSError):  # the storage may come back
             if (now := _read(place)) and not now.startswith(own):
                 say(f"Warning: {_holder(now)} has taken the folder over, so this one stops.")
+                _lost.add(place.parent)
                 _thread.interrupt_main()
                 return
             write_atomically(place, own + secrets.token_hex(8).encode())

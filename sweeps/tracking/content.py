@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from sweeps.assessment import text
+from sweeps.display import SHORT_NAMES, setting_text
 from sweeps.folder import Ending, SweepFolder
 from sweeps.ranking import best_of, pareto_front
 from sweeps.records import Curve, TrialRecord
-from sweeps.storage.places import read_parquet
 from sweeps.stored_config import BUDGET_KEYS, RESOURCES, as_started
+from sweeps.tables import mean_curve
 
 RUN_STATUS = {
     "finished": "FINISHED",
@@ -24,7 +25,7 @@ RUN_STATUS = {
 MAX_TEXT = 5000
 OWN_TAGS = re.compile(
     r"mlflow\..*|kind|status|stop_reason|error|estimators_disagree|(sweep|trial|best)_.*|.*_method"
-    r"|(search|resources)\..*"
+    r"|data_fingerprint|(search|resources|version)\..*"
 )
 # What an earlier state of the sweep may have logged, and a later one has to take back.
 OUTCOME_TAGS = re.compile(
@@ -45,8 +46,11 @@ class SweepDescription:
     name: str
     params: Mapping[str, str]
     tags: Mapping[str, str]  # for the parent and every child
-    own_tags: Mapping[str, str]  # the keys that `resume` may change, since no parameter can
+    own_tags: Mapping[str, str]  # the parent's, with the keys that `resume` may change
     run_id: str | None  # the parent's, when it was last written
+    searched: Sequence[str]
+    objectives: Sequence[str]
+    digits: int  # of a trial's number, so that names sort
 
     @classmethod
     def of(cls, folder: SweepFolder) -> "SweepDescription":
@@ -58,8 +62,21 @@ class SweepDescription:
             tags["classifier_method"] = classifier
         params = flatten({key: config[key] for key in config if key != "tracking"})
         own = {key: params.pop(key) for key in (*BUDGET_KEYS, *RESOURCES) if key in params}
+        own |= {f"version.{name}": version for name, version in manifest["versions"].items()}
+        tags["data_fingerprint"] = manifest["data_fingerprint"]
+        digits = len(str((manifest["trials"] or 1000) - 1))
         sweep_id = re.sub(r"[^\w-]", "_", manifest["sweep_id"])
-        return cls(sweep_id, manifest["name"], params, tags, own, manifest.get("mlflow_run_id"))
+        return cls(
+            sweep_id,
+            manifest["name"],
+            params,
+            tags,
+            own,
+            manifest.get("mlflow_run_id"),
+            manifest["searched"],
+            folder.read_objectives(),
+            digits,
+        )
 
 
 @dataclass(frozen=True)
@@ -165,16 +182,15 @@ def best_tags(best: TrialRecord, run_id: str) -> dict[str, str]:
 
 
 def stored_points(folder: SweepFolder, record: TrialRecord) -> list[Point]:
-    """The replicas' mean, summed in the order in which a running trial does it."""
-    if not (place := folder.curve(record.trial_id)).is_file():
-        return []
-    table = read_parquet(place).drop_columns(["trial_id", "log_likelihood_method"])
-    replicas = len(table["replica"].unique())
-    columns = {name: table[name].to_numpy().reshape(replicas, -1) for name in table.column_names}
-    del columns["replica"]
-    return as_points(
-        {name: (np.add.reduce(rows) / replicas).tolist() for name, rows in columns.items()}
-    )
+    return as_points({name: v.tolist() for name, v in mean_curve(folder, record.trial_id).items()})
+
+
+def run_name(record: TrialRecord, sweep: SweepDescription) -> str:
+    own = (name for name in sweep.searched if name in record.settings)
+    settings = [
+        f"{SHORT_NAMES.get(name, name)} {setting_text(record.settings[name])}" for name in own
+    ]
+    return f"trial {record.trial_id:0{sweep.digits}}" + f": {', '.join(settings)}" * bool(settings)
 
 
 def with_peak(chosen: list[Point], points: list[Point], record: TrialRecord) -> list[Point]:

@@ -4,8 +4,9 @@ So after a failure or a restart, a new `SweepRuns` goes on without adding anythi
 """
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count, starmap
 
@@ -15,11 +16,12 @@ from mlflow.exceptions import MlflowException
 
 from sweeps.folder import SweepFolder
 from sweeps.records import POSITION_COLUMNS, TrialRecord
-from sweeps.tracking import content
+from sweeps.tracking import artifacts, content, view
 from sweeps.tracking.content import Outcome, Point, SweepDescription
 from sweeps.tracking.new_database import ensure_database
-from sweeps.tracking.store import Store, artifacts_beside
+from sweeps.tracking.store import Store, artifacts_of
 
+KIND = {"mlflow.experimentKind": "custom_model_development"}
 METRICS_PER_CALL = 900  # MLflow takes 1,000 entries of all kinds
 
 
@@ -67,19 +69,23 @@ class Wanted:
 
 
 class SweepRuns:
-    def __init__(self, store: Store, sweep: SweepDescription) -> None:
-        self._sweep, self.writes = sweep, 0
+    def __init__(self, store: Store, folder: SweepFolder, sweep: SweepDescription) -> None:
+        self._folder, self.sweep, self.writes = folder, sweep, 0
+        self.artifact_fault: Exception | None = None
         if store.file:
             ensure_database(store.file)
         self._client = MlflowClient(store.uri)
         self.experiment_id = self._earlier_experiment() or self._experiment(store)
-        found = {run.tags.get("trial_id", ""): run for run in self._search()}
-        name = f"{sweep.name}-{sweep.sweep_id}"
-        self.parent = found.pop("") if "" in found else self._create(name, {"kind": "sweep"})
+        found: dict[str, Run] = {}
+        for run in sorted(self._search(), key=lambda run: -len(run.metrics) - len(run.params)):
+            if found.setdefault(run.tags.get("trial_id", ""), run) is not run:
+                self._client.delete_run(run.id)  # a call that timed out has landed after all
+                self.writes += 1
+        self.parent = found.pop("") if "" in found else self._create_parent()
         self._children = {int(number): run for number, run in found.items()}
 
     def begin_sweep(self) -> None:
-        self._bring(self.parent, Wanted("RUNNING", self._parent_tags(), self._sweep.params))
+        self._bring(self.parent, Wanted("RUNNING", self._parent_tags(), self.sweep.params))
 
     def log_points(self, record: TrialRecord, points: Sequence[Point]) -> None:
         run = self._child(record)
@@ -104,15 +110,23 @@ class SweepRuns:
             self.writes += 1
 
     def end_trial(self, record: TrialRecord, is_on_front: bool | None = None) -> None:
-        self._bring(self._child(record), self._at_its_end(record, is_on_front))
+        run = self._child(record)
+        self._bring(run, self._at_its_end(record, is_on_front))
+        if record.last_epoch is not None and run.tags.get("trial_curve") != (
+            last := str(record.last_epoch)
+        ):
+            with self._artifacts():
+                if files := artifacts.present(self._folder.curve(record.trial_id)):
+                    artifacts.upload(self._client, run.id, files)
+                    self._bring(run, Wanted(run.status, {"trial_curve": last}))
 
-    def catch_up(self, folder: SweepFolder, record: TrialRecord, is_on_front: bool | None) -> None:
+    def catch_up(self, record: TrialRecord, is_on_front: bool | None) -> None:
         """A trial that nothing is running, with its curve from the folder."""
         run = self._children.get(record.trial_id)
         # A trial's points are always sent before its end.
         has_ended = run and run.status == content.RUN_STATUS[record.status]
         if not (run and has_ended and record.last_epoch in (None, run.metrics.get("last_epoch"))):
-            points = content.stored_points(folder, record)
+            points = content.stored_points(self._folder, record)
             chosen = content.thinned(points, content.CATCH_UP_POINTS)
             self.log_points(record, content.with_peak(chosen, points, record))
         self.end_trial(record, is_on_front)
@@ -121,14 +135,50 @@ class SweepRuns:
         tags = self._parent_tags() | {"sweep_ending": outcome.ending}
         if best := outcome.best:
             tags |= content.best_tags(best, self._child(best).id)
-        wanted = Wanted(outcome.status, tags, self._sweep.params, outcome.metrics, is_final=True)
+        wanted = Wanted(outcome.status, tags, self.sweep.params, outcome.metrics, is_final=True)
         self._bring(self.parent, wanted)
+        with self._artifacts():
+            self._send_files()
+            if best and outcome.ending in ("complete", "max_time"):
+                self._send_model(best)
+
+    def note_ids(self) -> None:
+        ids = {"mlflow_experiment_id": self.experiment_id, "mlflow_run_id": self.parent.id}
+        with suppress(OSError):  # they only save a search
+            self._folder.update_manifest(ids)
+
+    def _send_files(self) -> None:
+        parent, files = self.parent, artifacts.sweep_files(self._folder)
+        if parent.tags.get("sweep_files") != (digest := artifacts.digest_of(files)):
+            artifacts.upload(self._client, parent.id, files)
+            self._bring(parent, Wanted(parent.status, {"sweep_files": digest}))
+
+    def _send_model(self, best: TrialRecord) -> None:
+        parent, folder = self.parent, self._folder
+        digest = artifacts.digest_of(artifacts.present(folder.best_model, folder.classifier))
+        if parent.tags.get("sweep_model_digest") != digest:
+            from sweeps.tracking.logged_model import log_best_model  # slow to import
+
+            params = content.flatten(best.settings | {"trial_id": best.trial_id})
+            uri = log_best_model(
+                self._client, folder, self.experiment_id, parent.id, digest, params
+            )
+            tags = {"sweep_model_digest": digest, "sweep_model_uri": uri}
+            self._bring(parent, Wanted(parent.status, tags))
+
+    @contextmanager
+    def _artifacts(self) -> Iterator[None]:
+        """Their store may be another, with keys of its own. Its faults must hold no figure back."""
+        try:
+            yield
+        except Exception as error:  # whatever that store raises
+            self.artifact_fault = error
 
     def _parent_tags(self) -> dict[str, str]:
-        return {**self._sweep.tags, **self._sweep.own_tags}
+        return {**self.sweep.tags, **self.sweep.own_tags}
 
     def _wanted(self, record: TrialRecord, status: str) -> Wanted:
-        tags = {**self._sweep.tags, "mlflow.parentRunId": self.parent.id}
+        tags = {**self.sweep.tags, "mlflow.parentRunId": self.parent.id}
         return Wanted(
             status,
             tags | content.outcome_tags(record),
@@ -155,7 +205,9 @@ class SweepRuns:
         if run is None:
             identity = {"kind": "trial", "trial_id": str(record.trial_id)}
             tags = {**self._wanted(record, "RUNNING").tags, **identity}
-            run = self._children[record.trial_id] = self._create(f"trial-{record.trial_id}", tags)
+            run = self._children[record.trial_id] = self._create(
+                content.run_name(record, self.sweep), tags
+            )
         return run
 
     def _bring(self, run: Run, wanted: Wanted) -> None:
@@ -186,15 +238,26 @@ class SweepRuns:
         history = self._client.get_metric_history(run.id, name) if name in run.metrics else []
         return max((metric.step + 1 for metric in history), default=0)
 
+    def _create_parent(self) -> Run:
+        sweep, experiment = self.sweep, self.experiment_id
+        saved = view.saved_view(sweep, round(1000 * time.time()))
+        self._client.set_experiment_tag(experiment, view.TAG + sweep.sweep_id, saved)
+        note = (
+            f"[Compare this sweep's trials]({view.link(experiment, sweep.sweep_id)[1:]}). "
+            "Once it has ended, report.html is under Artifacts."
+        )
+        tags = {"kind": "sweep", "mlflow.note.content": note}
+        return self._create(f"{sweep.name}-{sweep.sweep_id}", tags)
+
     def _create(self, name: str, tags: Mapping[str, str]) -> Run:
-        tags = {**self._sweep.tags, **tags, "sweep_id": self._sweep.sweep_id}
+        tags = {**self.sweep.tags, **tags, "sweep_id": self.sweep.sweep_id}
         run = Run.of(self._client.create_run(self.experiment_id, tags=tags, run_name=name))
         run.steps = set()
         self.writes += 1
         return run
 
     def _search(self) -> Iterator[Run]:
-        query, page = f"tags.sweep_id = '{self._sweep.sweep_id}'", None
+        query, page = f"tags.sweep_id = '{self.sweep.sweep_id}'", None
         while page is None or page.token:
             token = page.token if page is not None else None
             page = self._client.search_runs([self.experiment_id], query, page_token=token)
@@ -203,31 +266,24 @@ class SweepRuns:
     def _earlier_experiment(self) -> str | None:
         """It may have been renamed."""
         with suppress(MlflowException):  # a store that is down fails the next call too
-            if self._sweep.run_id:
-                info = self._client.get_run(self._sweep.run_id).info
+            if self.sweep.run_id:
+                info = self._client.get_run(self.sweep.run_id).info
                 if info.lifecycle_stage == LifecycleStage.ACTIVE:
                     return str(info.experiment_id)
         return None
 
     def _experiment(self, store: Store) -> str:
         """The one with the sweep's name. A deleted one keeps its name, so then count upwards."""
-        artifacts = artifacts_beside(store.file).as_uri() if store.file else None
-        numbered = (f"{self._sweep.name} ({number})" for number in count(2))
-        name = self._sweep.name
+        numbered = (f"{self.sweep.name} ({number})" for number in count(2))
+        name = self.sweep.name
         while True:
             experiment = self._client.get_experiment_by_name(name)
             if experiment is None:
                 try:
-                    return str(self._client.create_experiment(name, artifacts))
+                    return str(self._client.create_experiment(name, artifacts_of(store), KIND))
                 except MlflowException:  # another sweep may have been first
                     if (experiment := self._client.get_experiment_by_name(name)) is None:
                         raise
             if experiment.lifecycle_stage == LifecycleStage.ACTIVE:
                 return str(experiment.experiment_id)
             name = next(numbered)
-
-
-def note_ids(folder: SweepFolder, runs: SweepRuns) -> None:
-    ids = {"mlflow_experiment_id": runs.experiment_id, "mlflow_run_id": runs.parent.id}
-    with suppress(OSError):  # they only save a search
-        folder.update_manifest(ids)

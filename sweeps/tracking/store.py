@@ -49,6 +49,15 @@ class Store:
         return without_credentials(self.uri)
 
 
+def artifacts_of(store: Store) -> str | None:
+    """None leaves it to a server."""
+    return (
+        None
+        if store.is_server
+        else artifacts_beside(store.file or DEFAULT_FILE.absolute()).as_uri()
+    )
+
+
 def artifacts_beside(database: Path) -> Path:
     """Left to itself, MLflow would put the artifacts of a bare database in ./mlruns."""
     return database.parent / "mlartifacts"

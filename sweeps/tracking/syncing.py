@@ -49,15 +49,17 @@ def sync_folder(path: Named, asked: str | None) -> str:
 def _send(folder: SweepFolder, store: Store) -> bool:
     records = folder.read_records()
     sweep, outcome = SweepDescription.of(folder), Outcome.of(folder, records, folder.read_ending())
-    from sweeps.tracking.runs import SweepRuns, note_ids  # only now, so that refusals are quick
+    from sweeps.tracking.runs import SweepRuns  # only now, so that refusals are quick
 
     with logging_to(Path(os.devnull)), Meter() as meter:
-        runs = SweepRuns(store, sweep)
+        runs = SweepRuns(store, folder, sweep)
         for done, record in enumerate(records):
             meter.show("Syncing", done / len(records))
-            runs.catch_up(folder, record, record.trial_id in outcome.front)
+            runs.catch_up(record, record.trial_id in outcome.front)
         runs.end_sweep(outcome)
     with suppress(OSError):
         folder.update_manifest({"mlflow_uri": store.public_uri})
-    note_ids(folder, runs)
+    runs.note_ids()
+    if runs.artifact_fault:
+        raise runs.artifact_fault
     return runs.writes > 0

@@ -39,6 +39,7 @@ def serve(store: Store, port: int) -> NoReturn:
     # One worker and no job runner start in a third of the time, with a sixth of the memory.
     variables = NO_TELEMETRY | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
     }
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]

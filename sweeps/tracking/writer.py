@@ -16,7 +16,7 @@ from sweeps.folder import Ending, SweepFolder
 from sweeps.records import Curve, TrialRecord
 from sweeps.tracking import content
 from sweeps.tracking.content import Outcome, Point, SweepDescription
-from sweeps.tracking.runs import SweepRuns, note_ids
+from sweeps.tracking.runs import SweepRuns
 from sweeps.tracking.store import Store
 
 logger = logging.getLogger(__name__)
@@ -86,6 +86,9 @@ class Writer:
                 f"folder has everything. To catch up: {command_line('sync', self._folder.path)}"
             )
 
+    def abandon(self) -> None:
+        self._is_abandoned = True
+
     def _work(self) -> None:
         last_attempts = CLOSE_ATTEMPTS
         while last_attempts and not self._is_complete and not self._is_abandoned:
@@ -119,8 +122,8 @@ class Writer:
             self._unchecked.pop()
 
     def _attach(self) -> SweepRuns:
-        runs = SweepRuns(self._store, self._sweep)
-        note_ids(self._folder, runs)
+        runs = SweepRuns(self._store, self._folder, self._sweep)
+        runs.note_ids()
         if self._ending is None:
             runs.begin_sweep()
         ended = (number for number, record in self._records.items() if record.has_ended)
@@ -145,16 +148,19 @@ class Writer:
 
     def _finish(self, runs: SweepRuns, ending: Ending) -> None:
         records = sorted(self._records.values(), key=lambda record: record.trial_id)
-        outcome = Outcome.of(self._folder, records, ending)
+        outcome, runs.artifact_fault = Outcome.of(self._folder, records, ending), None
+        runs.sweep = SweepDescription.of(self._folder)  # a caveat may have been added
         for record in records:
             with self._timed():
                 self._catch_up(runs, record, record.trial_id in outcome.front)
         runs.end_sweep(outcome)
+        if runs.artifact_fault:
+            raise runs.artifact_fault
         self._is_complete = True
 
     def _catch_up(self, runs: SweepRuns, record: TrialRecord, is_on_front: bool | None) -> None:
         with suppress(InputError):  # a damaged curve must not hold the other trials back
-            runs.catch_up(self._folder, record, is_on_front)
+            runs.catch_up(record, is_on_front)
 
     @contextmanager
     def _timed(self) -> Iterator[None]:

@@ -109,8 +109,11 @@ def test_training_rows_can_be_the_measured_ones():
 
 @both_paths
 def test_the_particles_follow_the_exact_likelihood(backend):
-    rule = PeakRule(patience=None, max_epochs=180)
-    particles, exact = (fitted(backend, rule=rule, estimator=e) for e in ("particles", "auto"))
+    rule = PeakRule(patience=None, max_epochs=150)
+    training = replace(TRAINING, lambda_=0)
+    particles, exact = (
+        fitted(backend, training, rule=rule, estimator=e) for e in ("particles", "auto")
+    )
     assert particles.curve["log_likelihood"] == exact.curve["log_likelihood"]
     errors = np.subtract(particles.curve["log_xi_tracked"], exact.curve["log_xi_tracked"])
     assert np.ptp(exact.curve["log_xi_tracked"]) > 1

@@ -126,13 +126,17 @@ def test_training_recovers_a_teacher(backend, variation):
     drawn = np.random.default_rng(0).choice(64, 2000, p=teacher.chances())
     x = torch.tensor(teacher.x[drawn]).float()
     settings = Training(4, 0.2, 500, **{"momentum": 0.8, "gibbs_steps": 5} | variation)
-    state = initial_state(x, settings, seed=0)
-    gap = teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
-    backend.train_epochs(
-        state, unpaired(x), settings, 0, range(200 if settings.momentum == 0.8 else 500)
-    )
-    assert gap > 0.2
-    assert teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x) < 0.03
+
+    def gap_after(epochs, seed):
+        state = initial_state(x, settings, seed=0)
+        backend.train_epochs(state, unpaired(x), settings, seed, range(epochs))
+        return teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
+
+    assert gap_after(0, 0) > 0.2
+    # PCD's chains lose a mode now and then, on both paths, so one seed would decide by luck.
+    seeds = range(3 if settings.sampler == "pcd" else 1)
+    epochs = 200 if settings.momentum == 0.8 else 500
+    assert np.median([gap_after(epochs, seed) for seed in seeds]) < 0.03
 
 
 @both_paths

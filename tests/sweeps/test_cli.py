@@ -125,11 +125,13 @@ def test_a_sweep_of_a_csv_reaches_a_tracking_server(tmp_path, store_uri):
         arguments = ["run", "mine.csv", "search.trials=2", "stop.max_epochs=500"]
         output = rbm_sweep(*arguments, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": url}).stdout
     assert output.strip().startswith("mine: 2 of 2 trials, ranked by validation_error")
-    assert output.endswith(f"MLflow UI:  {url}\n")
+    assert output.splitlines()[-1].startswith(f"MLflow UI:  {url}/#/experiments/1/runs?")
     client = MlflowClient(store_uri)
     runs = client.search_runs([client.get_experiment_by_name("mine").experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 3
     assert not (tmp_path / "runs" / "mlflow.db").exists()
+    sent = {path.name for path in (tmp_path / "mlartifacts").rglob("*")}
+    assert {"report.html", "curve.parquet", "MLmodel", "classifier.safetensors"} <= sent
 
 
 def test_a_server_that_is_down_costs_no_result(tmp_path):

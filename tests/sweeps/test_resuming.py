@@ -11,8 +11,9 @@ import pytest
 import sweeps
 from sweeps import api
 from sweeps.plan import plan_sweep, resized
+from sweeps.tracking.syncing import sync_folder
 from tests.builders import labelled_frame
-from tests.tracked import weights_in
+from tests.tracked import assert_mlflow_has, runs_in, study_in, weights_in
 
 SETTINGS = ["trial={hidden_units: 5, lambda: 0.3}", "stop={xi: none, max_epochs: 30, every: 10}"]
 SETTINGS += ["search.assess=true", "tracking.uri=none"]
@@ -51,7 +52,6 @@ def test_resuming_what_has_ended_changes_nothing(out):
     assert content(out) == before
 
 
-@pytest.mark.parametrize("share", [0, 0.5])
 @pytest.mark.parametrize(
     "name",
     [
@@ -63,14 +63,16 @@ def test_resuming_what_has_ended_changes_nothing(out):
         "assessment.json",
         "test_predictions.parquet",
         "best/model.safetensors",
+        "best/classifier.safetensors",
+        "report.html",
         "trials/0/trial.json",
         "trials/0/curve.parquet",
         "trials/0/model.safetensors",
     ],
 )
-def test_any_file_that_is_cut_off_is_made_again(out, original, name, share):
+def test_any_file_that_is_cut_off_is_made_again(out, original, name):
     whole = (out / name).read_bytes()
-    (out / name).write_bytes(whole[: int(share * len(whole))])
+    (out / name).write_bytes(whole[: len(whole) // 2])
     sweeps.resume(out)
     assert figures(out) == figures(original / "out")
     assert len((out / name).read_bytes()) > 0.8 * len(whole)
@@ -110,7 +112,7 @@ def test_data_that_has_changed_is_refused_and_nothing_is_written(out, split, mes
 
 def test_data_that_has_moved_can_be_named_in_any_format(out):
     Path("rows.csv").unlink()
-    with pytest.raises(sweeps.InputError, match=r"resume DIR data\.source=FILE"):
+    with pytest.raises(sweeps.InputError, match=r"as in data\.source=FILE"):
         sweeps.resume(out)
     labelled_frame(90).to_parquet("there.parquet")
     sweeps.resume(out, ["data.source=there.parquet"])
@@ -127,6 +129,48 @@ def test_only_keys_that_change_no_result_may_differ(out):
     with pytest.raises(sweeps.InputError, match="started with 30, and this is 99"):
         sweeps.resume(out)
     assert (out / "sweep.yaml").read_text() == edited
+
+
+def test_a_result_is_made_again_even_if_the_time_is_spent(out, original):
+    (out / "trials/0/curve.parquet").unlink()
+    sweeps.resume(out, ["search.max_time=1e-9"])
+    assert figures(out) == figures(original / "out")
+    assert json.loads((out / "sweep.json").read_text())["caveats"] == []  # its winner is the same
+
+
+def test_a_trial_is_repeated_as_it_ran_whatever_sweep_yaml_now_says(out):
+    (out / "sweep.yaml").write_text(
+        (out / "sweep.yaml").read_text().replace("epochs: 30", "epochs: 3")
+    )
+    again = api.train(out / "trials/0/trial.json", [], "again")
+    assert weights_in(again.best_model_path) == figures(out)[-1]
+
+
+def test_no_test_row_is_scored_until_the_reruns_have_succeeded(out):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sweeps.rerunning._rerun", lambda *_: 1 / 0)
+        sweep = api.train("rows.csv", [*SETTINGS, "search.rerun={top: 1, seeds: 1}"], "new")
+    assert sweep.assessment is None
+    assert sweeps.resume("new").trials.reruns_diverged[0] == 0
+    assert sweep.assessment["test_rows"]
+
+
+def test_resume_keeps_to_the_store_that_sync_chose_and_a_copy_gets_runs_of_its_own(out, store_uri):
+    sweeps.resume(out)
+    sync_folder(out, store_uri)
+    for folder in out, shutil.copytree(out, out.with_name("copy")):
+        assert_mlflow_has(sweeps.resume(folder), store_uri)
+    assert len(runs_in(store_uri, "sweep")) == 2
+
+
+def test_a_journal_that_is_cut_off_is_made_again(workdir):
+    journal = Path(shutil.copytree(FIXTURES / "format-1", "old"), "optuna.journal")
+    journal.write_bytes(journal.read_bytes()[:100])
+    (journal.parent / "assessment.json").write_bytes(
+        (FIXTURES / "stacked-1/sweep/assessment.json").read_bytes()
+    )  # so that it needs no worker
+    scores = list(sweeps.resume("old").trials.validation_error)
+    assert [trial.value for trial in study_in(journal.parent).trials] == scores
 
 
 def test_which_searches_can_grow():

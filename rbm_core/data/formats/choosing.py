@@ -18,10 +18,12 @@ from rbm_core.errors import InputError, did_you_mean
 SPLIT_OF = {"data.valid": "valid", "data.test": "test", "DATA": "test"}
 SPLIT_OF |= {"data.valid_label": "valid", "data.test_label": "test"}
 SPLIT_WORD = re.compile(
-    r"(train)(?:ing)?|(test)(?:ing)?|(val)(?:id(?:ation)?)?(?!u)|(dev)(?![a-z])"
+    r"(?:(?<![a-z])|(?<=\b[xy]))(?:(train)(?:ing)?|(test)(?:ing)?|(val)(?:id(?:ation)?)?|(dev))"
+    r"(?=$|[^a-z]|[xy]\b|set|data|image|label|target)"
 )
 LABEL_STEM = re.compile(r"(set)?(y|labels?|targets?|class(es)?)")
 ROWS_STEM = re.compile(r"(set)?(|x|data|images?|features?|samples?|inputs?)")
+NO_LABELS = re.compile(r"count|freq|weight|(^|_)ids?$|index|group$|fold|split", re.IGNORECASE)
 MAX_GUESSED_CLASSES = 100
 
 
@@ -29,7 +31,8 @@ def choose_table(
     path: Path, contents: Contents, key: str, array: str | None, label: object, turn: bool | None
 ) -> Table:
     """`label` is data.label, and `turn` data.transpose, where None is to work it out."""
-    splits = {name: _split(name) for name in contents}
+    marked = {_stem(name) for name in contents if split_in(name) not in (None, "train")}
+    splits = {n: split_in(n) or ("train" if _stem(n) in marked else None) for n in contents}
     has_splits = len(set(splits.values()) - {None}) > 1
     is_named = array in contents and key in ("data.source", "DATA")
     split = splits[array] if array and is_named else SPLIT_OF.get(key, "train")
@@ -54,7 +57,8 @@ def choose_table(
     table = from_array(path, np.moveaxis(pool[name].read(), -1, 0) if turn else pool[name].read())
     if labels is not None and len(labels) != table.rows and labels.shape[-1] == table.rows:
         labels = labels.T
-    found = (each for each in ("valid", "test") if has_splits and each in splits.values())
+    stems = {_stem(each) for each in (name, label_name) if each}  # which another split needs too
+    found = (s for s in ("valid", "test") if stems <= {_stem(n) for n in splits if splits[n] == s})
     return replace(
         table,
         labels=None if labels is None else from_array(path, labels),
@@ -63,13 +67,17 @@ def choose_table(
     )
 
 
-def _split(name: str) -> str | None:
-    found = SPLIT_WORD.search(name.lower())
+def split_in(name: str) -> str | None:
+    found = SPLIT_WORD.search(_words(name))
     return ("train", "test", "valid", "valid")[(found.lastindex or 1) - 1] if found else None
 
 
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
 def _stem(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", SPLIT_WORD.sub("", name.lower().rpartition("/")[2]))
+    return re.sub(r"[^a-z0-9]", "", SPLIT_WORD.sub("", _words(name).rpartition("/")[2]))
 
 
 def _is_vector(stored: Stored) -> bool:
@@ -122,7 +130,7 @@ def _labels(
     if not names:
         fitting = (n for n, each in others.items() if _is_vector(each) and each.shape)
         names = [n for n in fitting if max(others[n].shape) in (shape[0], shape[-1])]
-        names = [name for name in names if _is_classes(read(name))]
+        names = [name for name in names if not NO_LABELS.search(name) and _is_classes(read(name))]
     if len(names) > 1 and label == "auto":
         raise InputError(
             f"data.label: in {path}, both {names[0]!r} and {names[1]!r} could hold the labels. "

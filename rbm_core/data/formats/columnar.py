@@ -14,6 +14,7 @@ import pyarrow.parquet
 
 from rbm_core.data import limits
 from rbm_core.data.cells import Cells, from_arrow, joined
+from rbm_core.data.formats.choosing import split_in
 from rbm_core.data.formats.dialect import refuse_twin_names
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError
@@ -32,7 +33,7 @@ def read_columnar(path: Path) -> Table:
     files = _parts(path) if path.is_dir() else [path]
     size = sum(file.stat().st_size for file in files)
     parts: dict[str, list[Cells]] = {}
-    rows, index = 0, None
+    rows, index = 0, list[str]()
     for file in files:
         # In a folder such as label=3, the name holds a column.
         keys = dict(p.split("=", 1) for p in file.relative_to(path).parts[:-1] if "=" in p)
@@ -54,7 +55,7 @@ def read_columnar(path: Path) -> Table:
         path,
         [joined(parts.pop(name)) for name in names],
         [normalize("NFC", name) for name in names],
-        row_names=names.index(index) if index in names else None,
+        row_names=tuple(at for at, name in enumerate(names) if name in index),
     )
 
 
@@ -68,11 +69,11 @@ def _parts(folder: Path) -> list[Path]:
         return not any(name.startswith(("_", ".")) for name in path.relative_to(folder).parts)
 
     found = [p for p in folder.rglob("*") if is_part(p.name) and is_shown(p) and p.is_file()]
-    splits = {word for p in found for word in re.findall("train|test", str(p.relative_to(folder)))}
+    splits = sorted(filter(None, {split_in(str(path.relative_to(folder))) for path in found}))
     if len(splits) > 1:
         raise InputError(
-            f"{folder} has parts named both train and test, which would be mixed. "
-            "Name the one as data.source, and the other as data.test."
+            f"{folder} has parts named both {splits[0]} and {splits[1]}, which would be mixed. "
+            "Name the one as data.source, and the other as data.test or data.valid."
         )
     return sorted(found, key=natural)
 
@@ -133,9 +134,9 @@ def _is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def _pandas_index(schema: pa.Schema) -> str | None:
+def _pandas_index(schema: pa.Schema) -> list[str]:
     try:
         stored = json.loads((schema.metadata or {})[b"pandas"])["index_columns"]
     except (KeyError, ValueError, TypeError):
-        return None
-    return next((name for name in stored if isinstance(name, str)), None)
+        return []
+    return [name for name in stored if isinstance(name, str)]

@@ -74,7 +74,7 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
     contents: Contents = {}
 
     def visit(name: str, node: Any) -> None:
-        matlab_class = bytes(node.attrs.get("MATLAB_class", b"")).decode()
+        matlab_class = str(np.array(node.attrs.get("MATLAB_class", ""), np.str_))
         if "pandas_type" in node.attrs:
             raise InputError(
                 f"{path} was saved by pandas, which keeps pickles in it. {NO_PICKLE} "

@@ -34,8 +34,8 @@ class _Block(NamedTuple):
     comments: int
 
 
-def read_delimited(path: Path) -> Table:
-    dialect = find_dialect(path, _sample(path))
+def read_delimited(path: Path, has_header: bool | None = None) -> Table:
+    dialect = find_dialect(path, _sample(path), has_header)
     numbers, comments, parts = array("q"), 0, []
     for block in _blocks(path, dialect):
         numbers.extend(block.numbers)
@@ -68,7 +68,7 @@ def read_delimited(path: Path) -> Table:
         dialect.header and [dialect.header[index] for index in kept],
         numbers,
         notes=notes,
-        as_written=lambda index: as_written(kept[index])[0],
+        as_written=lambda indices: as_written(*(kept[index] for index in indices)),
     )
 
 
@@ -109,6 +109,7 @@ def _blocks(path: Path, dialect: Dialect) -> Iterator[_Block]:
             comments += 1
             continue
         numbers.append(number)
+        line = " ".join(line.strip()) if dialect.is_bits else line
         lines.append(squeezed(line) if dialect.separator == " " else line)
         if (size := size + len(line) + 64) >= BLOCK_CHARACTERS:
             yield _Block(numbers, lines, comments)

@@ -19,6 +19,7 @@ SEPARATORS = "\t;,|"  # A comma comes after the two that decimal commas are used
 BODY_LINES = 20
 NOT_NAMES = {"", "true", "false", "na", "n/a", "#n/a", "null"}
 COMMENT = re.compile(r'\s*("?sep=|%|//|#(?!N/A|[A-Z/0]+[!?]))')  # a spreadsheet's #DIV/0! is a cell
+BITS = re.compile(r"[01]{4,}\s*")
 QUOTED = re.compile(r'"[^"]*"')
 DECIMAL_COMMAS = re.compile(r"(\s*[-+]?\d+(,\d+)?(?=\s|$)){2,}\s*")
 
@@ -33,6 +34,7 @@ class Dialect:
     header: list[str] | None
     first_line: int  # of the rows
     starts_with_text: bool  # so that a row may well start with a comment's mark
+    is_bits: bool  # each row is one word of 0s and 1s
     notes: tuple[str, ...]
 
     def is_comment(self, line: str) -> bool:
@@ -58,46 +60,66 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_dialect(path: Path, sample: Sequence[Line]) -> Dialect:
+def find_dialect(path: Path, sample: Sequence[Line], has_header: bool | None = None) -> Dialect:
     """`sample` has no blank line."""
     lines = [line for line in sample if not COMMENT.match(line[1])]
     if len(lines) == 1 and len(sample) > 2 and lines[0] == sample[0]:
         lines = list(sample)  # under a header, each row starts with an id such as #12
     if not lines:
         raise InputError(f"{path} is empty. Choose a file with a row for each case.")
+    if is_bits := all(BITS.fullmatch(text) and len(text) == len(lines[0][1]) for _, text in lines):
+        lines = [(number, " ".join(text.strip())) for number, text in lines]
     separator = _separator([text for _, text in lines[-BODY_LINES:]])
     rows = [split(text, separator) for _, text in lines]
     titles = _title_count(rows)
     notes = [f"Line {lines[at][0]} of {path.name} is taken for a title." for at in range(titles)]
-    lines, rows = lines[titles:], rows[titles:]
-    header, (first_line, _), body = None, lines[0], rows
-    if _is_header(rows):
-        header, body = rows[0], rows[1:]
-        if not body:
+    (first_line, _), rows, header = lines[titles], rows[titles:], None
+    header_line, above = first_line, [line for line in sample if line[0] < first_line]
+    is_sure = has_header is not None
+    if has_header is not False and (found := _commented_header(above, separator, rows)):
+        header_line, header = found
+    elif has_header or (has_header is None and _is_header(rows)):
+        header, rows, first_line = rows[0], rows[1:], first_line + 1
+        if not rows:
             raise InputError(f"{path} has a header and no rows. Add them, or choose another file.")
-        if any(map(is_number, header)):
-            notes.append(f"Line {first_line} of {path.name} is taken for the columns' names.")
-        if all(len(row) == len(header) + 1 for row in body) and all(row[-1] for row in body):
-            header = ["", *header]  # R gives the row names no heading
-        first_line += 1
-    elif comments := [text for number, text in sample if number < first_line and "#" in text[:2]]:
-        names = split(comments[-1].strip().lstrip("#"), separator)  # as numpy.savetxt writes them
-        if len(names) == len(rows[0]) and all(map(_is_name, names)):
-            header = names
+        is_sure |= not any(map(is_number, header)) and any(map(_is_value, rows[0]))
+        has_row_names = len({row[0] for row in rows}) == len(rows)
+        if has_row_names and all(len(row) == len(header) + 1 and row[-1] for row in rows):
+            header = ["", *header]  # R gives them no heading
     if header:
         header = [normalize("NFC", name) for name in header]
-        refuse_twin_names(f"{path}, line {lines[0][0]}: this reads as a header, and", header)
-    starts_with_text = not any(_is_value(row[0]) for row in body)
-    return Dialect(
-        separator, len(header or rows[0]), header, first_line, starts_with_text, tuple(notes)
-    )
+        fix = "If it is not, set data.header=false."
+        refuse_twin_names(f"{path}, line {header_line}: this reads as a header, and", header, fix)
+        notes += [f"Line {header_line} of {path.name} is taken for a header. {fix}"] * (not is_sure)
+    starts_with_text = not all(_is_value(row[0]) for row in rows)
+    width = len(header or rows[0])
+    return Dialect(separator, width, header, first_line, starts_with_text, is_bits, tuple(notes))
 
 
-def refuse_twin_names(subject: str, names: Sequence[str]) -> None:
+def _commented_header(
+    above: list[Line], separator: str, rows: list[list[str]]
+) -> tuple[int, list[str]] | None:
+    """As numpy.savetxt writes it, or with a first name such as `#` or `% fat`."""
+    for number, text in reversed(above) if not _is_header(rows) else ():
+        names = split(text.strip().lstrip("#"), separator)
+        if (
+            COMMENT.match(text)
+            and len(names) == len(rows[0])
+            and not any(map(_is_value, names[1:] or names))
+        ):
+            # A comment in prose may happen to have the right number of commas.
+            is_prose = f"{separator} " in text and any(" " in name for name in names)
+            if not is_prose or any(name.lower() in LABEL_NAMES for name in names):
+                return number, names
+    return None
+
+
+def refuse_twin_names(subject: str, names: Sequence[str], fix: str = "") -> None:
     for name, count in Counter(filter(None, names)).most_common(1):
         if count > 1:
             raise InputError(
-                f"{subject} has the name {name!r} {count} times. Give each column its own name."
+                f"{subject} has the name {name!r} {count} times. Give each column its own name. "
+                + fix
             )
 
 
@@ -137,15 +159,15 @@ def _is_value(cell: str) -> bool:
     return is_number(cell.replace(",", ".")) or cell.lower() in NOT_NAMES
 
 
-def _is_name(cell: str) -> bool:
-    """One word, since a comment in prose may happen to have the right number of commas."""
-    return not _is_value(cell) and " " not in cell
-
-
 def _is_header(rows: list[list[str]]) -> bool:
     first, second, below = rows[0], rows[min(1, len(rows) - 1)], rows[1:]
     numbers = [float(cell) for cell in first if is_number(cell)]
     is_indexed = first[0] == "" and second[0] == "0"  # as pandas writes it
+    if first == ["", "0"]:  # a nameless series
+        return True
+    words = [(at, cell) for at, cell in enumerate(first) if not _is_value(cell)]
+    if any(row[at : at + 1] == [cell] for at, cell in words for row in below) and numbers:
+        return False  # a word that comes again in its column is no name
     if len(numbers) >= 3 - is_indexed and numbers[0] in (0, 1) and set(np.diff(numbers)) == {1}:
         return all(cell.isdecimal() for cell in first if is_number(cell))  # the columns' numbers
     if any(left >= right for left, right in pairwise(numbers)):

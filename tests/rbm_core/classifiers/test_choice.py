@@ -27,7 +27,7 @@ def test_the_svm_chooses_and_predicts_as_a_plain_grid_search_does(classes):
     assert (tuned.validation_error, tuned.chosen.c, tuned.chosen.gamma) == (error, c, gamma)
     assert (predict(test.values) != test.labels).any()
     many = np.tile(test.values, (3, 1))  # more than one block
-    np.testing.assert_array_equal(tuned.predict(many), predict(many))
+    np.testing.assert_array_equal(tuned.classifier.predict(many), predict(many))
 
 
 def test_one_distance_matrix_serves_the_whole_grid(monkeypatch):
@@ -50,8 +50,8 @@ def test_the_stand_in_is_ridge_regression_on_nystroem_features(monkeypatch):
     ridge = Ridge(alpha=1 / 3, fit_intercept=False)
     ridge.fit(mapped(scaled(train.values)), train.labels[:, None] == classes)
     expected = classes[ridge.predict(mapped(scaled(test.values))).argmax(1)]
-    assert np.mean(tuned.predict(test.values) == expected) > 0.995
-    assert tuned.validation_error == np.mean(tuned.predict(valid.values) != valid.labels)
+    assert np.mean(tuned.classifier.predict(test.values) == expected) > 0.995
+    assert tuned.validation_error == np.mean(tuned.classifier.predict(valid.values) != valid.labels)
 
 
 def test_logistic_regression():
@@ -60,7 +60,7 @@ def test_logistic_regression():
     assert (tuned.chosen.c, tuned.chosen.gamma) == (10, None)
     exact = make_pipeline(LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10))
     expected = exact.fit(scaled(train.values), train.labels).predict(scaled(test.values))
-    assert np.mean(tuned.predict(test.values) == expected) > 0.995
+    assert np.mean(tuned.classifier.predict(test.values) == expected) > 0.995
 
 
 @pytest.mark.parametrize("method", ["svm", "nystroem", "logistic"])

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rbm_core import blocks
-from rbm_core.data.loading import load_for_model
 from rbm_core.data.neighbours import NeighbourSearch, nearest_of_other_classes
-from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 from sweeps import api
 from sweeps.config.loading import load_config
@@ -18,6 +17,7 @@ from sweeps.evaluation import evaluate
 from sweeps.inspection import inspect
 from sweeps.models import open_model
 from sweeps.sources import load_data
+from tests.builders import load_for_model
 from tests.public_data import PUBLIC_DATA
 
 ROWS = 120
@@ -64,6 +64,10 @@ def suggested(name, key):
         (units().assign(sick=CLASSES % 2), True, "label", 2),
         (units().assign(sick=np.array(["no", "yes"])[CLASSES % 2]), True, "label", 2),
         (units().assign(class_id=CLASSES), True, "label", 3),
+        (units().assign(y_true=CLASSES % 2), True, "label", 2),
+        (units().assign(label=CLASSES, outcome=CLASSES % 2), True, "drop", 3),
+        (units(GREY).assign(subject=np.arange(ROWS) % 10, label=CLASSES), True, "drop", 3),
+        (units().assign(frequency=1 / ROWS), True, "drop", None),
         (np.c_[np.arange(ROWS), GREY], False, "id", None),
         (np.c_[RANDOM.permutation(250)[:ROWS], GREY], False, "id", None),
         (np.c_[GREY[:, :4], 2 * np.arange(ROWS), GREY[:, 4:]], False, "id", None),
@@ -137,7 +141,7 @@ def test_a_model_keeps_its_encodings_and_matches_later_columns_by_name():
     later = pd.DataFrame(
         {"town": ["c", "new"], "age": [40, 40.1], "u3": 1, "u2": 0, "u1": 0, "u0": 1}
     )
-    rows, _, notes = load_for_model(save(later, "later.csv"), Reading(), open_model("out").coding)
+    rows, _, notes = load_for_model(save(later, "later.csv"), open_model("out").coding)
     assert rows.tolist() == [[1, 0, 0, 1, 0, 0, 0, 1], [1, 0, 0, 1, 1, 0, 0, 0]]
     assert "such as 'new' in column 'town'" in notes[0]
     assert evaluate("out", "later.csv")["rows"] == 2
@@ -150,8 +154,8 @@ def test_counts_repeat_their_rows_in_training_and_in_later_files():
     expected = Counter(map(tuple, X.repeat(counts, 0)))
     assert Counter(tuple(row) for part in parts for row in part.values) == expected
     assert np.bincount(loaded.split_columns()["row"], minlength=ROWS).tolist() == counts.tolist()
-    assert len(load_for_model("d.csv", Reading(), loaded.raw.coding)[0]) == counts.sum()
-    assert len(load_for_model(save(X, "bare.csv", False), Reading(), loaded.raw.coding)[0]) == ROWS
+    assert len(load_for_model("d.csv", loaded.raw.coding)[0]) == counts.sum()
+    assert len(load_for_model(save(X, "bare.csv", False), loaded.raw.coding)[0]) == ROWS
     for bad, message in (0.5, "0.5 is no count"), (-1, "-1 is no count"), (10**9, "The limits are"):
         with pytest.raises(InputError, match=message):
             load("data.counts=0", source=save(np.c_[np.full(ROWS, bad), X], header=False))
@@ -177,7 +181,7 @@ def test_ids_in_both_files_give_a_warning_and_equal_rows_do_not(first, shared):
 
 def test_each_file_may_have_its_labels_in_another_and_ids_put_them_in_order():
     save(units().assign(id=NAMES))
-    save(pd.DataFrame({"id": NAMES, "kind": CLASSES})[::-1], "y.csv")
+    save(pd.DataFrame({"kind": CLASSES, "sample": NAMES})[::-1], "y.csv")
     np.save("t.npy", X[:6])
     np.save("ty.npy", np.eye(3)[CLASSES[:6]])
     with pytest.raises(InputError, match=r"data\.test_label"):
@@ -195,10 +199,36 @@ def test_a_later_file_with_no_header_has_its_columns_where_the_first_had_them():
     save(table[:90], header=False)
     loaded = load(f"data.test={save(table[90:], 't.csv', header=False)}")
     assert loaded.test.labels.astype(int).tolist() == CLASSES[90:].tolist()
-    assert (
-        load_for_model("t.csv", Reading(), loaded.raw.coding)[0].tolist()
-        == loaded.test.values.tolist()
+    assert load_for_model("t.csv", loaded.raw.coding)[0].tolist() == loaded.test.values.tolist()
+
+
+def test_a_later_file_has_the_roles_and_spellings_of_the_first_by_name():
+    table = units().assign(town=np.array(["01", "True", "x"])[CLASSES], name=NAMES, kind=CLASSES)
+    later = table.iloc[[0, 0, 3], ::-1]
+    table.assign(junk=0.5)[["junk", *table]].to_csv("d.csv", index=False)
+    loaded = load(
+        "data.drop=0",
+        "data.label=-1",
+        "data.one_hot=text",
+        f"data.test={save(later, 't.csv')}",
+        "data.split.valid=0",
     )
+    assert loaded.test.values.tolist() == np.c_[X[[0, 0, 3]], [[1, 0, 0]] * 3].tolist()
+    assert "2 ids, such as 'HG000_A'" in loaded.caveats[-1]
+
+
+def test_another_scale_is_said_or_refused_and_never_comes_from_a_test_row():
+    coding = load(source=save(units(GREY))).raw.coding
+    assert (
+        "read as 0..1, and the model's were 0..255"
+        in load_for_model(save(units(), "t.csv"), coding)[2][0]
+    )
+    with pytest.raises(InputError, match=r"outside \[0, 100\]"):
+        load_for_model("d.csv", replace(coding, range=(0, 100)))
+    dim = GREY // 3
+    dim[load().test.rows[0]] = 240
+    with pytest.raises(InputError, match=r"data\.range=\[0,85\]"):
+        load(source=save(units(dim)))
 
 
 def test_a_later_libsvm_file_need_not_reach_the_last_index(workdir):

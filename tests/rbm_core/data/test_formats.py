@@ -103,6 +103,7 @@ WRITERS = {
     "keras.npz": lambda path, x, y: np.savez(
         path, x_train=x, y_train=y, x_test=x[:1], y_test=y[:1]
     ),
+    "unmarked.npz": lambda p, x, y: np.savez(p, X=x, y=y, Xtest=1 - x, ytest=y[::-1], latest=y),
     "d.h5": lambda path, x, y: hdf5(path, train__data=x, train__target=y, test__data=x[:1]),
     "d.mat": lambda path, x, y: scipy.io.savemat(path, {"X": x, "y": y, "note": {"a": 1}}),
     "sparse.mat": lambda p, x, y: scipy.io.savemat(
@@ -209,7 +210,7 @@ def test_parts_that_differ_or_are_of_two_splits(tmp_path):
     with pytest.raises(InputError, match="differs from the rows before it in the column 'u5'"):
         read(tmp_path)
     other.rename(tmp_path / "test-0.parquet")
-    with pytest.raises(InputError, match="both train and test"):
+    with pytest.raises(InputError, match="both test and train"):
         read(tmp_path)
 
 

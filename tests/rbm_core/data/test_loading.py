@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from rbm_core.data.coding import Coding, fixed_binarisation
-from rbm_core.data.loading import Splitting, load_dataset, load_for_model
+from rbm_core.data.loading import Splitting, load_dataset
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
+from tests.builders import load_for_model
 
 SHARES = Splitting(0.2, 0.2, seed=0)
 
@@ -124,7 +125,7 @@ def test_the_fixed_binarisation_is_fair_and_never_changes():
 )
 def test_rows_for_a_model_reach_its_scale(tmp_path, model_range, stored, expected):
     np.save(tmp_path / "d.npy", [stored])
-    rows, *_ = load_for_model(str(tmp_path / "d.npy"), Reading(), Coding(3, model_range, "none"))
+    rows, *_ = load_for_model(str(tmp_path / "d.npy"), Coding(3, model_range, "none"))
     assert rows[0] == pytest.approx(expected)
 
 
@@ -133,15 +134,17 @@ def test_rows_that_fit_two_scales_are_asked_about(tmp_path, model_range, as_stor
     name, coding = str(tmp_path / "d.npy"), Coding(2, model_range, "none")
     np.save(name, [[0, 1]])
     with pytest.raises(InputError, match=r"Set data\.range=\[0,1\] if"):
-        load_for_model(name, Reading(), coding)
-    assert load_for_model(name, Reading(range=model_range), coding)[0].tolist() == [as_stored]
+        load_for_model(name, coding)
+    assert load_for_model(name, coding, f"data.range={list(model_range)}")[0].tolist() == [
+        as_stored
+    ]
 
 
 def test_rows_for_a_model_lose_the_columns_that_were_no_units(tmp_path):
     table = frame().rename(columns={"label": "kind"})
     coding = load(saved(table, tmp_path / "d.csv"), label="kind").dataset.coding
     for later in (table, table[list("badc")]):
-        rows, *_ = load_for_model(saved(later, tmp_path / "later.csv"), Reading(), coding)
+        rows, *_ = load_for_model(saved(later, tmp_path / "later.csv"), coding)
         assert rows == pytest.approx(table[list("abcd")].to_numpy() / 255)
 
 
@@ -150,11 +153,11 @@ def test_an_npz_file_of_splits_gives_each_setting_its_own_array(tmp_path):
     np.savez(name := str(tmp_path / "d.npz"), **arrays)
     loaded = load_dataset(name, Reading(), Splitting(0.2, 0.2, seed=0), "sample", name, name)
     assert (len(loaded.dataset.train.values), len(loaded.dataset.valid.values)) == (7, 5)
-    rows, _, notes = load_for_model(name, Reading(), loaded.dataset.coding)
+    rows, _, notes = load_for_model(name, loaded.dataset.coding)
     assert (len(rows), notes) == (3, ("DATA is the array 'test' of d.npz.",))
     np.savez(name, train=arrays["train"], valid=arrays["valid"])
     with pytest.raises(InputError, match="no array named 'test'"):
-        load_for_model(name, Reading(), loaded.dataset.coding)
+        load_for_model(name, loaded.dataset.coding)
 
 
 def test_classes_that_a_split_lacks_are_pointed_out(tmp_path):

@@ -58,6 +58,8 @@ SAVED_AS = {
     .replace("\n0", "\n,0")
     .replace("\n1", "\n,1"),
     "ids with a hash": "id," + CLEAN.replace("\n", "\n#{},", 3).format(*"123"),
+    "a comment after numpy's header": "# " + CLEAN.replace("label\n", "label\n# by me\n"),
+    "a column named #": "#," + CLEAN.replace("\n", "\n{},", 3).format(*"123"),
     "utf-32": CLEAN.encode("utf-32"),
 }
 
@@ -113,6 +115,21 @@ def test_the_first_line_is_data_unless_it_is_a_header(tmp_path, content):
     assert source.labels is None
 
 
+@pytest.mark.parametrize(
+    ("content", "reading", "rows"),
+    [
+        ("0101\n1100\n", {}, [[0, 1, 0, 1], [1, 1, 0, 0]]),
+        ("0,1,2\n2,1,1\n", {"header": False, "label": "none"}, [[0, 1, 2], [2, 1, 1]]),
+        ("1,0\n0,1\n", {"header": True}, [[0, 1]]),
+        ("0,1,2,cat\n2,1,1,cat\n", {"label": -1}, [[0, 1, 2], [2, 1, 1]]),
+        ("tag,a\nq,0\n#x,1\n7,1\n", {"label": "tag"}, [[0], [1], [1]]),
+        ("% fat,label\n0,x\n1,y\n", {}, [[0], [1]]),
+    ],
+)
+def test_no_row_is_lost_as_a_header_or_a_comment(tmp_path, content, reading, rows):
+    assert read(tmp_path / "d.csv", content, **reading).values.tolist() == rows
+
+
 def test_labels_that_nearly_match_are_pointed_out(tmp_path):
     source = read(tmp_path / "d.csv", "a,label\n0,\u00e9\n1,e\u0301\n0,cat\n1,Cat\n")
     assert source.labels.tolist() == ["é", "é", "cat", "Cat"]
@@ -156,6 +173,12 @@ def test_an_unnamed_label_is_asked_about(tmp_path, high, end):
         ("a,b\n0,1\n1,0,1\n0,0\n", {}, "line 3: 3 cells, where the file starts with 2"),
         ("0.7,x,0.2\n1,0,0\n", {}, "line 1, column 1: 'x' is not a number"),
         ("#DIV/0!,1,0\n1,0,0\n", {}, "line 1, column 0"),
+        ("a,b\n0,1,1\n0,0,1\n", {}, "line 2: 3 cells"),
+        (
+            ",0,1,2\n0,1,1,0\n1,0,1,1\n",
+            {"label": 2},
+            "-1 is the one of that name, and -2 the other",
+        ),
         ("a,a\n0,1\n", {}, "name 'a' 2 times"),
         ("a,label\n0,\n1,x\n", {}, "line 2, column 'label': the value is missing"),
         ("a,y,class\n0,1,1\n", {}, "both 'y' and 'class'"),

@@ -140,6 +140,14 @@ def test_a_deleted_store_is_rebuilt_and_a_second_sync_changes_nothing(workdir, s
     assert (dump(store_uri), Path("old/sweep.json").read_text()) == before
 
 
+def test_a_run_that_a_late_call_made_twice_is_removed(workdir, store_uri):
+    sync_folder(shutil.copytree(FIXTURE, "old"), store_uri)
+    [first, _] = children_in(store_uri)
+    MlflowClient(store_uri).create_run(first.info.experiment_id, tags=first.data.tags)
+    sync_folder("old", None)
+    assert_mlflow_has(sweeps.load("old"), store_uri)
+
+
 def test_figures_that_no_longer_hold_are_taken_back(workdir, store_uri):
     folder = SweepFolder(Path(shutil.copytree(FIXTURE, workdir / "old")))
     first, second = folder.read_records()

@@ -72,7 +72,8 @@ def test_a_sweep_that_is_killed_moved_and_grown_is_the_uninterrupted_one(tmp_pat
     assert runs_in(store_uri, "sweep")[0].data.tags["search.trials"] == "14"
     assert json.loads((out / "earlier-1/assessment.json").read_text()) == earlier
     assert grown.assessment["winner"]["trial_id"] == grown.best_trial_id
-    assert "also scored for an earlier winner" in rbm_sweep("results", out).stdout
+    is_new = grown.best_trial_id != earlier["winner"]["trial_id"]
+    assert ("scored for an earlier winner" in rbm_sweep("results", out).stdout) == is_new
 
 
 def test_running_trials_go_on_from_their_checkpoints_and_one_process_owns_the_folder(

@@ -57,7 +57,7 @@ def test_a_sweep_keeps_to_loopback_and_to_its_own_files(tmp_path):
     assert "htons(53)" not in text  # a name looked up through a resolver on loopback
     assert [str(p.relative_to(home)) for p in home.rglob("*") if p.is_file()] == [".ray/auth_token"]
     assert sorted(path.name for path in work.iterdir()) == ["out", "runs"]
-    assert [path.name for path in (work / "runs").iterdir()] == ["mlflow.db"]
+    assert sorted(path.name for path in (work / "runs").iterdir()) == ["mlartifacts", "mlflow.db"]
 
 
 def test_divergence_is_marked_and_the_sweep_goes_on_and_leaves_no_process(tmp_path, store_uri):

@@ -1,0 +1,47 @@
+"""A fitted classifier as plain arrays, so that it can be kept without a pickle."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from rbm_core.blocks import Units
+from rbm_core.classifiers import logistic, nystroem, svm
+from rbm_core.classifiers.grid import Classes, Fitted, Method
+
+PREDICTIONS = {"svm": svm.predict, "nystroem": nystroem.predict, "logistic": logistic.predict}
+ROWS_PER_PREDICTION = 1024
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Classifier:
+    method: Method
+    arrays: Fitted  # the method's own, with the `mean` and the `scale` of the training rows
+
+    def predict(self, rows: Units) -> Classes:
+        starts, arrays = range(0, len(rows), ROWS_PER_PREDICTION), self.arrays
+        blocks = (rows[start : start + ROWS_PER_PREDICTION] for start in starts)
+        scaled = ((block - arrays["mean"]) / arrays["scale"] for block in blocks)
+        return np.concatenate([PREDICTIONS[self.method](arrays, block) for block in scaled])
+
+
+def classifier_bytes(classifier: Classifier, names: list[str], model: str) -> bytes:
+    """`model` is the digest of the layers whose features it takes."""
+    about = {"format_version": FORMAT_VERSION, "method": classifier.method, "names": names}
+    arrays = {name: np.ascontiguousarray(array) for name, array in classifier.arrays.items()}
+    return safetensors.numpy.save(arrays, {"classifier": json.dumps(about | {"model": model})})
+
+
+def read_classifier(path: str, model: str) -> tuple[Classifier, NDArray[np.str_]] | None:
+    """With its classes' names. None if it belongs to another model."""
+    with safetensors.safe_open(path, framework="numpy") as file:
+        about, names = json.loads(file.metadata()["classifier"]), file.keys()
+        if about["format_version"] > FORMAT_VERSION:
+            raise ValueError("it has a newer format. Upgrade rbm-sweep")
+        if about["model"] != model:
+            return None
+        arrays = {name: file.get_tensor(name) for name in names}
+    return Classifier(about["method"], arrays), np.array(about["names"], np.str_)

@@ -1,0 +1,226 @@
+"""A scikit-learn transformer that trains until its ξ has peaked."""
+
+import warnings
+import zlib
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import BernoulliRBM
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rbm_core.backend import KERNELS
+from rbm_core.blocks import row_blocks
+from rbm_core.data.coding import Coding
+from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.data.neighbours import most_neighbours
+from rbm_core.fit import Fit
+from rbm_core.peak import DEFAULT_PATIENCE, PeakRule
+from rbm_core.settings import Sampler, Training, Watching, XiVariant
+from rbm_core.spacing import automatic_spacing
+from rbm_core.threads import one_thread
+
+MAX_EPOCHS = 2000
+FEWEST_POINTS = 10
+MIN_VALIDATION_ROWS = 10
+UNITS_PER_SCORE = 32
+
+
+class RBM(BernoulliRBM):  # type: ignore[misc]
+    """A binary RBM that keeps its weights from the peak of ξ, on rows that it holds out.
+
+    It takes `BernoulliRBM`'s arguments, and has its methods and attributes. Rows lie in 0..1.
+
+    Args:
+        n_components: Hidden units.
+        learning_rate: For the mean gradient of a batch.
+        batch_size: Rows in an update.
+        n_iter: The most epochs. None is 2,000, with a warning if ξ has not peaked by then.
+        verbose: Whether to print each point of the curve.
+        random_state: As in scikit-learn.
+        sampler: "pcd", as in `BernoulliRBM`, or "cd", "fpcd", "pt" or "rdm".
+        gibbs_steps: For each update.
+        weight_decay: Its factor in the gradient.
+        momentum: Below 1.
+        bhattacharyya_weight: λ. Above 0, `fit` needs the classes as y.
+        n_neighbors: k, the rows of other classes that each row is paired with.
+        xi: The criterion. With "none", it trains for `n_iter` epochs, and keeps the last.
+        patience: The fewest points to wait after the last gain.
+        validation_fraction: The share of rows on which ξ is measured. With 0, or fewer than ten
+            such rows, it is measured on the training rows.
+
+    Attributes:
+        peak_epoch_: The epoch of the weights that were kept.
+        n_iter_: The epochs that were trained.
+        stop_reason_: "xi_peak", "xi_plateau" or "max_epochs".
+        curve_: `epoch` and each metric, as arrays.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = BernoulliRBM._parameter_constraints | {
+        "n_iter": [Interval(Integral, 0, None, closed="left"), None],
+        "sampler": [StrOptions(set(get_args(Sampler)))],
+        "gibbs_steps": [Interval(Integral, 1, None, closed="left")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "momentum": [Interval(Real, 0, 1, closed="left")],
+        "bhattacharyya_weight": [Interval(Real, 0, np.inf, closed="both")],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "xi": [StrOptions(set(get_args(XiVariant)))],
+        "patience": [Interval(Integral, 2, None, closed="left")],
+        "validation_fraction": [Interval(Real, 0, 1, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        learning_rate: float = 0.1,
+        batch_size: int = 10,
+        n_iter: int | None = None,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | None = None,
+        sampler: Sampler = "pcd",
+        gibbs_steps: int = 1,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        bhattacharyya_weight: float = 0.0,
+        n_neighbors: int = 5,
+        xi: XiVariant = "tracked",
+        patience: int = DEFAULT_PATIENCE,
+        validation_fraction: float = 0.1,
+    ) -> None:
+        self.n_components, self.learning_rate = n_components, learning_rate
+        self.batch_size, self.n_iter = batch_size, n_iter
+        self.verbose, self.random_state = verbose, random_state
+        self.sampler, self.gibbs_steps = sampler, gibbs_steps
+        self.weight_decay, self.momentum = weight_decay, momentum
+        self.bhattacharyya_weight, self.n_neighbors = bhattacharyya_weight, n_neighbors
+        self.xi, self.patience, self.validation_fraction = xi, patience, validation_fraction
+
+    def fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
+        """Train on the rows X. Their classes y are used only by the Bhattacharyya term."""
+        self._validate_params()
+        rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
+        random = check_random_state(self.random_state)
+        data = self._dataset(rows, y, random)
+        with one_thread():
+            fit = Fit(
+                data, self._training(data), self._watching(data), random.randint(2**31), KERNELS
+            )
+            self._advance(fit)
+            while self.n_iter != 0 and not fit.verdict.reason:
+                self._advance(fit)
+        if fit.verdict.reason == "diverged":
+            raise ValueError(
+                f"Training diverged by epoch {fit.epoch}. Lower learning_rate, momentum or "
+                "bhattacharyya_weight."
+            )
+        if fit.verdict.reason == "max_epochs" and self.n_iter is None and self.xi != "none":
+            warnings.warn(
+                f"ξ had not peaked in {MAX_EPOCHS} epochs. Set n_iter.", ConvergenceWarning, 2
+            )
+        model = (fit.peak_models or [fit.replicas[0].model])[0]
+        weights, visible_bias, hidden_bias = (t.numpy().astype(rows.dtype) for t in model)
+        self.components_ = weights.T
+        self.intercept_visible_, self.intercept_hidden_ = visible_bias, hidden_bias
+        self._n_features_out = self.n_components
+        # For `partial_fit`, which goes on by `BernoulliRBM`'s own updates, and watches nothing.
+        self.h_samples_ = np.zeros((self.batch_size, self.n_components), rows.dtype)
+        self.curve_ = {
+            name: np.array(values) for name, values in fit.curve.items() if name != "seconds"
+        }
+        self.peak_epoch_ = int(fit.curve["epoch"][fit.verdict.peak or 0])
+        self.n_iter_, self.stop_reason_ = fit.epoch, fit.verdict.reason or "max_epochs"
+        return self
+
+    def score_samples(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        """Each row's pseudo-likelihood. Above 32 units it is scaled up from 32 that the row picks.
+
+        Unlike `BernoulliRBM`'s, a row's score is the same at each call, and in any company.
+        """
+        check_is_fitted(self)
+        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        blocks = row_blocks(rows.shape, 8 * len(self.components_))
+        return np.concatenate([self._pseudo_likelihood(_dense(rows[block])) for block in blocks])
+
+    def _pseudo_likelihood(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
+        weights, units = self.components_.T.astype(float), x.shape[1]
+        a, count = x @ weights + self.intercept_hidden_, min(units, UNITS_PER_SCORE)
+        first = np.array([zlib.crc32(row.tobytes()) for row in x])
+        unflipped, total = np.logaddexp(0, a).sum(1), np.zeros(len(x))
+        for step in range(count):
+            unit = (first + step * units // count) % units
+            flip = 1 - 2 * x[np.arange(len(x)), unit]
+            flipped = np.logaddexp(0, a + flip[:, None] * weights[unit]).sum(1)
+            total -= np.logaddexp(0, flip * self.intercept_visible_[unit] + flipped - unflipped)
+        return np.asarray(total * units / count)
+
+    def _dataset(self, rows: Any, y: Any, random: np.random.RandomState) -> Dataset:
+        values = _dense(rows.astype(np.float32))
+        if values.min() < 0 or values.max() > 1:
+            warnings.warn(
+                f"X runs from {values.min():g} to {values.max():g}, and is clipped to 0..1 for "
+                "training. Scale it first, as with MinMaxScaler.",
+                stacklevel=3,
+            )
+            values = values.clip(0, 1)
+        labels = None
+        if self.bhattacharyya_weight:
+            if y is None or np.size(y) != len(values):
+                raise ValueError("bhattacharyya_weight > 0 needs a class for each row of X, as y.")
+            labels = np.unique(np.ravel(y), return_inverse=True)[1].astype(np.int64)
+        held_out = int(self.validation_fraction * len(values)) * (self.xi != "none")
+        order, held_out = (
+            random.permutation(len(values)),
+            held_out * (held_out >= MIN_VALIDATION_ROWS),
+        )
+        valid, train = (
+            Rows(values[part], None if labels is None else labels[part])
+            for part in np.split(order, [held_out])
+        )
+        data = Dataset(train, valid if held_out else None, Coding(values.shape[1], (0, 1), "none"))
+        if labels is None:
+            return data
+        if not (available := most_neighbours(train.classes)):
+            raise ValueError(
+                "bhattacharyya_weight > 0 needs two classes or more, and y has 1 class."
+            )
+        return data.with_neighbours(min(self.n_neighbors, available))
+
+    def _training(self, data: Dataset) -> Training:
+        return Training(
+            int(self.n_components),
+            float(self.learning_rate),
+            int(self.batch_size),
+            float(self.weight_decay),
+            float(self.momentum),
+            int(self.gibbs_steps),
+            float(self.bhattacharyya_weight),
+            sampler=self.sampler,
+            chains=min(int(self.batch_size), len(data.train.values)),
+        )
+
+    def _watching(self, data: Dataset) -> Watching:
+        cap, rows = int(self.n_iter or MAX_EPOCHS), "valid" if data.valid else "train"
+        return Watching(
+            every=max(1, min(automatic_spacing(data, rows), cap // FEWEST_POINTS)),
+            rule=PeakRule(None if self.xi == "none" else int(self.patience), max_epochs=cap),
+            xi=self.xi,
+            rows="valid" if data.valid else "train",
+            includes_term=bool(self.bhattacharyya_weight),
+        )
+
+    def _advance(self, fit: Fit) -> None:
+        fit.advance()
+        if self.verbose:
+            print(
+                f"[RBM] Epoch {fit.epoch}, log ξ = {fit.watched[-1]:.2f}, time = {fit.seconds:.2f}s"
+            )
+
+
+def _dense(rows: Any) -> NDArray[Any]:
+    return np.ascontiguousarray(rows.toarray() if scipy.sparse.issparse(rows) else rows)

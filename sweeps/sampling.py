@@ -1,0 +1,108 @@
+"""`rbm-sweep sample`: rows from a stored model, and whether its chains have mixed."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rbm_core import drawing
+from rbm_core.blocks import Units
+from rbm_core.data import limits
+from rbm_core.data.decoding import decode
+from rbm_core.drawing import Draws
+from rbm_core.errors import InputError
+from rbm_core.model_file import StoredModel
+from sweeps.meter import Meter
+from sweeps.models import coding_of, folder_around
+from sweeps.storage.places import Place
+from sweeps.stored_config import stored_data
+
+CHECKED_CHAINS = 400  # from each start
+NO_DATA = "the training rows are not at hand"
+
+
+@dataclass(frozen=True)
+class Request:
+    count: int = 100
+    steps: int = 1000
+    start: Literal["auto", "data", "noise"] = "auto"
+    seed: int = 0
+
+
+class Sampled(NamedTuple):
+    draws: Draws
+    warnings: list[str]
+
+
+def training_rows(model: Place) -> Units | None:
+    """Those of the sweep that the model lies in, if they can be read and are unchanged."""
+    try:
+        folder = folder_around(model)
+        return stored_data(folder).raw.train.values if folder else None
+    except InputError:
+        return None
+
+
+def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled:
+    if min(request.count, request.steps) < 1 or request.start not in ("auto", "data", "noise"):
+        raise InputError("count and steps must be at least 1, and start auto, data or noise.")
+    limits.check_shape("--count: the sample", (request.count, 8 * coding_of(stored).units))
+    if request.start == "data" and rows is None:
+        raise InputError(
+            f"--start: {NO_DATA}. Name a file of rows with --data, or start from noise."
+        )
+    wanted = "noise" if request.start == "noise" or rows is None else "data"
+    with Meter() as meter:
+        both = {
+            start: chains(
+                stored,
+                rows,
+                start,
+                max(CHECKED_CHAINS, request.count * (start == wanted)),
+                request,
+                meter,
+            )
+            for start in ("data", "noise")
+        }
+    warnings = []
+    if finding := drawing.disagreement(stored.arrays, *both.values()):
+        warnings.append(
+            f"chains from {'data' if rows is not None else 'the base rates'} and from noise "
+            f"disagree after {request.steps:,} steps: {finding}. They have not mixed, so these "
+            "are not fair samples of the model. Raise the steps."
+        )
+    if rows is None:
+        warnings.append(f"{NO_DATA}, so the check of mixing is a weak one. Name some with --data.")
+    return Sampled(Draws._make(array[: request.count] for array in both[wanted]), warnings)
+
+
+def chains(
+    stored: StoredModel,
+    rows: Units | None,
+    start: str,
+    count: int,
+    request: Request,
+    meter: Meter | None = None,
+) -> Draws:
+    random, layers = np.random.default_rng([request.seed, start == "data"]), stored.layers
+    starts: Units = drawing.from_noise(layers, count)
+    if start == "data" and rows is not None:
+        starts = drawing.from_rows(layers, rows, count, random)
+    elif start == "data":
+        rates = stored.provenance.get("base_rates", stored.arrays[1] > 0)
+        starts = np.broadcast_to(np.array(rates, np.float32), starts.shape)
+
+    def show(_: str, share: float) -> None:
+        if meter:
+            meter.show(f"Chains from {start}", share)
+
+    return drawing.draw(layers, starts, request.steps, random, show)
+
+
+def as_table(stored: StoredModel, draws: Draws, probabilities: bool = False) -> pa.Table:
+    coding = coding_of(stored)
+    columns = decode(
+        coding, draws.probabilities if probabilities else draws.rows, draws.probabilities
+    )
+    return pa.table(columns, coding.columns or list(map(str, range(len(columns)))))
