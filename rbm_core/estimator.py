@@ -128,13 +128,18 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.components_ = weights.T
         self.intercept_visible_, self.intercept_hidden_ = visible_bias, hidden_bias
         self._n_features_out = self.n_components
-        # For `partial_fit`, which goes on by `BernoulliRBM`'s own updates, and watches nothing.
+        # The chains of `partial_fit`.
         self.h_samples_ = np.zeros((self.batch_size, self.n_components), rows.dtype)
         self.curve_ = {
             name: np.array(values) for name, values in fit.curve.items() if name != "seconds"
         }
         self.peak_epoch_ = int(fit.curve["epoch"][fit.verdict.peak or 0])
         self.n_iter_, self.stop_reason_ = fit.epoch, fit.verdict.reason or "max_epochs"
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
+        """One of `BernoulliRBM`'s own updates. Nothing is watched."""
+        super().partial_fit(X, y)
         return self
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:  # noqa: N803

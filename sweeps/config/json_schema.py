@@ -12,6 +12,9 @@ from typing import Any
 from sweeps.config.schema import Config
 
 AUTO, OFF = {"const": "auto"}, {"const": False}
+# pydantic leaves limits under its own names where a validator comes before them.
+KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+KEYWORDS |= {"oneOf": "anyOf", "min_length": "minLength", "max_length": "maxLength"}
 ONE_COLUMN = {"type": ["integer", "string"]}
 # What our own validators accept beyond the types.
 SHARED_FORMS = {
@@ -51,7 +54,7 @@ def json_schema(manual: str) -> dict[str, Any]:
             return node
         node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
         own = {
-            "anyOf" if name == "oneOf" else name: inlined(value, key)
+            KEYWORDS.get(name, name): inlined(value, key)
             for name, value in node.items()
             if name not in ("title", "description", "properties")
         }

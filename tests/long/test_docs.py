@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHORT = ["stop.max_epochs=20", "stop.every=5", "search.ais_steps=100", "search.recheck=0"]
-# These need a cluster, public data or minutes, and other tests run their like. Here they are parsed.
+# These need a cluster, public data or minutes, and other tests run their like. They are parsed.
 ELSEWHERE = re.compile(r"^(submit|jobs|reproduce|ui) ?|s3://|DATA/|mnist|\$SLURM|runs/layer")
 NOT_OURS = re.compile(r"(make|docker|ray|export|source|RBM_SWEEP_FILES=|optuna-dashboard)")
 
@@ -69,6 +69,7 @@ def test_each_page_in_turn(home):
     ran = []
     for page in PAGES:
         names = {}
+        (home / "mydata.yaml").unlink(missing_ok=True)  # two pages show `init`
         for kind, text in BLOCK.findall(page.read_text()):
             if kind == "yaml":
                 load_config(yaml.safe_load(text))
@@ -101,7 +102,8 @@ with mlflow.start_run() as mine:
     sweep = sweeps.run(rows, {{"search.trials": 2, "stop.max_epochs": 20}})
     assert mlflow.active_run() is mine
     after = mlflow.get_run(mine.info.run_id)
-    assert (after.info.status, after.data.metrics, after.outputs.model_outputs) == ("RUNNING", {{}}, [])
+    assert (after.info.status, after.data.metrics) == ("RUNNING", {{}})
+    assert after.outputs.model_outputs == []
 assert mlflow.get_tracking_uri() == {store!r}
 assert len(mlflow.search_runs(experiment_names=["rows"])) == 3
 assert len(sweeps.resume(sweep.path).trials) == 2

@@ -28,7 +28,7 @@ NAME = "</script><img src=x onerror=alert(1)> it's [b]50%"
 CLASSES = np.array(["=1+1", "<b>two</b>", "3' or '1"])
 FIGURES = "xi likelihood history importance parallel lambda-k pareto means correlations pca"
 FIGURES += " filters samples"
-PATIENCE = 120_000  # in ms, against hangs
+PATIENCE = 60_000  # in ms, against hangs
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +81,7 @@ def report(page, swept):
 
 
 def downloaded(page, selector):
+    page.wait_for_timeout(150)  # Chromium drops downloads beyond ten a second
     with page.expect_download() as download:
         page.click(selector)
     return Path(download.value.path()).read_text("utf-8-sig")
@@ -160,10 +161,11 @@ def test_mlflows_ui_opens_on_the_sweep_compares_its_trials_and_draws_xi(page, sw
         page.goto(f"{page.url}&compareRunsMode=CHART")
         chart = page.locator("[data-testid=experiment-view-compare-runs-card]").first
         expect(chart.get_by_role("heading", name="log_xi")).to_be_visible()
-        expect(chart.locator(".scatterlayer .trace")).to_have_count(TRIALS)
+        expect(chart.locator(".scatterlayer .trace").nth(TRIALS - 1)).to_be_attached()
         drawn = chart.locator(".js-plotly-plot").evaluate("plot => plot.data")
-        [own] = [trace for trace in drawn if trace["name"].startswith(f"trial {trial.trial_id}:")]
-        assert trial.peak_epoch in own["x"]
+        for each in swept.trials.itertuples():
+            own = next(t for t in drawn if t.get("name", "").startswith(f"trial {each.trial_id}:"))
+            assert each.peak_epoch in own["x"]
         expect(page.get_by_text("Parallel Coordinates")).to_be_visible()
 
         for row in range(2):

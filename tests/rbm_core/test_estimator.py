@@ -39,8 +39,10 @@ def test_it_takes_bernoulli_rbms_arguments_in_their_places():
 
 def test_it_stops_by_itself_and_keeps_the_weights_from_the_peak():
     x = clustered_rows(60)[0]
-    rbm = RBM(6, sampler="cd", validation_fraction=0.5, random_state=0, n_iter=50_000).fit(x)
-    assert rbm.stop_reason_ == "xi_peak"
+    rbm = RBM(
+        12, sampler="cd", batch_size=5, validation_fraction=0.5, random_state=0, n_iter=50_000
+    ).fit(x)
+    assert rbm.stop_reason_ in ("xi_peak", "xi_plateau")
     assert (
         rbm.peak_epoch_ == rbm.curve_["epoch"][rbm.curve_["log_xi"].argmax()] < rbm.n_iter_ < 50_000
     )

@@ -18,7 +18,8 @@ from sweeps.report.page import report_on, write_report
 from sweeps.report.search import search_figures
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-SEARCH = "{learning_rate: {low: 0.01, high: 1, log: true}, gibbs_steps: [1, 2, 4], momentum: {low: 0, high: 0.9}}"
+SEARCH = "{learning_rate: {low: 0.01, high: 1, log: true}, "
+SEARCH += "gibbs_steps: [1, 2, 4], momentum: {low: 0, high: 0.9}}"
 MIDDLE = {"learning_rate": 0.1, "gibbs_steps": 2, "momentum": 0.4}
 
 
