@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from rbm_core.blocks import Units, row_blocks
 from rbm_core.data.source import OnProgress
-from rbm_core.layers import Layer, features
+from rbm_core.layers import Layer, features, free_energies
 
 Floats = NDArray[np.float32]
 
@@ -65,11 +65,7 @@ def from_rows(
 
 def disagreement(top: Layer, first: Draws, second: Draws) -> str | None:
     """How two sets of chains differ by more than chance. Agreement is no proof of mixing."""
-    weights, visible_bias, hidden_bias = top
-    energies = [
-        -(x @ visible_bias) - np.logaddexp(0, x @ weights + hidden_bias).sum(1)
-        for x in (first.states.astype(float), second.states.astype(float))
-    ]
+    energies = [free_energies(top, draws.states) for draws in (first, second)]
     gap = abs(energies[0].mean() - energies[1].mean())
     if gap > ENERGY_GAP * np.sqrt(sum(each.var() / len(each) for each in energies)) + 1e-6:
         return f"their mean free energies are {gap:.2f} nats apart"

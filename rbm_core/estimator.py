@@ -137,6 +137,11 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.n_iter_, self.stop_reason_ = fit.epoch, fit.verdict.reason or "max_epochs"
         return self
 
+    def _mean_hiddens(self, v: Any) -> Any:
+        """`transform` sees rows as training did."""
+        is_scaled = v.min() >= 0 and v.max() <= 1
+        return super()._mean_hiddens(v if is_scaled else _dense(v).clip(0, 1))
+
     def partial_fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
         """One of `BernoulliRBM`'s own updates. Nothing is watched."""
         super().partial_fit(X, y)
@@ -168,8 +173,8 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         values = _dense(rows.astype(np.float32))
         if values.min() < 0 or values.max() > 1:
             warnings.warn(
-                f"X runs from {values.min():g} to {values.max():g}, and is clipped to 0..1 for "
-                "training. Scale it first, as with MinMaxScaler.",
+                f"X runs from {values.min():g} to {values.max():g}, and is clipped to 0..1. "
+                "Scale it first, as with MinMaxScaler.",
                 stacklevel=3,
             )
             values = values.clip(0, 1)

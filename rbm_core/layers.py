@@ -23,3 +23,8 @@ def features(layers: Sequence[Layer], rows: Units) -> Units:
         inputs += hidden_bias.astype(np.float32)
         rows = expit(inputs, out=inputs)
     return rows
+
+
+def free_energies(layer: Layer, x: Units) -> NDArray[np.float64]:
+    weights, visible_bias, hidden_bias = (array.astype(np.float64) for array in layer)
+    return np.asarray(-(x @ visible_bias) - np.logaddexp(0, x @ weights + hidden_bias).sum(1))

@@ -90,13 +90,16 @@ def _print_remarks(console: Console, manifest: dict[str, Any], best: TrialRecord
     rows = ROW_NAMES[manifest["measured_rows"]]
     kept = "last epoch" if manifest["xi"] == "none" else "peak"
     console.print(f"Figures are at the {kept}. Log-likelihood is in nats per row, on {rows} rows.")
+    if manifest.get("layers_below"):
+        console.print("It is the likelihood of the features below, and not of the data.")
     if (replicas := len(best.replica_scores)) > 1:
         console.print(f"Each is a mean of {replicas} seeds, and the model is the first seed's.")
     if best.is_rerun:
         console.print("The trials that were rerun are ranked by their mean on the fresh seeds.")
-    if best.stop_reason == "max_epochs" and manifest["xi"] != "none":
+    is_late = 2 * (best.peak_epoch or 0) > (best.last_epoch or 0)
+    if best.stop_reason == "max_epochs" and manifest["xi"] != "none" and is_late:
         console.print("The best trial ran to stop.max_epochs, so it may not have peaked.")
-    if best.stop_reason != "max_epochs" and best.peak_epoch == manifest["every"]:
+    if best.peak_epoch == manifest["every"] != best.last_epoch:
         console.print(
             "The best trial's curve never rose after its first point, so its model may be barely "
             "trained. Lower stop.every or the learning rate, or try another stop.xi."

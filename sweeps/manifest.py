@@ -40,6 +40,7 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
         "data_fingerprint": plan.fingerprint,
         "other_fingerprints": plan.data.other_fingerprints(),
         "rows": {split: len(part.rows) for split, part in plan.data.parts.items()},
+        "layers_below": len(plan.data.dataset.below),
         "units": plan.data.dataset.units,
         "independent_log_likelihood": independent_log_likelihood(
             plan.data.dataset, plan.watching.rows

@@ -97,17 +97,22 @@ class Model:
 
         rows = sampling.training_rows(self._place) if data is None else self._units(data)
         drawn = sampling.sample(self._stored, rows, sampling.Request(count, steps, start, seed))
-        for warning in drawn.warnings:
+        for warning in drawn.warnings + sampling.coding_warnings(self._stored):
             warnings.warn(warning, stacklevel=2)
         return sampling.as_table(self._stored, drawn.draws).to_pandas()
 
     def _units(self, data: Any) -> Units:
         if isinstance(data, str | os.PathLike):
-            return rows_for_model(self._stored, os.fspath(data), (), repeats=False).units
+            given = rows_for_model(self._stored, os.fspath(data), (), repeats=False)
+            for doubt in given.doubts:
+                warnings.warn(doubt, stacklevel=3)
+            return given.units
         # No scale is guessed here, or a row's result would depend on the rows beside it.
         coding = replace(coding_of(self._stored), counts=None)
         source = assign_columns(table_of(data), Reading(label="none"), coding)
         units, plain = to_units(source, coding), learning.plain_part(source, coding)
+        for doubt in learning.unseen_categories(source, coding, source.cases(), "rows"):
+            warnings.warn(doubt, stacklevel=3)
         low, high = coding.range
         if high - low >= ranges.WIDE_RANGE and ranges.is_scaled(plain) and plain.values.any():
             warnings.warn(

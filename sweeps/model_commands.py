@@ -76,7 +76,7 @@ def sample(
     from sweeps.storage.places import place_of, write_atomically
 
     stored = open_model(model)
-    place = output.checked_out(out, (*output.TABLES, ".png"), [model, data or ""])
+    place = output.checked_out(out, (*output.TABLES, ".png"), model, [data or ""])
     coding, is_picture = (
         coding_of(stored),
         place is not None and place.name.lower().endswith(".png"),
@@ -90,7 +90,7 @@ def sample(
     else:
         rows = sampling.training_rows(place_of(model, "MODEL"))  # type: ignore[assignment]
     draws, warnings = sampling.sample(stored, rows, sampling.Request(count, steps, start, seed))
-    for warning in warnings:
+    for warning in warnings + sampling.coding_warnings(stored) * (not probabilities):
         say(f"Warning: {warning}")
     if place and shape and is_picture:
         write_atomically(
@@ -121,7 +121,7 @@ def features(
     from sweeps.models import open_model
 
     stored = open_model(model)
-    place = output.checked_out(out, output.TABLES, [model, *(data or ())])
+    place = output.checked_out(out, output.TABLES, model, data or ())
     given = given_rows(stored, model, data or (), split, repeats=False)
     for note in given.notes:
         say(note)

@@ -39,6 +39,7 @@ class Given:
     rows: NDArray[np.int64]  # their numbers in their file
     labels: Texts = None
     ids: Texts = None
+    doubts: tuple[str, ...] = ()  # those of the notes that bear on the units
 
 
 def given_rows(
@@ -81,9 +82,11 @@ def rows_for_model(
         known, coding = coding, learning.adapted(coding, source, reading)
         rows = source.cases() if repeats else np.arange(len(source.values))
         units = to_units(source, coding, rows)
-    notes = source.notes + source.caveats + learning.unseen_categories(source, coding, rows, "rows")
-    notes += learning.rescaling(known, coding)
-    return Given(units, coding, notes, rows, *(() if repeats else (source.labels, source.ids)))
+    doubts = learning.unseen_categories(source, coding, rows, "rows") + learning.rescaling(
+        known, coding
+    )
+    labels, ids = (None, None) if repeats else (source.labels, source.ids)
+    return Given(units, coding, source.notes + source.caveats + doubts, rows, labels, ids, doubts)
 
 
 def _split_of(stored: StoredModel, data: Loaded, split: Split) -> Given:
@@ -105,4 +108,4 @@ def _split_of(stored: StoredModel, data: Loaded, split: Split) -> Given:
         raise InputError(
             f"--split: this sweep has no {split} rows. It has {', '.join(data.parts)}."
         )
-    return Given(part.values, theirs, notes, part.rows, part.labels)
+    return Given(part.values, theirs, notes, part.rows, part.labels, part.ids)

@@ -14,10 +14,14 @@ import pyarrow.compute as pc
 
 from rbm_core.data.cells import is_number
 from rbm_core.errors import InputError
-from sweeps.paths import file_name, typed_path
+from sweeps.config.inputs import FILE_KEYS
+from sweeps.models import folder_around
+from sweeps.paths import file_name, is_uri, typed_path
 from sweeps.storage.places import Place, place_of, write_atomically, write_parquet
+from sweeps.stored_config import as_it_stands
 
 TABLES = (".csv", ".parquet", ".npy")
+SWEEP_TABLES = ("split.parquet", "trials.parquet", "curves.parquet", "test_predictions.parquet")
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -31,20 +35,34 @@ def csv_bytes(table: pa.Table) -> bytes:
     return text.getvalue().encode()
 
 
-def checked_out(out: str | None, suffixes: Sequence[str], inputs: Sequence[str]) -> Place | None:
+def checked_out(
+    out: str | None, suffixes: Sequence[str], model: str, inputs: Sequence[str]
+) -> Place | None:
     """Before any work is done. None is standard output."""
     if out is None or out == "-":
         return None
     place = place_of(out, "--out")
     if not file_name(out).lower().endswith(tuple(suffixes)):
         raise InputError(f"--out: the name of {place} must end in one of {', '.join(suffixes)}.")
+    named = [model, *(each.rpartition("=")[2] for each in inputs), *inputs]
+    places = [
+        place_of(each, "DATA") for each in named if each == model or (each and not is_uri(each))
+    ]
+    for folder in filter(None, map(folder_around, places)):
+        data = as_it_stands(folder, ())["data"]
+        named += [data[key] for key in FILE_KEYS if isinstance(data.get(key), str)]
+        named += [str(folder.path / name) for name in SWEEP_TABLES]
+    if any(str(place) == each or _is_same_file(place, typed_path(each)) for each in named):
+        raise InputError(
+            f"--out: {place} is this command's own input, or its sweep's. Name another."
+        )
     if isinstance(place, Path):
-        if place.exists() and any(
-            typed_path(n).exists() and place.samefile(typed_path(n)) for n in inputs
-        ):
-            raise InputError(f"--out: {place} is this command's own input. Name another file.")
         place.parent.mkdir(parents=True, exist_ok=True)
     return place
+
+
+def _is_same_file(place: Place, other: Path) -> bool:
+    return isinstance(place, Path) and place.exists() and other.exists() and place.samefile(other)
 
 
 def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -> None:

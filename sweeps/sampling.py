@@ -1,6 +1,8 @@
 """`rbm-sweep sample`: rows from a stored model, and whether its chains have mixed."""
 
+import time
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from sweeps.storage.places import Place
 from sweeps.stored_config import stored_data
 
 CHECKED_CHAINS = 400  # from each start
+QUIET_SECONDS = 3  # a short job shows no progress
 NO_DATA = "the training rows are not at hand"
 
 
@@ -47,6 +50,8 @@ def training_rows(model: Place) -> Units | None:
 def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled:
     if min(request.count, request.steps) < 1 or request.start not in ("auto", "data", "noise"):
         raise InputError("count and steps must be at least 1, and start auto, data or noise.")
+    if not isinstance(request.seed, Integral) or request.seed < 0:
+        raise InputError(f"seed: must be a whole number from 0, not {request.seed!r}.")
     limits.check_shape("--count: the sample", (request.count, 8 * coding_of(stored).units))
     if request.start == "data" and rows is None:
         raise InputError(
@@ -77,6 +82,12 @@ def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled
     return Sampled(Draws._make(array[: request.count] for array in both[wanted]), warnings)
 
 
+def coding_warnings(stored: StoredModel) -> list[str]:
+    if not any(each.kind == "scale" for each in coding_of(stored).encodings):
+        return []
+    return ["units are binary, so a scaled column has only its two ends. See --probabilities."]
+
+
 def chains(
     stored: StoredModel,
     rows: Units | None,
@@ -93,8 +104,10 @@ def chains(
         rates = stored.provenance.get("base_rates", stored.arrays[1] > 0)
         starts = np.broadcast_to(np.array(rates, np.float32), starts.shape)
 
+    quiet_until = time.monotonic() + QUIET_SECONDS
+
     def show(_: str, share: float) -> None:
-        if meter:
+        if meter and time.monotonic() > quiet_until:
             meter.show(f"Chains from {start}", share)
 
     return drawing.draw(layers, starts, request.steps, random, show)

@@ -15,6 +15,8 @@ STARTER_SEARCH: dict[str, Any] = {
     "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
 }
 STARTER_LAMBDA = {"low": 0.01, "high": 1, "log": True}
+# Before the data is read, so that an override such as trial.lambda.high finds its range.
+WIDEST_SEARCH = STARTER_SEARCH | {"lambda": STARTER_LAMBDA}
 STARTER_K = (3, 5, 20)
 HIDDEN_UNITS = {128: 64, 400: 128}  # up to so many visible units
 MOST_HIDDEN_UNITS = 256
@@ -31,13 +33,14 @@ def starter_for(
     def document(trial: dict[str, Any]) -> dict[str, Any]:
         return load_document({"data": section}, overrides, trial)
 
-    config = validated(document(STARTER_SEARCH if searches else {}))
+    widest = WIDEST_SEARCH if searches else {}
+    config = validated(document(widest))
     data = load_data(config.data)
     given = config.data.model_fields_set | config.data.split.model_fields_set
     if own_splits := [split for split in data.other_splits if split not in given]:
         section |= dict.fromkeys(own_splits, config.data.source)
         del data
-        data = load_data(validated(document(STARTER_SEARCH if searches else {})).data)
+        data = load_data(validated(document(widest)).data)
     return document((_search(data.dataset) if searches else {}) | _sizes(data.dataset)), data
 
 

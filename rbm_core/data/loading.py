@@ -40,6 +40,7 @@ class Part(NamedTuple):
     values: Units
     labels: NDArray[np.str_] | None
     rows: NDArray[np.int64]  # their numbers in the source, or in a file of their own
+    ids: NDArray[np.str_] | None = None
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,9 @@ def _is_telling(source: Source) -> bool:
 
 
 def _part(source: Source, coding: Coding, rows: NDArray[np.int64]) -> Part:
-    return Part(to_units(source, coding, rows), _of(source.labels, rows), rows)
+    return Part(
+        to_units(source, coding, rows), _of(source.labels, rows), rows, _of(source.ids, rows)
+    )
 
 
 def _of(texts: NDArray[np.str_] | None, rows: NDArray[np.int64]) -> NDArray[np.str_] | None:

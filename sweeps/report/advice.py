@@ -87,15 +87,17 @@ def _stops(facts: Facts) -> Iterator[str]:
     stop, best = facts.config.stop, facts.best
     if best is None or stop.xi == "none":
         return
-    capped = [record for record in facts.finished if record.stop_reason == "max_epochs"]
-    if len(capped) > MANY * len(facts.finished) or best.stop_reason == "max_epochs":
-        among = ", the winner among them," * (best.stop_reason == "max_epochs")
+    # One that peaked early and then only waited for the cap has nothing to gain from a higher one.
+    at_cap = (record for record in facts.finished if record.stop_reason == "max_epochs")
+    capped = [record for record in at_cap if 2 * (record.peak_epoch or 0) > stop.max_epochs]
+    if len(capped) > MANY * len(facts.finished) or best in capped:
+        among = ", the winner among them," * (best in capped)
         yield (
             f"{len(capped)} of {len(facts.finished)} finished trials{among} ran to the cap, and "
             f"may not have peaked. Set stop.max_epochs={4 * stop.max_epochs}, "
             "or search higher learning rates."
         )
-    if best.stop_reason != "max_epochs" and best.peak_epoch == facts.manifest["every"]:
+    if best.peak_epoch == facts.manifest["every"] != best.last_epoch:
         yield (
             "The winner's curve never rose after its first point, so its model may be barely "
             "trained. Lower stop.every or the learning rate, or try another stop.xi."
@@ -115,6 +117,12 @@ def _losses(facts: Facts) -> Iterator[str]:
         yield (
             f"{len(failed)} of {len(ended)} trials failed: {failed[-1].error}. "
             "Once that is mended, `rbm-sweep resume` tries them again."
+        )
+    independent = facts.manifest.get("independent_log_likelihood", -math.inf)
+    if facts.best and facts.score(facts.best, "log_likelihood") < independent:
+        yield (
+            "The winner's likelihood is below that of independent units, so as a model of the "
+            "data it has failed. Search lower learning rates, or a lower λ."
         )
     if facts.best and facts.best.estimators_disagree:
         yield (

@@ -4,7 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rbm_core.blocks import row_blocks
+from rbm_core.data.coding import fixed_binarisation
+from rbm_core.data.dataset import Dataset
 from rbm_core.intervals import error_rate
+from rbm_core.layers import free_energies
+from rbm_core.model_file import StoredModel
 from sweeps.assessment import text
 from sweeps.display import likelihood_text, rerun_text, score_text, setting_text
 from sweeps.records import TrialRecord
@@ -19,12 +24,12 @@ class Card(NamedTuple):
     remark: str
 
 
-def answer(facts: Facts) -> dict[str, Any] | None:
+def answer(facts: Facts, rows_error: float | None) -> dict[str, Any] | None:
     if (best := facts.best) is None:
         return None
     named = {title_of(name): setting_text(value) for name, value in best.settings.items()}
     searched = set(map(title_of, facts.space))
-    cards = _error_cards(facts, best) + _likelihood_cards(facts, best)
+    cards = _error_cards(facts, best) + _likelihood_cards(facts, best, rows_error)
     cards = (
         cards[::-1]
         if facts.objective == "log_likelihood" and best.validation_error is not None
@@ -44,6 +49,14 @@ def answer(facts: Facts) -> dict[str, Any] | None:
         if _has_test_errors(facts)
         else "",
     }
+
+
+def standard_error_over_rows(stored: StoredModel, data: Dataset, rows: str) -> float | None:
+    """Of the validation likelihood. Training rows are no sample that it could be wrong about."""
+    if rows != "valid" or len(x := fixed_binarisation(data.measured(rows).values)) < 2:
+        return None
+    energies = np.concatenate([free_energies(stored.arrays, x[b]) for b in row_blocks(x.shape)])
+    return float(energies.std(ddof=1) / np.sqrt(len(x)))
 
 
 def _has_test_errors(facts: Facts) -> bool:
@@ -67,7 +80,7 @@ def _error_cards(facts: Facts, best: TrialRecord) -> list[Card]:
     return [*cards, Card("Validation error", score_text(best, "validation_error"), remark)]
 
 
-def _likelihood_cards(facts: Facts, best: TrialRecord) -> list[Card]:
+def _likelihood_cards(facts: Facts, best: TrialRecord, rows_error: float | None) -> list[Card]:
     rows, cards = ROW_NAMES[facts.manifest["measured_rows"]], []
     test = (facts.assessment or {}).get("test_log_likelihood")
     if test and test["is_checked"]:
@@ -83,6 +96,10 @@ def _likelihood_cards(facts: Facts, best: TrialRecord) -> list[Card]:
             ", ± the standard error of log Z"
             + ". Not rechecked, so it may be too high" * best.awaits_recheck
         )
+    if rows_error is not None:
+        remark += f". Its standard error over rows is {rows_error:.2f}"
+    if facts.config.data.through:
+        remark += ". Of the features below, and not of the data"
     if (independent := facts.manifest.get("independent_log_likelihood")) is not None:
         remark += f". Independent units have {independent:.2f}"
     return [

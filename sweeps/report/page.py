@@ -20,7 +20,7 @@ from sweeps.models import read_stored
 from sweeps.process_state import logging_to
 from sweeps.records import TrialRecord, spell_infinity
 from sweeps.report.advice import advice
-from sweeps.report.answer import answer
+from sweeps.report.answer import answer, standard_error_over_rows
 from sweeps.report.curves import curve_figures
 from sweeps.report.facts import Facts, title_of
 from sweeps.report.figure import Figure
@@ -55,10 +55,12 @@ def report_on(path: Named, overrides: Sequence[str] = ()) -> Place:
 
 
 def write_report(folder: SweepFolder, data: Loaded | None) -> None:
-    facts, samples = Facts.of(folder), list[Figure]()
+    facts, samples, rows_error = Facts.of(folder), list[Figure](), None
     remark = "They need the sweep's data. Where that is at hand, `rbm-sweep report` adds them."
     if facts.best and data:
-        remark, samples = sample_figures(read_stored(folder.model(facts.best.trial_id)), data)
+        stored = read_stored(folder.model(facts.best.trial_id))
+        remark, samples = sample_figures(stored, data)
+        rows_error = standard_error_over_rows(stored, data.dataset, facts.manifest["measured_rows"])
     sections = [
         ("curves", "Curves", "", curve_figures(facts)),
         ("search", "The search", "", search_figures(facts)),
@@ -77,7 +79,7 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
         name=facts.manifest["name"],
         summary=_summary(facts),
         state=STATES.get(folder.read_ending()),
-        answer=answer(facts),
+        answer=answer(facts, rows_error),
         advice=advice(facts),
         sections=[section for section in sections if section[2] or section[3]],
         manifest=facts.manifest,

@@ -18,7 +18,7 @@ from sweeps.config.yaml_text import dump_yaml, parse_yaml
 from sweeps.models import model_file
 from sweeps.paths import is_uri
 from sweeps.plan import name_of
-from sweeps.starter import STARTER_SEARCH
+from sweeps.starter import WIDEST_SEARCH
 from sweeps.storage.places import place_of
 
 ORDER, INPUTS = "order.yaml", "inputs"
@@ -54,7 +54,7 @@ def pack(
 ) -> Order:
     """Bad keys and missing files are refused here, and the rest by the head."""
     is_bare = is_bare_data(source)
-    config = load_config(source, overrides, STARTER_SEARCH if is_bare else None)
+    config = load_config(source, overrides, WIDEST_SEARCH if is_bare else None)
     if resume and not out:
         raise InputError("--resume: it needs --out, the folder to start in or to go on with.")
     if out:

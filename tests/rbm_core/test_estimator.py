@@ -71,7 +71,8 @@ def test_score_samples_is_the_pseudo_likelihood():
 def test_what_it_says_of_bad_input():
     x = clustered_rows(40)[0]
     with pytest.warns(UserWarning, match="runs from 0 to 255"):
-        RBM(3, n_iter=1).fit(255 * x)
+        clipping = RBM(3, n_iter=1).fit(255 * x)
+    assert (clipping.transform(255 * x) == clipping.transform(x)).all()
     with pytest.raises(ValueError, match="Lower learning_rate"):
         RBM(3, learning_rate=1e6).fit(x)
     with pytest.raises(ValueError, match="needs a class for each row"):

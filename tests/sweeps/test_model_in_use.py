@@ -136,8 +136,27 @@ def test_features_are_the_hidden_means_beside_the_ids_and_labels():
     command("features", "out", "--split", "test", "--out", "t.parquet")
     test = pd.read_parquet("t.parquet")
     assert test.filter(like="h").to_numpy() == pytest.approx(expected[test.row], abs=1e-6)
+    assert list(test.id) == list(FRAME.name[test.row])
+    with pytest.warns(UserWarning, match="such as 'z' in column 'town'"):
+        model.transform(FRAME.assign(town="z"))
+
+
+@pytest.mark.parametrize("out", ["d.csv", "out/split.parquet"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["features", "out", "d.csv"],
+        ["features", "out", "--split=test"],
+        ["sample", "out/best/model.safetensors"],
+    ],
+)
+def test_no_output_replaces_the_sweeps_data_or_tables(trained, arguments, out):
+    for name in ("sweep.json", "sweep.yaml"):  # as if it had been made here
+        Path("out", name).write_text(
+            Path("out", name).read_text().replace(str(trained), str(Path.cwd()))
+        )
     with pytest.raises(sweeps.InputError, match="this command's own input"):
-        command("features", "out", "d.csv", "--out", "d.csv")
+        command(*arguments, "--out", out)
 
 
 def test_a_split_gets_the_score_that_the_sweep_gave_it():

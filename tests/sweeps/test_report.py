@@ -23,13 +23,15 @@ SEARCH += "gibbs_steps: [1, 2, 4], momentum: {low: 0, high: 0.9}}"
 MIDDLE = {"learning_rate": 0.1, "gibbs_steps": 2, "momentum": 0.4}
 
 
-def facts_of(endings, chosen=lambda number: MIDDLE, score=lambda number, settings: -number):
-    plan = plan_sweep("shifter", [f"trial={SEARCH}", "stop.max_epochs=100"])
+def facts_of(
+    endings, chosen=lambda number: MIDDLE, score=lambda number, settings: -number, peak=70
+):
+    plan = plan_sweep("shifter", [f"trial={SEARCH}", "stop={max_epochs: 100, every: 5}"])
     folder = create_folder(plan, "out", None)
     for number, reason in enumerate(endings):
         record = plan.new_record(number, chosen(number)).stopped(reason)
         own = {"log_likelihood": score(number, record.settings), "log_likelihood_method": "exact"}
-        folder.write_record(replace(record, peak_epoch=7, last_epoch=9, **own))
+        folder.write_record(replace(record, peak_epoch=peak, last_epoch=100, **own))
     return Facts.of(folder)
 
 
@@ -62,6 +64,12 @@ def test_many_capped_or_diverged_trials_are_warned_of(workdir):
     assert diverged.startswith("3 of 10 trials diverged, from a learning rate of 0.1")
 
 
+def test_a_ruined_model_is_not_told_to_train_longer(workdir):
+    never_rose, failed = advice(facts_of(["max_epochs"], score=lambda *_: -99, peak=5))
+    assert "never rose after its first point" in never_rose
+    assert "below that of independent units" in failed
+
+
 def test_the_setting_that_decides_the_score_is_the_most_important(workdir):
     def chosen(number):
         draws = np.random.default_rng(number).random(2)
@@ -91,6 +99,8 @@ def test_a_sweep_that_has_only_begun_has_a_report(workdir):
 def test_stored_folders_have_reports_even_without_their_data(workdir, capsys, stored):
     text = text_of(report_on(shutil.copytree(FIXTURES / stored, "old")))
     assert "is the best" in text
+    assert ("Of the features below" in text) == (stored != "format-1")
+    assert ("standard error over rows is" in text) == (stored == "format-1")
     assert (
         ("Unit means" in text)
         == ("no samples" not in capsys.readouterr().err)

@@ -36,6 +36,12 @@ def test_inspect_then_init_gives_the_sweep_that_run_would_make(workdir):
     assert plan_sweep(moved[0]).fingerprint == bare.fingerprint
 
 
+def test_an_override_reaches_into_the_starters_own_range(workdir):
+    labelled_frame(90).to_csv("d.csv", index=False)
+    found = plan_sweep("d.csv", ["trial.lambda.high=10"]).config.trial.lambda_
+    assert (found.low, found.high, found.log) == (0.01, 10, True)
+
+
 def test_a_file_with_its_own_test_rows_keeps_them(workdir):
     (x, y), (x_test, y_test) = clustered_rows(90, 200), clustered_rows(21, 200, seed=1)
     np.savez("d.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
