@@ -57,7 +57,7 @@ def proxy(server, monkeypatch):
                 self.end_headers()
                 self.wfile.write(b"{}" if front.fault == "500" else answer)
 
-        do_GET = do_POST = relay  # noqa: N815
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay  # noqa: N815
 
         def log_message(self, *_):
             pass

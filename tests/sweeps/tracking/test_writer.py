@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,10 +9,12 @@ from mlflow import MlflowClient
 from sweeps.manifest import create_folder
 from sweeps.plan import plan_sweep
 from sweeps.records import TrialRecord
+from sweeps.storage.places import write_atomically
 from sweeps.tracking import writer
 from sweeps.tracking.store import Store
 from tests.commands import eventually
 
+MODEL = Path(__file__).parents[2] / "fixtures" / "format-1" / "best" / "model.safetensors"
 RUNNING = TrialRecord.new(0, 0, {"lambda": math.inf, "k": 3})
 FINISHED = replace(
     RUNNING,
@@ -45,6 +48,7 @@ def start(store_uri, monkeypatch, tmp_path):
     def started(name="sweep", tags=None, warn=pytest.fail):
         plan = plan_sweep({"name": name, "tags": tags, "data": {"source": "shifter"}})
         folder = create_folder(plan, tmp_path / "out", Store(store_uri))
+        write_atomically(folder.best_model, MODEL.read_bytes())  # as a finished sweep has one
         new = writer.Writer(Store(store_uri), folder, [], SimpleNamespace(warn=warn, say=warn))
         new.wait_for_store()
         return new
