@@ -102,7 +102,8 @@ def measure(slots: int, rounds: int, scratch: Path) -> tuple[float, float]:
     # From when every slot has had a trial, until there is none left to hand out.
     opens, closes = begins[:slots].max(), begins.max()
     if closes - opens < max(TRIAL_SECONDS):
-        sys.exit(f"The workers took {opens - started:.0f} s to start. Raise --rounds.")
+        print(f"No figure: {slots} workers took {opens - started:.0f} s to start. Raise --rounds.")
+        return 0.0, (free - least_free) / slots
     busy = float(np.diff(spans.clip(opens, closes)).sum() / (slots * (closes - opens)))
     overall = np.diff(spans).sum() / (slots * (spans.max() - started))
     lags = [at - spans[trial, epoch, 1] for trial, epoch, at in arrivals if opens <= at <= closes]
