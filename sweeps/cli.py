@@ -37,7 +37,7 @@ app = typer.Typer(
     help="Hyperparameter sweeps for Restricted Boltzmann Machines.",
     epilog="""\b
 Examples:
-  rbm-sweep run digits                       a ready sweep, of about a minute
+  rbm-sweep run digits                       a ready sweep, of a minute or two
   rbm-sweep run mydata.csv --out runs/mine   your own data, with no config
   rbm-sweep results runs/mine                its leaderboard
   rbm-sweep ui                               its runs in MLflow""",
