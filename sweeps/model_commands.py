@@ -77,10 +77,8 @@ def sample(
 
     stored = open_model(model)
     place = output.checked_out(out, (*output.TABLES, ".png"), model, [data or ""])
-    coding, is_picture = (
-        coding_of(stored),
-        place is not None and place.name.lower().endswith(".png"),
-    )
+    coding = coding_of(stored)
+    is_picture = place is not None and place.name.lower().endswith(".png")
     if (shape := pictures.image_shape(coding, smallest_side=2)) is None and is_picture:
         raise InputError("--out: this model's rows are no images. Write .csv, .parquet or .npy.")
     if overrides and not data:
@@ -90,7 +88,9 @@ def sample(
     else:
         rows = sampling.training_rows(place_of(model, "MODEL"))  # type: ignore[assignment]
     draws, warnings = sampling.sample(stored, rows, sampling.Request(count, steps, start, seed))
-    for warning in warnings + sampling.coding_warnings(stored) * (not probabilities):
+    if not probabilities:
+        warnings += sampling.coding_warnings(stored)
+    for warning in warnings:
         say(f"Warning: {warning}")
     if place and shape and is_picture:
         write_atomically(

@@ -30,8 +30,8 @@ def as_spreadsheet_text(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) and not is_number(text) else text
 
 
-def csv_bytes(table: pa.Table) -> bytes:
-    _write_csv(text := io.StringIO(), table, has_header=True)
+def csv_bytes(table: pa.Table, has_header: bool = True) -> bytes:
+    _write_csv(text := io.StringIO(), table, has_header)
     return text.getvalue().encode()
 
 
@@ -76,8 +76,7 @@ def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -
         np.save(content := io.BytesIO(), np.column_stack(table.columns))
         write_atomically(place, content.getvalue())
     else:
-        _write_csv(text := io.StringIO(), table, has_header)
-        write_atomically(place, text.getvalue().encode())
+        write_atomically(place, csv_bytes(table, has_header))
 
 
 def _write_csv(stream: IO[str], table: pa.Table, has_header: bool) -> None:
