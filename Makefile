@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PEERS := .venv/installed-peers
 
-.PHONY: setup sweep ui test test-long test-cluster test-install lint schema bench bench-data
+.PHONY: setup sweep ui test test-long test-cluster test-install lint schema bench bench-scale bench-data
 
 setup: $(INSTALLED)
 
@@ -40,12 +41,25 @@ lint: setup
 schema: setup
 	$(BIN)/python -m sweeps.config.json_schema docs/config.md > tune_configs/schema.json
 
-bench: setup
-	$(BIN)/python benchmarks/epoch.py
-	$(BIN)/python benchmarks/sweep.py
-	$(BIN)/python benchmarks/slots.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/report.py
+$(PEERS): $(INSTALLED)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[bench]'
+	touch $@
+
+# A miss stops nothing, and fails the whole at its end.
+bench: $(PEERS)
+	@missed=; \
+	run() { echo; echo "benchmarks/$$1"; echo; name=$$1; shift; \
+		$(OFFLINE) $(BIN)/python "benchmarks/$$name" "$$@" || missed="$$missed $$name"; }; \
+	run epoch.py $(if $(DATA),"$(DATA)"); \
+	run log_z.py $(if $(DATA),"$(DATA)"); \
+	for name in start.py whole_sweep.py cores.py growth.py worker_memory.py; do run $$name; done; \
+	test -z "$$missed" || { echo "Missed, not measured or failed in:$$missed"; exit 1; }
+
+bench-scale: setup
+	$(OFFLINE) $(BIN)/python benchmarks/sweep.py
+	$(OFFLINE) $(BIN)/python benchmarks/slots.py
+	$(OFFLINE) $(BIN)/python benchmarks/scale.py
+	$(OFFLINE) $(BIN)/python benchmarks/report.py
 
 bench-data: setup
 	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }

@@ -1,88 +1,153 @@
-"""The time of a training epoch on one core: the kernels, the torch path and scikit-learn.
+"""The time of a training epoch, against the fastest peer for each case, on one thread.
 
-Each side trains the same rows, layers and batch size, with one Gibbs step. They take turns, and
-each ratio is taken within a turn, so that a noisy machine slows all alike.
+Every side trains a new model in each turn, since our speed depends on what has been learned. Ours
+is a sweep's own path, in calls as long as those between two points, without the measuring. All
+peers run a short heat, and those that come near the fastest go on to take turns with us.
 """
 
-import statistics
-import sys
-import time
-from collections.abc import Callable
+import argparse
+import tempfile
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from sklearn.neural_network import BernoulliRBM
+from noise import noise_file
+from peers import PEERS, Rows, Work
+from turns import Table, Target, fastest, medians, ratios, seconds, take_turns
 
-from rbm_core.backend import KERNELS, Backend, torch_backend
-from rbm_core.data.built_in import bars_and_stripes, digits
-from rbm_core.data.coding import Coding
-from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.backend import KERNELS
+from rbm_core.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.spacing import automatic_spacing
-from rbm_core.state import initial_state
-from rbm_core.threads import one_thread
-from rbm_core.training import TrainingRows
+from rbm_core.threads import threads
+from sweeps.cluster.allocation import allocated_cpus
+from sweeps.plan import Plan, plan_single_trial
 
-TURNS = 9
-RATE = 0.05
-BARS_TARGET = 10
-
-
-def ours(backend: Backend, rows: NDArray[np.float32], settings: Training, epochs: int) -> None:
-    """In calls of the length that a sweep makes between its points."""
-    values = torch.tensor(rows)
-    state = initial_state(values, settings, seed=0)
-    dataset = Dataset(Rows(rows), None, Coding(rows.shape[1], (0, 1), "none"))
-    every = automatic_spacing(dataset, "train")
-    data = TrainingRows(values, torch.zeros(len(rows), 0, dtype=torch.int64), sampled=False)
-    for first in range(0, epochs, every):
-        stretch = range(first, min(first + every, epochs))
-        backend.train_epochs(state, data, settings, 0, stretch)
+NEAR_FASTEST = 1.3
+NO_SLOWER = Target(1)
+NO_MNIST = "needs the folder that holds mnist/"
 
 
-def scikit_learn(rows: NDArray[np.float32], settings: Training, epochs: int) -> None:
-    BernoulliRBM(
-        settings.hidden_units,
-        learning_rate=settings.learning_rate,
-        batch_size=settings.batch_size,
-        n_iter=epochs,
-        random_state=0,
-    ).fit(rows)
+class Case(NamedTuple):
+    title: str
+    data: dict[str, Any]  # as in a config
+    work: Work
+    epochs: int
+    target: Target = NO_SLOWER
+    peers: tuple[str, ...] = ("plain torch",)
 
 
-def seconds(work: Callable[[], None]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+def mnist(root: Path | None, binarize: str, rows: int = 10_000) -> dict[str, Any]:
+    split = {"train": rows, "valid": rows // 5}
+    return {"source": "mnist", "root": root and str(root), "binarize": binarize, "split": split}
 
 
-def compare(title: str, rows: NDArray[np.float32], settings: Training, epochs: int) -> float:
-    sides = {
-        "kernels": partial(ours, KERNELS, rows, settings, epochs),
-        "torch path": partial(ours, torch_backend("cpu"), rows, settings, epochs),
-        "scikit-learn": partial(scikit_learn, rows, settings, epochs),
+def against_all_peers(root: Path | None) -> Iterator[Case]:
+    case = partial(Case, peers=tuple(PEERS))
+    bars, digits = {"source": "bars_and_stripes"}, {"source": "digits"}
+    yield case("Bars and stripes, 16×8, batch 30", bars, Work(8, 30), 6000, Target(20, 40))
+    yield case("Digits, 64×64, batch 32", digits, Work(64, 32), 100, Target(4, 8))
+    for batch, target in (100, Target(2, 4)), (10, Target(3, 6)):
+        title = f"Binary MNIST, 784×500, batch {batch}"
+        yield case(title, mnist(root, "threshold"), Work(500, batch), 6, target)
+    for binarize in "sample", "none":
+        title = f"Grey MNIST, 784×500, batch 100, `binarize: {binarize}`"
+        yield case(title, mnist(root, binarize), Work(500, 100), 6, Target(1.3, 2))
+
+
+def against_plain_torch(scratch: Path) -> Iterator[Case]:
+    """Noise, in which a model finds nothing, so that half its hidden states stay on."""
+
+    def noise(rows: int, units: int, binarize: str = "threshold") -> dict[str, Any]:
+        path = noise_file(scratch, rows + rows // 4, units)
+        return {"source": path, "binarize": binarize, "split": {"valid": 0.2, "test": 0}}
+
+    yield Case("Dense grey rows, 784×500, batch 100", noise(4000, 784, "none"), Work(500, 100), 3)
+    yield Case("Half-on rows, 784×500, batch 100", noise(4000, 784), Work(500, 100), 3)
+    yield Case("Half-on rows, 784×500, batch 1", noise(400, 784), Work(500, 1, 0.005), 3)
+    yield Case("Half-on rows, 784×500, batch 1000", noise(4000, 784), Work(500, 1000), 3)
+    yield Case("Half-on rows, 5000×100, batch 100", noise(2000, 5000), Work(100, 100), 3)
+    yield Case("Half-on rows, 16×2000, batch 100", noise(4000, 16), Work(2000, 100, 0.005), 3)
+    yield Case("Half-on rows, 100×3, batch 100", noise(4000, 100), Work(3, 100), 50)
+    pcd = Work(500, 100, 0.01, momentum=0.9, persistent=True)
+    yield Case("Half-on rows, 784×500, batch 100, PCD with momentum", noise(4000, 784), pcd, 3)
+
+
+def plan_of(case: Case) -> Plan:
+    trial = case.work._asdict()
+    trial["sampler"] = "pcd" if trial.pop("persistent") else "cd"
+    return plan_single_trial({"data": case.data | {"label": "none"}, "trial": trial})
+
+
+def ours(plan: Plan, epochs: int, thread_count: int = 1) -> float:
+    data, training = plan.data.dataset, Training.from_settings(plan.settings_with({}))
+    batches = -(-len(data.train.values) // training.batch_size)
+    updates, step = range(epochs * batches), plan.watching.every * batches
+    with threads(thread_count):
+        (replica,) = Fit(data, training, plan.watching, 0, KERNELS).replicas
+
+        def train() -> None:
+            for first in updates[::step]:
+                replica.train(updates[first : first + step])
+
+        return seconds(train) / epochs
+
+
+def theirs(peer: str, rows: Rows, work: Work, epochs: int) -> float:
+    with threads(1):
+        return seconds(partial(PEERS[peer](rows, work), epochs)) / epochs
+
+
+def compare(case: Case, turns: int, table: Table) -> None:
+    plan = plan_of(case)
+    rows = plan.data.dataset.train.values.astype(np.float32)
+    short = max(1, case.epochs // 6)
+    ours(plan, short)  # compiles
+    for peer in case.peers:  # imports, and lets TorchScript settle
+        theirs(peer, rows[: case.work.batch_size], case.work, 5)
+    heat = {
+        peer: [min(theirs(peer, rows, case.work, short) for _ in range(2))] for peer in case.peers
     }
-    # The first turn compiles and warms up.
-    turns = [{name: seconds(work) for name, work in sides.items()} for _ in range(TURNS + 1)][1:]
-    print(title)
-    for name in sides:
-        median = statistics.median(turn[name] for turn in turns)
-        print(f"  {name:<13}{1e6 * median / epochs:9.1f} µs an epoch")
-    ratios = [turn["scikit-learn"] / turn["kernels"] for turn in turns]
-    ratio = statistics.median(ratios)
-    print(f"  kernels are {ratio:.1f}× scikit-learn ({min(ratios):.1f} to {max(ratios):.1f})")
-    return ratio
+    near = NEAR_FASTEST * heat[fastest(heat, heat)][0]
+    finalists = [peer for peer in heat if heat[peer][0] <= near]
+    sides = {peer: partial(theirs, peer, rows, case.work, case.epochs) for peer in finalists}
+    times = take_turns({"ours": partial(ours, plan, case.epochs)} | sides, turns, warm_up=False)
+    details = f"An epoch of {len(rows):,} rows: {medians(times)}"
+    if others := {peer: time for peer, time in heat.items() if peer not in finalists}:
+        details += f". In the heat: {medians(others)}"
+    best = times[fastest(times, finalists)]
+    table.row(case.title, ratios(best, times["ours"]), case.target, details)
+
+
+def compare_threads(case: Case, turns: int, table: Table) -> None:
+    if allocated_cpus() < 2:
+        table.not_measured(case.title, case.target, "needs two cores")
+        return
+    plan = plan_of(case)
+    one, two = (partial(ours, plan, case.epochs, count) for count in (1, 2))
+    times = take_turns({"one thread": one, "two": two}, turns)
+    table.row(case.title, ratios(*times.values()), case.target, f"An epoch: {medians(times)}")
 
 
 def main() -> None:
-    bars, pixels = bars_and_stripes().values, (digits().values >= 8).astype(np.float32)
-    with one_thread():
-        ratio = compare("Bars and stripes, 16×8, batch 30", bars, Training(8, RATE, 30), 5000)
-        compare("Digits, thresholded, 64×64, batch 32", pixels, Training(64, RATE, 32), 40)
-    if ratio < BARS_TARGET:
-        sys.exit(f"Missed: bars and stripes should reach {BARS_TARGET}×.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="the folder that holds mnist/")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--only", default="", help="the cases whose title has this text")
+    options, table = parser.parse_args(), Table()
+    title = "Two threads against one, grey MNIST, 784×500, batch 100"
+    large = Case(title, mnist(options.data, "sample"), Work(500, 100), 6, Target())
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = [*against_all_peers(options.data), *against_plain_torch(Path(scratch)), large]
+        if not (chosen := [case for case in cases if options.only.lower() in case.title.lower()]):
+            parser.error(f"no title has {options.only!r}")
+        for case in chosen:
+            if case.data["source"] == "mnist" and not options.data:
+                table.not_measured(case.title, case.target, NO_MNIST)
+            else:
+                (compare_threads if case is large else compare)(case, options.turns, table)
+    table.close()
 
 
 if __name__ == "__main__":

@@ -2,20 +2,22 @@
 
 A peer takes float32 rows, builds its model, and returns the call that is timed, which trains for so
 many epochs. The caller sets the threads, and on a GPU waits for the device. Where the work can't be
-made the same as ours, the peer does less:
+made the same as ours:
 
 - All take grey rows as they are. None draws them as 0/1, as `binarize: sample` does.
 - scikit-learn has only PCD, which costs the same five products as CD. It has no shuffle, decay or
   momentum. Its `fit` also checks the rows and draws the first weights, once for all the epochs.
 - rbms' `train` writes a file after each update, and its `fit_batch_pcd` spends a sixth product and
   normalises the gradient. So its model's own methods are called in a loop, without centring.
+  They draw hidden states that CD never uses.
 - learnergy's `fit` measures two metrics on each batch, and collates rows one at a time. So its
   model's own update is made in a loop without those. It has only CD, and its gradient comes from
-  autograd, which costs it seven products.
+  autograd, which costs it a sixth product.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +59,6 @@ def scikit_learn(rows: Rows, work: Work, *, sparse: bool = False) -> Train:
 
 
 def rbms(rows: Rows, work: Work, device: str = "cpu") -> Train:
-    from types import SimpleNamespace
-
     from rbms.bernoulli_bernoulli.classes import BBRBM
 
     values = torch.tensor(rows, device=device)
@@ -160,7 +160,7 @@ def batches(rows: Tensor, size: int, epochs: int) -> Iterator[Tensor]:
         if size >= len(rows):
             yield rows
         else:
-            for batch in torch.randperm(len(rows), device=rows.device).split(size):
+            for batch in torch.split(torch.randperm(len(rows), device=rows.device), size):
                 yield rows.index_select(0, batch)
 
 

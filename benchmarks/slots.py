@@ -7,7 +7,6 @@ Tune, TPE, the stopper, the folder and an SQLite store, with a worker process fo
 import argparse
 import contextlib
 import io
-import json
 import os
 import random
 import statistics
@@ -24,6 +23,7 @@ import numpy as np
 import psutil
 
 import sweeps
+from rbm_core.model_file import StoredModel, model_bytes, read_model
 from sweeps.job import Job, Report
 from sweeps.ray_session import ray_session
 from sweeps.records import TrialRecord
@@ -45,8 +45,7 @@ class SleepingTrial:
     def step(self, seconds: float) -> Report:
         first = len(self._spans)
         if first > EPOCHS:
-            diary = json.dumps({"worker": os.getpid(), "spans": self._spans})
-            write_atomically(self._job.folder.model(self._record.trial_id), diary.encode())
+            self._save()
             score = -abs(np.log10(self._record.settings["learning_rate"]) + 1.5)
             record = replace(self._record, log_likelihood=score, log_likelihood_method="exact")
             epochs = list(map(float, range(EPOCHS + 1)))
@@ -60,6 +59,16 @@ class SleepingTrial:
         epochs = list(map(float, range(first, len(self._spans))))
         columns = ("epoch", "updates", "seconds", *METRICS.split())
         return Report(self._record, dict.fromkeys(columns, epochs), [], [])
+
+    def _save(self) -> None:
+        """A blank model, which the report and MLflow can read. Its metadata carries the times."""
+        job, record = self._job, self._record
+        shape = job.data.units, record.settings["hidden_units"]
+        weights, visible, hidden = (np.zeros(size, np.float32) for size in (shape, *shape))
+        facts = job.provenance | {"seed": record.seed, "epoch": EPOCHS, "settings": record.settings}
+        facts |= {"worker": os.getpid(), "spans": self._spans}
+        model = StoredModel((weights, visible, hidden), job.data.coding, facts)
+        write_atomically(job.folder.model(record.trial_id), model_bytes(model))
 
 
 class SleepingTrainable(RBMTrainable):
@@ -94,7 +103,7 @@ def measure(slots: int, rounds: int, scratch: Path) -> tuple[float, float]:
         sweep = sweeps.run("bars_and_stripes", settings, out=scratch / "out")
     assert set(sweep.trials.status) == {"finished"}, sweep.trials.error.dropna().unique()
     trials = [
-        json.loads((scratch / f"out/trials/{n}/model.safetensors").read_bytes())
+        read_model(scratch / f"out/trials/{n}/model.safetensors").provenance
         for n in range(slots * rounds)
     ]
     spans = np.array([trial["spans"] for trial in trials])

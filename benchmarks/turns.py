@@ -1,4 +1,4 @@
-"""Sides that take turns, so that a noisy machine slows all alike, and the table of their figures."""
+"""Sides that take turns, so that a noisy machine slows all alike, and a table of the figures."""
 
 import statistics
 import sys
@@ -30,9 +30,21 @@ def take_turns(
     return times
 
 
-def ratios(theirs: Sequence[float], ours: Sequence[float]) -> list[float]:
-    """How many times as fast we were, within each turn."""
-    return [a / b for a, b in zip(theirs, ours, strict=True)]
+def between(quick: Side, slow: Side, turns: int) -> tuple[list[float], list[float]]:
+    """Each run of `slow` lies between two of `quick`, and is paired with both.
+
+    So one turn already has a spread, though it shows only the quick side's noise.
+    """
+    quick_times, slow_times, before = [], [], quick()
+    for _ in range(turns):
+        slow_times += [slow()] * 2
+        quick_times += [before, before := quick()]
+    return quick_times, slow_times
+
+
+def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
+    """Within each turn."""
+    return [a / b for a, b in zip(above, below, strict=True)]
 
 
 def fastest(times: Mapping[str, Sequence[float]], among: Iterable[str]) -> str:
