@@ -1,15 +1,14 @@
 """The contrastive estimate of the likelihood's gradient, and its centred form."""
 
-from torch import Tensor, outer
+from torch import Tensor
 
 from rbm_core.model import Parameters
 
 
 def contrastive_gradient(x: Tensor, h: Tensor, y: Tensor, h_y: Tensor) -> Parameters:
     """The data's mean statistics less those of the sampler's rows `y`, each with its E[h | ·]."""
-    return Parameters(
-        x.T @ h / len(x) - y.T @ h_y / len(y), x.mean(0) - y.mean(0), h.mean(0) - h_y.mean(0)
-    )
+    by_weights = (x.T @ h).addmm_(y.T, h_y, beta=1 / len(x), alpha=-1 / len(y))
+    return Parameters(by_weights, _difference_of_means(x, y), _difference_of_means(h, h_y))
 
 
 def centred(gradient: Parameters, visible_offset: Tensor, hidden_offset: Tensor) -> Parameters:
@@ -18,7 +17,14 @@ def centred(gradient: Parameters, visible_offset: Tensor, hidden_offset: Tensor)
     This is the centred gradient (Melchior et al.), which leaves the model's form alone.
     """
     by_weights, by_visible, by_hidden = gradient
-    by_weights = by_weights - outer(visible_offset, by_hidden) - outer(by_visible, hidden_offset)
+    by_weights = by_weights.addr(visible_offset, by_hidden, alpha=-1)
+    by_weights.addr_(by_visible, hidden_offset, alpha=-1)
     return Parameters(
-        by_weights, by_visible - by_weights @ hidden_offset, by_hidden - visible_offset @ by_weights
+        by_weights,
+        by_visible.addmv(by_weights, hidden_offset, alpha=-1),
+        by_hidden.addmv(by_weights.T, visible_offset, alpha=-1),
     )
+
+
+def _difference_of_means(a: Tensor, b: Tensor) -> Tensor:
+    return (a - b).mean(0) if len(a) == len(b) else a.mean(0) - b.mean(0)

@@ -17,31 +17,34 @@ from rbm_core.model import (
 from rbm_core.sampling import Uniform, bernoulli
 from rbm_core.settings import Training
 
-
-def cd(model: Parameters, x: Tensor, settings: Training, uniform: Uniform) -> Tensor:
-    """Contrastive divergence: the chains start at the rows of `x`."""
-    h = bernoulli(hidden_from_visible(model, x), uniform)
-    means = _last_visible_means(model, h, settings.gibbs_steps, uniform)
-    return means if settings.last_visible == "probabilities" else bernoulli(means, uniform)
+Phase = tuple[Tensor, Tensor]
+"""Rows, and their E[h | ·]."""
 
 
-def rdm(model: Parameters, settings: Training, uniform: Uniform) -> Tensor:
+def cd(model: Parameters, h: Tensor, settings: Training, uniform: Uniform) -> Phase:
+    """Contrastive divergence: the chains start at the rows whose E[h | ·] is `h`."""
+    means = _last_visible_means(model, bernoulli(h, uniform), settings.gibbs_steps, uniform)
+    y = means if settings.last_visible == "probabilities" else bernoulli(means, uniform)
+    return _phase(model, y)
+
+
+def rdm(model: Parameters, settings: Training, uniform: Uniform) -> Phase:
     """The chains start afresh from fair coin flips (Decelle, Furtlehner and Seoane)."""
     fair = model.weights.new_full((settings.chain_count, len(model.visible_bias)), 0.5)
-    return cd(model, bernoulli(fair, uniform), settings, uniform)
+    return cd(model, hidden_from_visible(model, bernoulli(fair, uniform)), settings, uniform)
 
 
-def pcd(model: Parameters, chains: Tensor, settings: Training, uniform: Uniform) -> Tensor:
+def pcd(model: Parameters, chains: Tensor, settings: Training, uniform: Uniform) -> Phase:
     """Persistent CD (Tieleman): the chains go on from where they were, in place."""
     means = _last_visible_means(model, chains, settings.gibbs_steps, uniform)
-    x = bernoulli(means, uniform)
-    chains.copy_(bernoulli(hidden_from_visible(model, x), uniform))
-    return means if settings.last_visible == "probabilities" else x
+    x, h = _phase(model, bernoulli(means, uniform))
+    chains.copy_(bernoulli(h, uniform))
+    return _phase(model, means) if settings.last_visible == "probabilities" else (x, h)
 
 
 def pt(
     model: Parameters, chains: Tensor, base_bias: Tensor, settings: Training, uniform: Uniform
-) -> Tensor:
+) -> Phase:
     """Parallel tempering (Desjardins et al.), in place. `chains` is temperatures × chains × units.
 
     The ladder runs evenly from the model at β = 1 to independent units with `base_bias` at β = 0.
@@ -59,7 +62,11 @@ def pt(
         inputs = hidden_input(model, x.flatten(0, 1)).view(rungs, count, -1)
         h = bernoulli(torch.sigmoid(beta * inputs), uniform)
     chains.copy_(h)
-    return means[0] if settings.last_visible == "probabilities" else x[0]
+    return _phase(model, means[0] if settings.last_visible == "probabilities" else x[0])
+
+
+def _phase(model: Parameters, y: Tensor) -> Phase:
+    return y, hidden_from_visible(model, y)
 
 
 def _last_visible_means(model: Parameters, h: Tensor, steps: int, uniform: Uniform) -> Tensor:

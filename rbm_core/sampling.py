@@ -11,7 +11,11 @@ Uniform = Callable[[Sequence[int]], Tensor]
 
 
 def seeded_uniform(seed: int, device: torch.device) -> Uniform:
-    generator = torch.Generator(device).manual_seed(seed)
+    return uniform_from(torch.Generator(device).manual_seed(seed))
+
+
+def uniform_from(generator: torch.Generator) -> Uniform:
+    device = generator.device
     return lambda shape: torch.rand(shape, generator=generator, device=device)
 
 
@@ -22,4 +26,6 @@ def repeating_uniform(seed: int, device: torch.device) -> Uniform:
 
 
 def bernoulli(probability: Tensor, uniform: Uniform) -> Tensor:
-    return (uniform(probability.shape) < probability).to(probability.dtype)
+    # With `out`, one pass compares and converts.
+    shape = probability.shape
+    return torch.lt(uniform(shape), probability, out=probability.new_empty(shape))

@@ -20,9 +20,10 @@ def temper(
     """At each β after the first, reweight and then make a Gibbs move. Gives x and log-weights."""
     uniform = seeded_uniform(seed, x.device)
     log_weights = x.new_zeros(len(x), dtype=torch.float64)
+    bias_gap = model.visible_bias - base_bias
     for before, beta in pairwise(betas):
         a = hidden_input(model, x)
-        log_weights += (beta - before) * (x @ (model.visible_bias - base_bias))
+        log_weights += (beta - before) * (x @ bias_gap)
         log_weights += (softplus(beta * a) - softplus(before * a)).sum(1)
         h = bernoulli(torch.sigmoid(beta * a), uniform)
         x = bernoulli(torch.sigmoid(torch.lerp(base_bias, visible_input(model, h), beta)), uniform)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.model import Parameters
+from rbm_core.model import Parameters, hidden_from_visible
 from rbm_core.sampling import seeded_uniform
 from rbm_core.settings import Training
 from rbm_core.training import negative_phase, update
@@ -27,8 +27,8 @@ def frequencies(rows):
 
 
 def last_rows(state, settings, updates, x=X):
-    uniform = seeded_uniform(0, x.device)
-    return [negative_phase(state, x, settings, uniform)[0] for _ in range(updates)][-1]
+    uniform, h = seeded_uniform(0, x.device), hidden_from_visible(state.model, x)
+    return [negative_phase(state, h, settings, uniform)[0] for _ in range(updates)][-1]
 
 
 def sampler(name, **settings):
@@ -78,13 +78,22 @@ def test_probabilities_have_the_mean_of_the_samples(name):
     assert_allclose(rows.mean(0), oracle.chances() @ oracle.x, atol=SAMPLING_ERROR)
 
 
+@pytest.mark.parametrize("name", ["cd", "rdm", "pcd", "fpcd", "pt"])
+@pytest.mark.parametrize("last_visible", ["sample", "probabilities"])
+def test_rows_come_with_their_own_hidden_means(name, last_visible):
+    settings, x = Training(3, 0.1, 8, sampler=name, last_visible=last_visible), random_rows(8, 4)
+    state, uniform = state_of(MODEL, x, settings), seeded_uniform(0, x.device)
+    y, h_y = negative_phase(state, hidden_from_visible(MODEL, x), settings, uniform)
+    assert_allclose(h_y, Enumerated(*MODEL).mean_hidden(y), atol=1e-6)
+
+
 def test_tempering_crosses_a_barrier_that_holds_pcd():
     oracle, shares = Enumerated(*TWO_MODES), {}
     for name in ("pcd", "pt"):
         settings = Training(6, 0.1, 8, sampler=name, chains=1000, temperatures=6)
         state = state_of(TWO_MODES, random_rows(50, 6), settings)
         state.chains.zero_()
-        shares[name] = float(last_rows(state, settings, 250).mean())
+        shares[name] = float(last_rows(state, settings, 250, torch.zeros(1, 6)).mean())
     assert shares["pt"] == pytest.approx((oracle.chances() @ oracle.x).mean(), abs=0.05)
     assert shares["pcd"] < 0.01
 

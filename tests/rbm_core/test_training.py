@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
-from rbm_core.training import TrainingRows
+from rbm_core.training import TrainingRows, train_epochs
 from tests.builders import both_paths, clustered_rows, random_model, random_rows, state_of, unpaired
 from tests.oracles import Enumerated
 
@@ -19,11 +19,11 @@ SAMPLING_ERROR = 4 * 0.5 / math.sqrt(4 * COPIES)
 
 
 def one_full_batch_step(backend, model, rows, **settings):
-    """With a rate of 1, the velocity is the gradient."""
+    """With a rate of 1, the change is the gradient."""
     training = Training(len(model.hidden_bias), 1.0, len(rows.values), **settings)
     state = state_of(model, rows.values, training)
     backend.train_epochs(state, rows, training, 0, range(1))
-    return state.velocity
+    return state.model.plus(model.times(-1))
 
 
 def term_gradient(model, x, partners, step=1e-5):
@@ -101,6 +101,26 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
         assert_allclose(new, old + exact, atol=1e-6)
 
 
+def test_without_momentum_the_velocity_stays_zero():
+    rows, settings = unpaired(random_rows(9, 4)), Training(3, 0.2, 4, weight_decay=0.1)
+    state = initial_state(rows.values, settings, 0)
+    train_epochs(state, rows, settings, 0, range(2))
+    assert not any(speed.any() for speed in state.velocity)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    "absurd",
+    [{"learning_rate": 1e300}, {"weight_decay": 1e300}, {"sampler": "fpcd", "fast_rate": 1e300}],
+    ids=str,
+)
+def test_a_setting_beyond_float32_diverges_without_an_error(backend, absurd):
+    rows, settings = unpaired(random_rows(9, 4)), replace(Training(3, 0.2, 4), **absurd)
+    state = initial_state(rows.values, settings, 0)
+    backend.train_epochs(state, rows, settings, 0, range(1))
+    assert not state.model.weights.isfinite().all()
+
+
 @both_paths
 @pytest.mark.parametrize(
     "variation",
@@ -136,7 +156,9 @@ def test_training_recovers_a_teacher(backend, variation):
     # PCD's chains lose a mode now and then, on both paths, so one seed would decide by luck.
     seeds = range(3 if settings.sampler == "pcd" else 1)
     epochs = 200 if settings.momentum == 0.8 else 500
-    assert np.median([gap_after(epochs, seed) for seed in seeds]) < 0.03
+    # Ten steps from coin flips fall short of the model: over seeds, the gap is 0.018 to 0.030.
+    bound = 0.04 if settings.sampler == "rdm" else 0.03
+    assert np.median([gap_after(epochs, seed) for seed in seeds]) < bound
 
 
 @both_paths

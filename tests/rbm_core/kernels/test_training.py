@@ -41,6 +41,8 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
         training.update(reference, data, batch, EPOCH * len(batches) + index, settings, numbers)
     for name, ours in state.tensors().items():
         assert torch.isfinite(ours).all()
+        if name.startswith("velocity") and not settings.momentum:
+            continue
         assert_allclose(ours, reference.tensors()[name].cpu(), rtol=1e-6, atol=3e-6, err_msg=name)
 
 
