@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from rbm_core import annealing, bhattacharyya, partition, tempering, training
+from rbm_core import annealing, bhattacharyya, graphed_training, partition, tempering, training
 from rbm_core.annealing import Particles
 from rbm_core.kernels import annealing as annealing_kernel
 from rbm_core.kernels import bhattacharyya as bhattacharyya_kernel
@@ -58,7 +58,7 @@ KERNELS = Backend(
 def torch_backend(device: str) -> Backend:
     return Backend(
         device,
-        training.train_epochs,
+        graphed_training.train_epochs if device.startswith("cuda") else training.train_epochs,
         annealing.anneal,
         tempering.temper,
         partition.exact_log_z,

@@ -1,0 +1,264 @@
+"""Replayed training equals eager training: with a stand-in for graphs, and on a GPU if there is."""
+
+import gc
+import math
+import weakref
+from dataclasses import replace
+
+import pytest
+import torch
+
+from rbm_core import cuda_graph, graphed_training, tempering, training
+from rbm_core.backend import torch_backend
+from rbm_core.fit import Fit
+from rbm_core.peak import PeakRule
+from rbm_core.settings import Training, Watching
+from rbm_core.state import initial_state
+from rbm_core.training import TrainingRows
+from tests.builders import clustered_dataset, needs_gpu, random_model, random_rows
+from tests.recorded_graphs import RecordedGraph, StaysOnDevice, stand_in_for_cuda
+
+PLAIN = Training(5, 0.1, 8)
+RICH = replace(PLAIN, weight_decay=0.01, momentum=0.5, lambda_=0.7, centered=True, averaging=9)
+SETTINGS = {
+    "plain": PLAIN,
+    "term alone": replace(RICH, lambda_=math.inf),
+    "probabilities": replace(RICH, sampler="pcd", chains=3, last_visible="probabilities"),
+    "one short batch": replace(RICH, batch_size=50),
+    "no short batch": replace(RICH, batch_size=7),
+} | {
+    name: replace(RICH, sampler=name, gibbs_steps=2, temperatures=3)
+    for name in ("cd", "pcd", "fpcd", "pt", "rdm")
+}
+every_setting = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+DATA = clustered_dataset()
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def device(request, monkeypatch, caplog):
+    if request.param == "cpu":
+        stand_in_for_cuda(monkeypatch)
+    yield request.param
+    assert not caplog.get_records("call"), "a fall back to eager training would pass any comparison"
+
+
+@pytest.fixture
+def captured(monkeypatch):
+    """Weak references to the graphs made so far."""
+    graphs, capture = [], cuda_graph.capture
+
+    def noting(*arguments):
+        graphs.append(weakref.ref(graph := capture(*arguments)))
+        return graph
+
+    monkeypatch.setattr(cuda_graph, "capture", noting)
+    return graphs
+
+
+def rows_for(settings, device, seed=0, shape=(21, 6)):
+    is_grey = settings != PLAIN
+    values = random_rows(*shape, seed, is_grey).to(torch.float32 if is_grey else torch.uint8)
+    neighbours = torch.randint(
+        shape[0], (shape[0], 3), generator=torch.Generator().manual_seed(seed)
+    )
+    return TrainingRows(values.to(device), neighbours.to(device), is_grey)
+
+
+def two_states(rows, settings):
+    return [initial_state(rows.values, settings, 0) for _ in range(2)]
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(first.tensors(), second.tensors(), rtol=0, atol=0)
+
+
+def fit_on(device, train_epochs, settings):
+    backend = torch_backend(device)._replace(train_epochs=train_epochs)
+    return Fit(DATA, settings, Watching(3, PeakRule(patience=None, max_epochs=6)), 3, backend)
+
+
+def test_only_a_gpu_gets_graphs():
+    assert torch_backend("cuda").train_epochs is graphed_training.train_epochs
+    assert torch_backend("cpu").train_epochs is training.train_epochs
+
+
+@every_setting
+def test_replays_equal_eager_training_however_they_are_cut(device, settings, captured):
+    rows = rows_for(settings, device)
+    eager, graphed = two_states(rows, settings)
+    training.train_epochs(eager, rows, settings, 7, range(12))
+    graphed_training.train_epochs(graphed, rows, settings, 7, range(1), range(1))
+    graphed_training.train_epochs(graphed, rows, settings, 7, range(1), range(1, 9))
+    graphed_training.train_epochs(graphed, rows, settings, 7, range(1, 12))
+    assert_same(graphed, eager)
+    assert len(captured) == (2 if settings.batch_size == 8 else 1)
+
+
+@pytest.mark.parametrize("pairs", ["nearest", "all", "hard"])
+def test_a_restored_fit_with_changing_pairs_equals_an_eager_one(device, pairs, captured):
+    settings = replace(RICH, batch_size=32, k=2, pairs=pairs, pairs_every=2, replicas=2)
+    eager = fit_on(device, training.train_epochs, settings)
+    first, second = (fit_on(device, graphed_training.train_epochs, settings) for _ in range(2))
+    for _ in range(5):
+        first.advance(4)
+    second.restore(first.state())
+    del first
+    for fit in (eager, second):
+        while not fit.verdict.reason:
+            fit.advance(5)
+    for ours, expected in zip(second.replicas, eager.replicas, strict=True):
+        assert_same(ours, expected)
+    assert len(captured) == 2 * 2 * 2  # fits, replicas and sizes of batch
+
+
+@pytest.mark.parametrize("change", ["settings", "values", "sampled", "k", "velocity"])
+def test_a_graph_is_not_replayed_on_what_it_was_not_made_for(device, change):
+    before = rows_for(RICH, device)
+    after = {
+        "values": rows_for(RICH, device, seed=1),
+        "sampled": before._replace(sampled=False),
+        "k": before._replace(neighbours=before.neighbours[:, :1]),
+    }.get(change, before)
+    settings = replace(RICH, learning_rate=0.2) if change == "settings" else RICH
+    states = two_states(before, RICH)
+    for index, path in enumerate((training, graphed_training)):
+        path.train_epochs(states[index], before, RICH, 7, range(1))
+        if change == "velocity":
+            states[index] = states[index]._replace(velocity=states[index].velocity.zeros())
+        path.train_epochs(states[index], after, settings, 7, range(1, 2))
+    assert_same(*states)
+
+
+def test_graphs_end_with_their_fit_and_need_no_garbage_collection(device, captured):
+    fit = fit_on(device, graphed_training.train_epochs, replace(RICH, batch_size=32, k=2))
+    fit.advance()
+    fit.advance()
+    assert [graph() is not None for graph in captured] == [True, True]
+    gc.disable()
+    try:
+        del fit
+        assert [graph() for graph in captured] == [None, None]
+    finally:
+        gc.enable()
+
+
+def wait_for_the_device(monkeypatch):
+    gradient = training.gradient
+
+    def waiting(state, *arguments):
+        state.hidden_offset.add_(1).sum().item()
+        return gradient(state, *arguments)
+
+    monkeypatch.setattr(training, "gradient", waiting)
+
+
+def lose_the_last_operation(monkeypatch):
+    replay = RecordedGraph.replay
+
+    def faulty(graph):
+        graph.calls.pop()
+        replay(graph)
+
+    monkeypatch.setattr(RecordedGraph, "replay", faulty)
+
+
+@pytest.mark.parametrize(
+    ("place", "fault"),
+    [
+        ("cpu", wait_for_the_device),
+        ("cpu", lose_the_last_operation),
+        pytest.param("cuda", wait_for_the_device, marks=needs_gpu),
+    ],
+)
+def test_a_failed_or_wrong_graph_gives_one_warning_and_the_same_results(
+    place, fault, monkeypatch, caplog
+):
+    if place == "cpu":
+        stand_in_for_cuda(monkeypatch)
+    fault(monkeypatch)
+    rows = rows_for(RICH, place)
+    eager, graphed = two_states(rows, RICH)
+    training.train_epochs(eager, rows, RICH, 7, range(2))
+    for epoch in range(2):
+        graphed_training.train_epochs(graphed, rows, RICH, 7, range(epoch, epoch + 1))
+    assert_same(graphed, eager)
+    assert ["without CUDA graphs" in message for message in caplog.messages] == [True]
+    assert gc.isenabled()
+    assert place == "cpu" or torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+@every_setting
+def test_an_epoch_stays_on_the_device(settings, monkeypatch):
+    stand_in_for_cuda(monkeypatch)
+    rows = rows_for(settings, "cpu")
+    state = initial_state(rows.values, settings, 0)
+    graphed_training.train_epochs(state, rows, settings, 7, range(0))
+    with StaysOnDevice():
+        training.train_epochs(state, rows, settings, 7, range(1))
+        graphed_training.train_epochs(state, rows, settings, 7, range(1))
+
+
+@every_setting
+def test_an_update_needs_no_value_and_no_tensor_of_the_hosts(settings):
+    # A tensor on `meta` has no values to read or copy, and can't be mixed with the CPU's.
+    rows = rows_for(settings, "meta")
+    state = initial_state(rows.values, settings, 0)
+    batch = torch.arange(8, device="meta")
+    training.update(state, rows, batch, 1, settings, lambda shape: torch.rand(shape, device="meta"))
+
+
+def test_ais_stays_on_the_device():
+    model, x = random_model(6, 5), random_rows(8, 6)
+    with StaysOnDevice():
+        tempering.temper(model, -model.visible_bias, x, [0, 0.5, 1], 0)
+
+
+@pytest.mark.parametrize("leave", [float, torch.nonzero, lambda x: x[x > 0], lambda x: x.new([1])])
+def test_leaving_the_device_is_noticed(leave):
+    x = torch.ones(1)
+    with pytest.raises(RuntimeError, match="does not stay"), StaysOnDevice():
+        leave(x)
+
+
+@pytest.mark.parametrize("sampler", ["cd", "pcd"])
+def test_a_plain_step_has_few_operations(sampler, monkeypatch):
+    stand_in_for_cuda(monkeypatch)
+    rows, settings = rows_for(PLAIN, "cpu"), replace(PLAIN, sampler=sampler)
+    update = graphed_training.GraphedUpdate(
+        initial_state(rows.values, settings, 0), rows, 8, settings
+    )
+    names = [operation.overloadpacket.__name__ for operation, *_ in update._graph.calls]
+    assert sum("mm" in name for name in names) == 5
+    assert len([name for name in names if "empty" not in name]) <= 22
+
+
+@needs_gpu
+@every_setting
+def test_an_epoch_never_waits_for_the_gpu(settings, caplog):
+    rows = rows_for(settings, "cuda")
+    state = initial_state(rows.values, settings, 0)
+    graphed_training.train_epochs(state, rows, settings, 7, range(0))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        graphed_training.train_epochs(state, rows, settings, 7, range(2))
+        training.train_epochs(state, rows, settings, 7, range(2))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert not caplog.messages
+
+
+@needs_gpu
+def test_a_large_graph_outlives_others_and_gpu_memory_stays_flat(caplog):
+    settings = replace(RICH, hidden_units=500, batch_size=100)
+    rows = rows_for(settings, "cuda", shape=(1050, 784))
+    (eager, lasting), reserved = two_states(rows, settings), []
+    for trial in range(8):
+        state = initial_state(rows.values, settings, trial)
+        graphed_training.train_epochs(state, rows, settings, 7, range(1))
+        graphed_training.train_epochs(lasting, rows, settings, 7, range(trial, trial + 1))
+        del state
+        reserved.append(torch.cuda.memory_reserved())
+    training.train_epochs(eager, rows, settings, 7, range(8))
+    assert_same(lasting, eager)
+    assert max(reserved[4:]) <= max(reserved[:4])
+    assert not caplog.messages
