@@ -22,10 +22,15 @@ class Request(NamedTuple):
     def amounts(self) -> dict[str, float]:
         return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
 
+    @property
+    def per_gpu(self) -> int:
+        """The trials that one GPU holds. A share can't straddle two."""
+        return int(1 / self.gpus + 1e-9)
+
     def slots_on(self, node: Amounts) -> int:
         slots = int(node.get("CPU", 0) // self.cpus)
-        if self.gpus:  # a share can't straddle two GPUs
-            return min(slots, int(node.get("GPU", 0)) * int(1 / self.gpus + 1e-9))
+        if self.gpus:
+            return min(slots, int(node.get("GPU", 0)) * self.per_gpu)
         return slots
 
     def __str__(self) -> str:
@@ -77,5 +82,7 @@ def fair_slots(request: Request, total: Amounts, others: Sequence[Amounts]) -> i
             left -= min(wish, left / (len(wishes) - position + 1))
         return left
 
-    # Upwards, so that no slot is left over between the sweeps.
-    return min(math.ceil(share(name) / each - 1e-9) for name, each in request.amounts.items())
+    slots = share("CPU") / request.cpus
+    if request.gpus:
+        slots = min(slots, share("GPU") * request.per_gpu)
+    return math.ceil(slots - 1e-9)  # upwards, so that no slot is left over between the sweeps

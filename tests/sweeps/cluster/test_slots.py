@@ -54,6 +54,13 @@ def test_a_share_is_what_dealing_slots_in_turn_gives(total, wishes):
     assert fair_slots(Request(1, 0), {"CPU": total}, others) == held[0]
 
 
+@pytest.mark.parametrize(("gpus", "slots"), [(0.25, 16), (0.3, 12), (0.4, 8), (0.6, 4), (1, 4)])
+def test_two_sweeps_halve_the_slots_of_shared_gpus(gpus, slots):
+    request, total = Request(1, gpus), {"CPU": 64, "GPU": 4}
+    assert request.slots_on(total) == fair_slots(request, total, []) == slots
+    assert fair_slots(request, total, [{"CPU": slots, "GPU": slots * gpus}]) == slots / 2
+
+
 def test_a_sweep_on_the_gpus_leaves_the_other_cores_alone():
     total = {"CPU": 64, "GPU": 1}
     assert fair_slots(Request(1, 0), total, [{"CPU": 4, "GPU": 1}]) == 60
