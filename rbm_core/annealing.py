@@ -32,10 +32,8 @@ def start_particles(independent: Parameters, count: int, seed: int) -> Particles
     return Particles(independent, states, states.new_zeros(count, dtype=torch.float64))
 
 
-def anneal(
-    particles: Particles, target: Parameters, steps: int, seed: int, *, resample: bool
-) -> Particles:
-    """Walk the straight line to `target`: at each step reweight, then make one Gibbs move."""
+def anneal(particles: Particles, target: Parameters, steps: int, seed: int) -> Particles:
+    """Walk the straight line to `target`: reweight, resample if need be, and move, in steps."""
     before, states, log_weights = particles
     uniform = seeded_uniform(seed, states.device)
     for step in range(1, steps + 1):
@@ -43,7 +41,7 @@ def anneal(
             *(torch.lerp(a, b, step / steps) for a, b in zip(particles.model, target, strict=True))
         )
         log_weights = log_weights + (free_energy(before, states) - free_energy(after, states))
-        if resample and effective_size(log_weights) < len(states) / 2:
+        if effective_size(log_weights) < len(states) / 2:
             states = states[systematic_resample(log_weights, uniform)]
             log_weights = torch.full_like(log_weights, log_mean_weight(log_weights))
         states = gibbs_step(after, states, uniform)

@@ -5,23 +5,19 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from rbm_core import annealing, bhattacharyya, graphed_training, partition, tempering, training
+from rbm_core import annealing, bhattacharyya, graphed_training, partition, tempering, training, xi
 from rbm_core.annealing import Particles
 from rbm_core.kernels import annealing as annealing_kernel
 from rbm_core.kernels import bhattacharyya as bhattacharyya_kernel
 from rbm_core.kernels import partition as partition_kernel
 from rbm_core.kernels import tempering as tempering_kernel
 from rbm_core.kernels import training as training_kernel
+from rbm_core.kernels import xi as xi_kernel
 from rbm_core.model import Parameters
+from rbm_core.sampling import Uniform
 from rbm_core.settings import Training
 from rbm_core.state import State
 from rbm_core.training import TrainingRows
-
-
-class Anneal(Protocol):
-    def __call__(
-        self, particles: Particles, target: Parameters, steps: int, seed: int, *, resample: bool
-    ) -> Particles: ...
 
 
 class TrainEpochs(Protocol):
@@ -39,10 +35,11 @@ class TrainEpochs(Protocol):
 class Backend(NamedTuple):
     device: str
     train_epochs: TrainEpochs
-    anneal: Anneal
+    anneal: Callable[[Particles, Parameters, int, int], Particles]
     temper: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
     exact_log_z: Callable[[Parameters], float]
     midpoint_softplus: Callable[[Tensor, Tensor, Tensor], float]
+    row_means: Callable[[Parameters, Tensor, Sequence[str], Uniform], dict[str, float]]
 
 
 KERNELS = Backend(
@@ -52,6 +49,7 @@ KERNELS = Backend(
     tempering_kernel.temper,
     partition_kernel.exact_log_z,
     bhattacharyya_kernel.midpoint_softplus,
+    xi_kernel.row_means,
 )
 
 
@@ -63,4 +61,5 @@ def torch_backend(device: str) -> Backend:
         tempering.temper,
         partition.exact_log_z,
         bhattacharyya.midpoint_softplus,
+        xi.row_means,
     )

@@ -5,14 +5,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbm_core import spacing, xi
+from rbm_core import spacing
 from rbm_core.backend import Backend
 from rbm_core.bhattacharyya import log_bhattacharyya
 from rbm_core.blocks import row_blocks
 from rbm_core.data.coding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import MAX_EXACT_FOR_CURVE
-from rbm_core.model import Parameters, hidden_from_visible, mean_free_energy
+from rbm_core.model import Parameters, mean_free_energy
 from rbm_core.pairs import OtherClasses, hard_pairs
 from rbm_core.pseudo_likelihood import log_pseudo_likelihood
 from rbm_core.sampling import repeating_uniform
@@ -63,20 +63,20 @@ class Monitor:
 
     def measure(self, model: Parameters, tracker: Tracker, epoch: int) -> dict[str, float]:
         """Means per row, in nats. Each call moves the tracker on to `model`."""
-        energy = mean_free_energy(model.double() if self.is_exact else model, self.binary_rows)
+        means = self._row_means(model)
+        energy = means.pop("data")
+        if self.is_exact:
+            energy = mean_free_energy(model.double(), self.binary_rows)
         estimates = []  # of log Z: the particles' first, the exact one last
         if self._has_particles:
             estimates.append(tracker.follow(model, epoch, self._steps, self._backend))
         if self.is_exact:
             estimates.append(self._backend.exact_log_z(model))
-        point = {
+        point = {f"log_xi_{variant}": means.pop(variant) - energy for variant in self._variants}
+        point |= means | {
             "log_likelihood": -energy - estimates[-1],
             "log_xi_tracked": -energy - (estimates[0] - tracker.log_z0),
         }
-        for block in row_blocks(self.binary_rows.shape, len(model.hidden_bias)):
-            x = self.binary_rows[block].float()
-            for name, mean in self._row_means(model, x, energy).items():
-                point[name] = point.get(name, 0) + mean * (len(x) / len(self.binary_rows))
         if self._pairs:
             point["log_bhattacharyya"] = self._overlap(model, *self._pairs)
         if not self._is_uncut:
@@ -87,16 +87,16 @@ class Monitor:
             point["log_xi"] = with_term(chosen, overlap, self._lambda)
         return point
 
-    def _row_means(self, model: Parameters, x: Tensor, energy: float) -> dict[str, float]:
-        h = hidden_from_visible(model, x)
-        means = {"log_reconstruction": xi.log_reconstruction(model, x, h)}
-        h = h.repeat(spacing.xi_repeats(len(x)), 1)
-        for variant in self._variants:
-            y = xi.VARIANTS[variant](model, h, self._uniform)
-            means[f"log_xi_{variant}"] = xi.log_xi(model, energy, y)
-        if self._is_uncut:
-            means["log_pseudo_likelihood"] = log_pseudo_likelihood(model, x, self._uniform)
-        return means
+    def _row_means(self, model: Parameters) -> dict[str, float]:
+        totals: dict[str, float] = {}
+        for block in row_blocks(self.binary_rows.shape, len(model.hidden_bias)):
+            x = self.binary_rows[block].float()
+            means = self._backend.row_means(model, x, self._variants, self._uniform)
+            if self._is_uncut:
+                means["log_pseudo_likelihood"] = log_pseudo_likelihood(model, x, self._uniform)
+            for name, mean in means.items():
+                totals[name] = totals.get(name, 0) + mean * (len(x) / len(self.binary_rows))
+        return totals
 
     def _fixed_pairs(self) -> NDArray[np.int64] | None:
         if self._training.pairs == "all" and self._rows.labels is not None:

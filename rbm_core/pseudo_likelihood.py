@@ -7,17 +7,17 @@ from rbm_core.model import Parameters, hidden_input, softplus
 from rbm_core.sampling import Uniform
 
 UNITS_PER_ROW = 32
+VALUES_AT_ONCE = 1 << 16
 
 
 def log_pseudo_likelihood(model: Parameters, x: Tensor, uniform: Uniform) -> float:
     """Its mean over the binary rows `x`. A wide row's sum is estimated from some of its units."""
     rows, units = x.shape
-    a = hidden_input(model, x)
-    unflipped = softplus(a).sum(1)
-    each_row = torch.arange(rows, device=x.device)
-    terms = []
-    for unit in uniform([rows, units]).argsort(1)[:, :UNITS_PER_ROW].T:
-        flip = 1 - 2 * x[each_row, unit]
-        flipped = softplus(a + flip[:, None] * model.weights[unit]).sum(1)
-        terms.append(-softplus(flip * model.visible_bias[unit] + flipped - unflipped))
-    return units * float(torch.stack(terms).double().mean())
+    a = hidden_input(model, x)[:, None]
+    unflipped, terms = softplus(a).sum(2), []
+    chosen = uniform([rows, units]).argsort(1)[:, :UNITS_PER_ROW]
+    for some in chosen.split(max(1, VALUES_AT_ONCE // a.numel()), 1):
+        flip = 1 - 2 * x.gather(1, some)
+        flipped = softplus(a + flip[..., None] * model.weights[some]).sum(2)
+        terms.append(softplus(flip * model.visible_bias[some] + flipped - unflipped))
+    return -units * float(torch.cat(terms, 1).double().mean())

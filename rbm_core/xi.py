@@ -4,18 +4,20 @@
 `means`, which is E[h|x] for the rows of the data.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
 from rbm_core.model import (
     Parameters,
+    hidden_from_visible,
     mean_free_energy,
     softplus,
     visible_from_hidden,
     visible_input,
 )
 from rbm_core.sampling import Uniform, bernoulli
+from rbm_core.spacing import xi_repeats
 
 
 def random(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
@@ -40,9 +42,22 @@ VARIANTS: dict[str, Callable[[Parameters, Tensor, Uniform], Tensor]] = {
 }
 
 
-def log_xi(model: Parameters, data_energy: float, y: Tensor) -> float:
-    """log ξ per row: mean F(y) less `data_energy`, which is mean F(x). ξ itself overflows."""
-    return mean_free_energy(model, y) - data_energy
+def row_means(
+    model: Parameters, x: Tensor, variants: Sequence[str], uniform: Uniform
+) -> dict[str, float]:
+    """`log_reconstruction`, and the mean F of the `data` and of each variant's y.
+
+    log ξ per row is the variant's less the data's. ξ itself overflows.
+    """
+    h = hidden_from_visible(model, x)
+    means = {
+        "log_reconstruction": log_reconstruction(model, x, h),
+        "data": mean_free_energy(model, x),
+    }
+    h = h.repeat(xi_repeats(len(x)), 1)
+    for variant in variants:
+        means[variant] = mean_free_energy(model, VARIANTS[variant](model, h, uniform))
+    return means
 
 
 def log_reconstruction(model: Parameters, x: Tensor, means: Tensor) -> float:

@@ -1,83 +1,145 @@
-"""From a batch's gradient to new parameters: centring, the step itself, and the average."""
+"""From a batch's stacks to new parameters: the gradient, centring, the step and the average.
+
+W's gradient never exists whole. Each block of its rows is made and used while it is in the cache,
+and threads split the blocks.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from rbm_core.kernels.arrays import Arrays, Floats
-from rbm_core.kernels.compilation import kernel
-from rbm_core.kernels.elementwise import sigmoid
+from rbm_core.kernels.arrays import Floats
+from rbm_core.kernels.compilation import allocating_routine, routine
+from rbm_core.kernels.products import Workspace, affine, transpose
+from rbm_core.kernels.step import Layout, Stacks, Step, Sums, Views
+from rbm_core.kernels.team import Member, own_part
+from rbm_core.kernels.units import dot
 
+# Centring sums over each group of rows apart, so that the split between threads changes nothing.
+GROUP = 8
+BLOCK = 14 * GROUP
 # Momentum shrinks an idle velocity into the denormals, which many CPUs handle slowly.
 NEGLIGIBLE = float32(1e-30)
 
 
-@kernel
-def follow_means(hidden_inputs: Floats, offset: Floats, rate: float32) -> None:
-    rows, units = hidden_inputs.shape
-    for j in range(units):
-        offset[j] *= float32(1) - rate
-    for i in range(rows):
-        for j in range(units):
-            offset[j] += rate / float32(rows) * sigmoid(hidden_inputs[i, j])
+class Block(NamedTuple):
+    """One thread's room for a block of W's rows."""
+
+    units: Floats  # their columns of the visible stack, flat
+    gradient: Floats
+    no_bias: Floats
 
 
-@kernel
-def decay_and_centre(
-    gradient: Arrays, weights: Floats, decay: float32, visible_offset: Floats, hidden_offset: Floats
+class Move(NamedTuple):
+    share: float32  # of each row in the batch's mean
+    rate: float32
+    momentum: float32
+    recency: float32  # the new parameters' share of the average
+
+
+@allocating_routine
+def new_block(stacks: Stacks) -> Block:
+    rows, units = stacks.hidden.shape
+    gradient = np.empty((min(BLOCK, stacks.visible.shape[1]), units), float32)
+    return Block(np.empty(len(gradient) * rows, float32), gradient, np.zeros(units, float32))
+
+
+@routine
+def sum_biases(state: Views, step: Step, stacks: Stacks, layout: Layout, sums: Sums) -> None:
+    n, given, used = layout
+    sums.visible[:], sums.hidden[:] = 0, 0
+    _add_rows(stacks.hidden[:used], float32(1), sums.hidden)
+    if used > given:
+        _add_rows(stacks.visible[:n], float32(1), sums.visible)
+        _add_rows(stacks.visible[given:used], float32(-n / (used - given)), sums.visible)
+    if step.centered:
+        offset = state.hidden_offset
+        for j in range(len(offset)):
+            offset[j] *= float32(1) - step.offset_rate
+        _add_rows(stacks.means[:n], step.offset_rate / float32(n), offset)
+
+
+@routine
+def move_weights(
+    state: Views,
+    step: Step,
+    move: Move,
+    visible: Floats,
+    hidden: Floats,
+    sums: Sums,
+    member: Member,
+    block: Block,
+    space: Workspace,
 ) -> None:
-    """Subtract decay·W, and then do as `rbm_core.contrastive.centred`, in place."""
-    by_weights, by_visible, by_hidden = gradient
-    for i in range(len(by_visible)):
-        offset, slope = visible_offset[i], by_visible[i]
-        for j in range(len(by_hidden)):
-            by_weights[i, j] -= (
-                decay * weights[i, j] + offset * by_hidden[j] + slope * hidden_offset[j]
-            )
-    by_visible -= np.dot(by_weights, hidden_offset)
-    by_hidden -= np.dot(visible_offset, by_weights)
+    first_group, last_group = own_part(len(sums.centring), member)
+    end = min(GROUP * last_group, visible.shape[1])
+    for first in range(GROUP * first_group, end, BLOCK):
+        count = min(BLOCK, end - first)
+        transpose(visible, first, count, block.units)
+        units = block.units[: count * len(visible)].reshape(count, len(visible))
+        gradient, rows = block.gradient[:count], slice(first, first + count)
+        affine(units, hidden, False, block.no_bias, gradient, space)
+        weights, decay = state.model[0][rows], step.decay
+        if step.centered:
+            _decay_and_centre(state, gradient, first, decay / move.share, sums)
+            decay = float32(0)
+        velocity, average = state.velocity[0][rows], state.average[0][rows]
+        _ascend(
+            weights.reshape(-1),
+            velocity.reshape(-1),
+            average.reshape(-1),
+            gradient.reshape(-1),
+            move,
+            decay,
+        )
 
 
-@kernel
-def ascend(
-    model: Arrays,
-    velocity: Arrays,
-    total: Arrays,
-    share: float32,
-    rate: float32,
-    momentum: float32,
-    decay: float32,
+@routine
+def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
+    """Decay leaves them alone."""
+    if step.centered:
+        _add_rows(sums.centring, float32(-1), sums.hidden)
+    _ascend(state.model[1], state.velocity[1], state.average[1], sums.visible, move, float32(0))
+    _ascend(state.model[2], state.velocity[2], state.average[2], sums.hidden, move, float32(0))
+
+
+@routine
+def _decay_and_centre(
+    state: Views, gradient: Floats, first: int, decay: float32, sums: Sums
 ) -> None:
-    """`share` × `total` is the gradient. Decay leaves the biases alone."""
-    _ascend(model[0].ravel(), velocity[0].ravel(), total[0].ravel(), share, rate, momentum, decay)
-    _ascend(model[1], velocity[1], total[1], share, rate, momentum, float32(0))
-    _ascend(model[2], velocity[2], total[2], share, rate, momentum, float32(0))
+    """Subtract decay·W, and then do as `rbm_core.contrastive.centred`."""
+    by_hidden, hidden_offset = sums.hidden, state.hidden_offset
+    for i in range(first, first + len(gradient)):
+        row, weights, taken = gradient[i - first], state.model[0][i], sums.centring[i // GROUP]
+        offset, slope = state.visible_offset[i], sums.visible[i]
+        if i % GROUP == 0:
+            taken[:] = 0
+        for j in range(len(row)):
+            row[j] -= decay * weights[j] + offset * by_hidden[j] + slope * hidden_offset[j]
+            taken[j] += offset * row[j]
+        sums.visible[i] -= dot(row, hidden_offset)
 
 
-@kernel
+@routine
 def _ascend(
-    parameter: Floats,
-    velocity: Floats,
-    total: Floats,
-    share: float32,
-    rate: float32,
-    momentum: float32,
-    decay: float32,
+    parameter: Floats, velocity: Floats, average: Floats, total: Floats, move: Move, decay: float32
 ) -> None:
+    share, rate, momentum, recency = move
     for i in range(len(parameter)):
-        speed = momentum * velocity[i] + rate * (share * total[i] - decay * parameter[i])
+        speed = rate * (share * total[i] - decay * parameter[i])
+        if momentum:
+            speed += momentum * velocity[i]
         speed = float32(0) if abs(speed) < NEGLIGIBLE else speed
-        velocity[i] = speed
+        if momentum:
+            velocity[i] = speed
         parameter[i] += speed
+    for i in range(len(average)):
+        average[i] += recency * (parameter[i] - average[i])
 
 
-@kernel
-def average(mean: Arrays, model: Arrays, share: float32) -> None:
-    _approach(mean[0].ravel(), model[0].ravel(), share)
-    _approach(mean[1], model[1], share)
-    _approach(mean[2], model[2], share)
-
-
-@kernel
-def _approach(mean: Floats, parameter: Floats, share: float32) -> None:
-    for i in range(len(mean)):
-        mean[i] += share * (parameter[i] - mean[i])
+@routine
+def _add_rows(rows: Floats, factor: float32, total: Floats) -> None:
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            total[j] += factor * rows[i, j]

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbm_core.kernels.arrays import Floats
-from rbm_core.kernels.columns import TERMS_PER_LOG
 from rbm_core.kernels.compilation import kernel
-from rbm_core.kernels.elementwise import sigmoid
+from rbm_core.kernels.units import sum_softplus
 
 
 def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
@@ -19,18 +18,10 @@ def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
 
 @kernel
 def _sum(a: Floats, a_others: Floats, neighbours: NDArray[int64]) -> float:
-    """softplus(a) = max(a, 0) − log σ(|a|), and a sum of logs is the log of one product."""
-    units = a.shape[1]
-    total, product, terms = np.zeros(units), np.ones(units), 0
+    midpoints, total = np.empty((neighbours.shape[1], a.shape[1]), float32), 0.0
     for i in range(len(a)):
-        for other in neighbours[i]:
-            for j in range(units):
-                midpoint = (a[i, j] + a_others[other, j]) * float32(0.5)
-                total[j] += max(midpoint, float32(0))
-                product[j] *= sigmoid(abs(midpoint))
-            terms += 1
-            if terms % TERMS_PER_LOG == 0 or terms == neighbours.size:
-                for j in range(units):
-                    total[j] -= np.log(product[j])
-                    product[j] = 1
-    return float(total.sum())
+        for place, other in enumerate(neighbours[i]):
+            for j in range(a.shape[1]):
+                midpoints[place, j] = (a[i, j] + a_others[other, j]) * float32(0.5)
+        total += sum_softplus(midpoints)
+    return total

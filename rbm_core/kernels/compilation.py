@@ -1,22 +1,85 @@
-"""How kernels are compiled: on first use, once a machine."""
+"""How kernels are compiled: on first use, and once a machine."""
 
 import hashlib
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from filelock import FileLock
+from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SOURCE_HASH = hashlib.sha256(_SOURCES).hexdigest()[:12]
+LONGEST_WAIT_SECONDS = 120
+
+# Fused multiply-adds only: full fastmath would assume that NaN never occurs.
+_OPTIONS = {
+    "nopython": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
+# `_nrt` is the counting of references to arrays, which is a third of a tiny model's step.
+_ROUTINE = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+
+
+class _Compiled(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """numba would compile a function again for each constant that it is called with."""
+        return super().get_call_template(tuple(map(unliteral, args)), kws)
+
+    def compile(self, sig: Any) -> Any:
+        """Workers that start together take turns, so the first compiles and the rest load."""
+        lock = Path(self.stats.cache_path, f"{self.py_func.__module__}.{self.__name__}.lock")
+        with global_compiler_lock, ExitStack() as stack:
+            self.targetctx.refresh()  # slow the first time, and no reason to hold others up
+            with suppress(OSError, NotImplementedError):  # without the lock, each compiles
+                stack.enter_context(FileLock(lock, LONGEST_WAIT_SECONDS))
+            return super().compile(sig)
+
+
+class _Routine(_Compiled):
+    def __call__(self, *_: object) -> None:
+        raise TypeError(f"only compiled code can call {self.__name__}")
 
 
 def kernel(function: Function) -> Function:
+    """What Python calls."""
+    return _compiled(function, _OPTIONS | {"nogil": True})
+
+
+def routine(function: Function) -> Function:
+    """For compiled callers only. It may make views of arrays, but no new ones."""
+    return _compiled(function, _ROUTINE)
+
+
+def allocating_routine(function: Function) -> Function:
+    return _compiled(function, _ROUTINE | {"_nrt": True})
+
+
+def summing_routine(function: Function) -> Function:
+    """It may add in any order, without which a sum along a row can't be vectorised."""
+    return _compiled(function, _ROUTINE | {"fastmath": {"contract", "reassoc"}})
+
+
+def has_feature(name: str) -> bool:
+    """Of the processor that kernels are compiled for. numba keeps a cache for each kind."""
+    features = numba.config.CPU_FEATURES
+    return f"+{name}" in (get_host_cpu_features() if features is None else features).split(",")
+
+
+def _compiled(function: Function, options: dict[str, Any]) -> Function:
     # numba checks only a function's own file for changes, and would keep stale code that was
     # inlined from another. Its cache files are named after the function, so put the hash there.
     function.__qualname__ += f"_{_SOURCE_HASH}"
-    # Fused multiply-adds only: full fastmath would assume that NaN never occurs.
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-    return cast(Function, compiler(function))
+    kind = _Routine if options.get("no_cpython_wrapper") else _Compiled
+    compiled = kind(function, targetoptions=options)
+    compiled.enable_caching()
+    return cast(Function, compiled)

@@ -1,4 +1,4 @@
-"""Random numbers and the sigmoid, without calls or state, so that loops over them vectorise.
+"""Random numbers, the sigmoid and softplus, without calls or state, so that loops vectorise.
 
 numba widens arithmetic to 64 bits. The casts bring it back to 32, which doubles the lanes.
 """
@@ -6,10 +6,10 @@ numba widens arithmetic to 64 bits. The casts bring it back to 32, which doubles
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from rbm_core.kernels.compilation import kernel
+from rbm_core.kernels.compilation import kernel, routine
 
 # Beyond this the sigmoid is within 1e-13 of 0 or 1. Clamping also keeps denormals away.
-SIGMOID_LIMIT = float32(30)
+EXPONENT_LIMIT = float32(30)
 
 
 @kernel
@@ -21,7 +21,7 @@ def split_key(key: uint64, index: int) -> uint64:
     return z ^ (z >> uint64(31))
 
 
-@kernel
+@routine
 def _scramble(x: uint32) -> uint32:
     """MurmurHash3's 32-bit finaliser."""
     x = uint32(uint32(x ^ (x >> uint32(16))) * uint32(0x85EBCA6B))
@@ -45,10 +45,28 @@ def uniform(key: uint64, index: int) -> float32:
 
 @kernel
 def sigmoid(a: float32) -> float32:
-    """1 / (1 + e⁻ᵃ), with e⁻ᵃ = 2ⁿ eʳ for a whole n, and a series in the small r."""
-    x = -a
-    x = SIGMOID_LIMIT if x > SIGMOID_LIMIT else x
-    x = -SIGMOID_LIMIT if x < -SIGMOID_LIMIT else x
+    return float32(float32(1) / (float32(1) + _exp(-a)))
+
+
+@kernel
+def softplus(a: float32) -> float32:
+    """max(a, 0) + log(1 + e), with e = e^−|a| and log(1 + e) = 2 artanh(e / (2 + e))."""
+    e = _exp(-abs(a))
+    s = e / (float32(2) + e)
+    square = s * s
+    series = float32(2 / 11) + square * float32(2 / 13)
+    series = float32(2 / 9) + square * series
+    series = float32(2 / 7) + square * series
+    series = float32(2 / 5) + square * series
+    series = float32(2 / 3) + square * series
+    return float32((a if a > 0 else float32(0)) + s * (float32(2) + square * series))
+
+
+@routine
+def _exp(x: float32) -> float32:
+    """2ⁿ eʳ for a whole n, with a series in the small r."""
+    x = EXPONENT_LIMIT if x > EXPONENT_LIMIT else x
+    x = -EXPONENT_LIMIT if x < -EXPONENT_LIMIT else x
     n = np.floor(x * float32(1.4426950408889634) + float32(0.5))
     r = x - n * float32(0.6931471805599453)
     series = float32(1 / 120) + r * float32(1 / 720)
@@ -56,5 +74,4 @@ def sigmoid(a: float32) -> float32:
     series = float32(1 / 6) + r * series
     series = float32(1 / 2) + r * series
     series = float32(1) + r * (float32(1) + r * series)
-    power = int32((int32(n) + int32(127)) << int32(23)).view(float32)
-    return float32(float32(1) / (float32(1) + series * power))
+    return float32(series * int32((int32(n) + int32(127)) << int32(23)).view(float32))

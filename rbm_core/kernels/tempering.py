@@ -1,4 +1,4 @@
-"""AIS's walk on the CPU, as `rbm_core.tempering` makes it. Arrays are units × chains."""
+"""AIS's walk on the CPU, as `rbm_core.tempering` makes it."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbm_core.kernels.arrays import Arrays, Floats, views
-from rbm_core.kernels.columns import add_bias_term, add_softplus_change, sample_columns
-from rbm_core.kernels.compilation import kernel
+from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import split_key
+from rbm_core.kernels.products import affine, new_workspace
+from rbm_core.kernels.reweighing import reweigh
+from rbm_core.kernels.units import sample
 from rbm_core.model import Parameters
 
 
@@ -19,9 +21,9 @@ def temper(
     model: Parameters, base_bias: Tensor, x: Tensor, betas: Sequence[float], seed: int
 ) -> tuple[Tensor, Tensor]:
     """As `rbm_core.tempering.temper`."""
-    states, log_weights = x.numpy().T.copy(), np.zeros(len(x))
+    states, log_weights = x.numpy().copy(), np.zeros(len(x))
     _walk(views(model), base_bias.numpy(), states, log_weights, np.array(betas), uint64(seed))
-    return torch.from_numpy(states.T.copy()), torch.from_numpy(log_weights)
+    return torch.from_numpy(states), torch.from_numpy(log_weights)
 
 
 @kernel
@@ -34,22 +36,25 @@ def _walk(
     seed: uint64,
 ) -> None:
     weights, visible_bias, hidden_bias = model
-    bias_change = visible_bias - base_bias
-    before = np.empty((len(hidden_bias), len(log_weights)), float32)
+    bias_change, space = np.empty_like(base_bias), new_workspace()
+    for i in range(len(base_bias)):
+        bias_change[i] = visible_bias[i] - base_bias[i]
+    before = np.empty((len(states), len(hidden_bias)), float32)
     after = np.empty_like(before)
     for step in range(len(betas) - 1):
         old, new = float32(betas[step]), float32(betas[step + 1])
-        np.dot(weights.T, states, after)
-        for j in range(after.shape[0]):
-            for m in range(after.shape[1]):
-                a = after[j, m] + hidden_bias[j]
-                before[j, m], after[j, m] = old * a, new * a
-        add_bias_term(states, bias_change, float64(new) - float64(old), log_weights)
-        add_softplus_change(before, after, log_weights)
-        sample_columns(after, split_key(seed, 2 * step))
-        np.dot(weights, after, states)
-        for i in range(states.shape[0]):
-            bias = base_bias[i] + new * bias_change[i]
-            for m in range(states.shape[1]):
-                states[i, m] = bias + new * states[i, m]
-        sample_columns(states, split_key(seed, 2 * step + 1))
+        affine(states, weights, False, hidden_bias, after, space)
+        _scale(after.reshape(-1), old, new, before.reshape(-1))
+        reweigh(states, bias_change, float64(new) - float64(old), before, after, log_weights)
+        sample(after, split_key(seed, 2 * step), 0)
+        affine(after, weights, True, visible_bias, states, space)
+        for m in range(len(states)):
+            for i in range(len(base_bias)):
+                states[m, i] = base_bias[i] + new * (states[m, i] - base_bias[i])
+        sample(states, split_key(seed, 2 * step + 1), 0)
+
+
+@routine
+def _scale(inputs: Floats, old: float32, new: float32, before: Floats) -> None:
+    for i in range(len(inputs)):
+        before[i], inputs[i] = old * inputs[i], new * inputs[i]

@@ -19,11 +19,10 @@ def test_the_log_z_of_independent_units():
 
 
 @both_paths
-@pytest.mark.parametrize("resample", [False, True])
-def test_even_a_short_walk_is_unbiased(backend, resample):
+def test_even_a_short_walk_is_unbiased(backend):
     start, target = without_weights(random_model(6, 4, seed=1)), random_model(6, 4)
     particles = annealing.start_particles(start, 200_000, seed=0)
-    particles = backend.anneal(particles, target, 4, 1, resample=resample)
+    particles = backend.anneal(particles, target, 4, 1)
     expected = Enumerated(*target).log_z() - Enumerated(*start).log_z()
     assert annealing.log_mean_weight(particles.log_weights) == pytest.approx(expected, abs=0.03)
 
@@ -32,9 +31,13 @@ def test_even_a_short_walk_is_unbiased(backend, resample):
 def test_the_standard_error_is_the_spread_between_seeds(backend):
     start, target = without_weights(random_model(8, 6)), random_model(8, 6)
     runs = [
-        backend.anneal(
-            annealing.start_particles(start, 200, seed), target, 30, seed + 1000, resample=False
-        ).log_weights
+        backend.temper(
+            target,
+            start.visible_bias,
+            annealing.start_particles(start, 200, seed).states,
+            np.linspace(0, 1, 31).tolist(),
+            seed + 1000,
+        )[1]
         for seed in range(100)
     ]
     spread = np.std([annealing.log_mean_weight(run) for run in runs])

@@ -1,7 +1,9 @@
 import pytest
 import torch
 
+from rbm_core.backend import KERNELS
 from rbm_core.model import Parameters
+from rbm_core.partition import exact_log_z
 from tests.builders import both_paths, random_model
 from tests.oracles import Enumerated
 
@@ -20,6 +22,13 @@ def test_a_wide_layer_does_not_overflow(backend, scale):
     model = random_model(1500, 11, scale)
     expected = Enumerated(*model).log_z_over_hidden()
     assert backend.exact_log_z(model) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(200, 12), (14, 60)])
+@pytest.mark.parametrize("scale", [0.1, 3, 20])
+def test_the_kernel_agrees_with_torch_beyond_its_tables(shape, scale):
+    model = random_model(*shape, scale)
+    assert KERNELS.exact_log_z(model) == pytest.approx(exact_log_z(model), rel=1e-12)
 
 
 @both_paths

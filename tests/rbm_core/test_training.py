@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
-from rbm_core.training import TrainingRows, train_epochs
+from rbm_core.training import TrainingRows
 from tests.builders import both_paths, clustered_rows, random_model, random_rows, state_of, unpaired
 from tests.oracles import Enumerated
 
@@ -101,10 +101,11 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
         assert_allclose(new, old + exact, atol=1e-6)
 
 
-def test_without_momentum_the_velocity_stays_zero():
+@both_paths
+def test_without_momentum_the_velocity_stays_zero(backend):
     rows, settings = unpaired(random_rows(9, 4)), Training(3, 0.2, 4, weight_decay=0.1)
     state = initial_state(rows.values, settings, 0)
-    train_epochs(state, rows, settings, 0, range(2))
+    backend.train_epochs(state, rows, settings, 0, range(2))
     assert not any(speed.any() for speed in state.velocity)
 
 
@@ -153,12 +154,10 @@ def test_training_recovers_a_teacher(backend, variation):
         return teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
 
     assert gap_after(0, 0) > 0.2
-    # PCD's chains lose a mode now and then, on both paths, so one seed would decide by luck.
-    seeds = range(3 if settings.sampler == "pcd" else 1)
+    # PCD's chains lose a mode now and then, and rdm's are short, so one seed would decide by luck.
+    seeds = range(3 if settings.sampler in ("pcd", "rdm") else 1)
     epochs = 200 if settings.momentum == 0.8 else 500
-    # Ten steps from coin flips fall short of the model: over seeds, the gap is 0.018 to 0.030.
-    bound = 0.04 if settings.sampler == "rdm" else 0.03
-    assert np.median([gap_after(epochs, seed) for seed in seeds]) < bound
+    assert np.median([gap_after(epochs, seed) for seed in seeds]) < 0.03
 
 
 @both_paths

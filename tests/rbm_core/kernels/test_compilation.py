@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import rbm_core
 
@@ -12,6 +13,16 @@ from rbm_core.kernels.training import shuffle
 order = np.empty(20, np.int64)
 shuffle(order, np.uint64(1))
 print(sum(shuffle.stats.cache_hits.values()), *order)
+"""
+AT_A_SIGNAL = """
+import sys
+import numpy as np
+from rbm_core.kernels.elementwise import uniform
+uniform.targetctx.refresh()
+print("ready", flush=True)
+sys.stdin.read()
+uniform(np.uint64(1), 0)
+print(sum(uniform.stats.cache_hits.values()))
 """
 
 
@@ -36,3 +47,19 @@ def test_kernels_are_cached_until_any_of_their_sources_changes(tmp_path):
     hits, changed = probe()
     assert hits == 0
     assert changed != order
+
+
+def test_of_workers_that_start_together_only_one_compiles(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    workers = [
+        subprocess.Popen(
+            [sys.executable, "-c", AT_A_SIGNAL], stdin=PIPE, stdout=PIPE, env=variables
+        )
+        for _ in range(3)
+    ]
+    assert all(worker.stdout.readline() for worker in workers)
+    for worker in workers:
+        worker.stdin.close()
+    hits = [int(worker.stdout.read()) for worker in workers]
+    assert [worker.wait() for worker in workers] == [0, 0, 0]
+    assert sorted(hits) == [0, 1, 1]

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from rbm_core.kernels.elementwise import sigmoid, uniform
+from rbm_core.kernels.elementwise import sigmoid, softplus, uniform
 from rbm_core.kernels.training import shuffle
 from tests.builders import split_key
 
@@ -82,3 +82,13 @@ def test_the_sigmoid_saturates():
     for size in (31, 89, 1000, 1e38, np.inf):
         assert sigmoid(np.float32(size)) == 1
         assert 0 <= sigmoid(np.float32(-size)) < 1e-13
+
+
+def test_softplus_is_accurate_to_float32():
+    inputs = np.linspace(-30, 30, 200_001, dtype=np.float32)
+    ours, exact = np.array([*map(softplus, inputs)]), np.logaddexp(0, inputs.astype(float))
+    assert np.abs(ours / exact - 1).max() < 2e-6
+    assert np.abs(ours - exact)[inputs < 1].max() < 2e-7
+    assert softplus(np.float32(1e30)) == np.float32(1e30)
+    assert 0 <= softplus(np.float32(-1e30)) < 1e-13
+    assert np.isnan(softplus(np.float32("nan")))

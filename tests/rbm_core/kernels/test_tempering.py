@@ -9,7 +9,8 @@ from tests.builders import kernel_numbers, random_model, random_rows
 
 @pytest.mark.parametrize("betas", [[0, 0.1, 0.5, 1], [1, 1, 0.75, 0]], ids=["up", "down"])
 @pytest.mark.parametrize(
-    ("visible", "hidden", "scale"), [(9, 7, 1), (1, 1, 1), (3, 1100, 0.2), (5, 4, 1000)]
+    ("visible", "hidden", "scale"),
+    [(9, 7, 1), (1, 1, 1), (3, 1100, 0.2), (5, 4, 1000), (130, 70, 0.3)],
 )
 def test_the_kernel_makes_the_torch_paths_walk(monkeypatch, visible, hidden, scale, betas):
     base_bias = random_model(visible, 1, seed=1).visible_bias

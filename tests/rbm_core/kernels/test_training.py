@@ -11,16 +11,31 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from rbm_core import training
+from rbm_core.data.built_in import digits
 from rbm_core.kernels import training as kernel
+from rbm_core.kernels.team import run_as_team
+from rbm_core.model import mean_free_energy
+from rbm_core.partition import exact_log_z
 from rbm_core.settings import Training
-from tests.builders import kernel_numbers, needs_gpu, random_model, random_rows, split_key, state_of
+from rbm_core.state import initial_state
+from rbm_core.threads import threads
+from tests.builders import (
+    kernel_numbers,
+    needs_gpu,
+    random_model,
+    random_rows,
+    split_key,
+    state_of,
+    unpaired,
+)
 
 SEED, EPOCH = 11, 4
 
 
-def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device="cpu"):
+def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device="cpu", density=1.0):
     neighbours = torch.tensor(np.random.default_rng(0).integers(rows, size=(rows, 3)))
     values = random_rows(rows, visible, grey=grey != "binary")
+    values *= random_rows(rows, visible, seed=1, grey=True) < density
     data = training.TrainingRows(values, neighbours, grey == "sample")
     model = random_model(visible, settings.hidden_units, scale)
     state, reference = (state_of(model, values.to(place), settings) for place in ("cpu", device))
@@ -41,8 +56,6 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
         training.update(reference, data, batch, EPOCH * len(batches) + index, settings, numbers)
     for name, ours in state.tensors().items():
         assert torch.isfinite(ours).all()
-        if name.startswith("velocity") and not settings.momentum:
-            continue
         assert_allclose(ours, reference.tensors()[name].cpu(), rtol=1e-6, atol=3e-6, err_msg=name)
 
 
@@ -60,7 +73,7 @@ def test_every_kind_of_update(lambda_, steps, grey, rows):
 @pytest.mark.parametrize("last_visible", ["sample", "probabilities"])
 @pytest.mark.parametrize(("sampler", "chains"), [("cd", None), ("pcd", 3), ("pcd", 20)])
 def test_pcd_probabilities_centring_and_averaging(lambda_, steps, last_visible, sampler, chains):
-    settings = Training(11, 0.1, 8, 0.01, 0.6, steps, lambda_, None, sampler, chains)
+    settings = Training(11, 0.1, 8, 0.01, 0.6, steps, lambda_, sampler=sampler, chains=chains)
     extras = {"last_visible": last_visible, "centered": True, "averaging": 100}
     assert_same_epoch(21, 13, replace(settings, **extras), "sample")
 
@@ -68,6 +81,60 @@ def test_pcd_probabilities_centring_and_averaging(lambda_, steps, last_visible, 
 @given(st.integers(1, 12), st.integers(1, 40), st.integers(1, 40), st.integers(1, 14))
 def test_any_shape(rows, visible, hidden, batch):
     assert_same_epoch(rows, visible, Training(hidden, 0.05, batch, 0.01, 0.3, 2, 0.5), "sample")
+
+
+@pytest.mark.parametrize("grey", ["binary", "none"])
+@pytest.mark.parametrize("sampler", ["cd", "pcd"])
+def test_sparse_rows_and_several_blocks(grey, sampler):
+    settings = Training(70, 0.1, 8, 0.01, lambda_=0.5, sampler=sampler, centered=sampler == "pcd")
+    assert_same_epoch(12, 250, settings, grey, scale=0.1, density=0.1)
+
+
+@pytest.mark.parametrize(
+    "variation",
+    [
+        {},
+        {"lambda_": 0.5, "momentum": 0.5, "gibbs_steps": 2, "last_visible": "probabilities"},
+        {"sampler": "pcd", "chains": 2, "centered": True, "averaging": 50},
+        {"sampler": "pcd", "chains": 30, "lambda_": 1, "last_visible": "probabilities"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("visible", [5, 301])
+def test_the_number_of_threads_changes_no_bit(monkeypatch, variation, visible):
+    monkeypatch.setattr(kernel, "WORK_PER_THREAD", 1)
+    sizes = []
+    monkeypatch.setattr(
+        kernel, "run_as_team", lambda size, work: (sizes.append(size), run_as_team(size, work))
+    )
+    values, settings = random_rows(41, visible, grey=True) ** 4, Training(90, 0.1, 10, 0.01)
+    rows = training.TrainingRows(values, torch.arange(41).flip(0)[:, None].contiguous(), True)
+
+    def trained(count):
+        state = state_of(random_model(visible, 90, 0.1), values, replace(settings, **variation))
+        with threads(count):
+            kernel.train_epochs(state, rows, replace(settings, **variation), SEED, range(3))
+        return state.tensors()
+
+    alone = trained(1)
+    for count in (2, 3):
+        assert all(torch.equal(tensor, alone[name]) for name, tensor in trained(count).items())
+    assert sizes == [1, 2, 3]
+
+
+@pytest.mark.parametrize("variation", [{}, {"sampler": "pcd", "centered": True}], ids=str)
+def test_both_paths_reach_the_same_exact_likelihood(variation):
+    x = torch.tensor(digits().values[:640] >= 8).float()
+    settings = Training(10, 0.2, 64, 1e-4, averaging=30, **variation)
+
+    def likelihood(path, seed):
+        state = initial_state(x, settings, seed)
+        path.train_epochs(state, unpaired(x), settings, seed, range(40))
+        return -mean_free_energy(state.kept.double(), x) - exact_log_z(state.kept)
+
+    ours, theirs = ([likelihood(path, seed) for seed in range(8)] for path in (kernel, training))
+    assert min(ours) > -22  # independent units have -25
+    assert abs(np.mean(ours) - np.mean(theirs)) < np.std(theirs, ddof=1) < 0.3
 
 
 def test_inputs_of_a_thousand():

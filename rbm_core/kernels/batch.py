@@ -1,0 +1,121 @@
+"""A step's first stage: from a batch to its stacks. Rows are independent, so threads split them.
+
+A batch's key gives one to each block of draws, in the order in which the torch path asks for them.
+"""
+
+import numpy as np
+from numpy import float32, uint64
+
+from rbm_core.kernels.arrays import Arrays, Floats
+from rbm_core.kernels.compilation import allocating_routine, routine
+from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
+from rbm_core.kernels.products import Workspace, affine
+from rbm_core.kernels.step import Indices, Layout, Stacks, Step, Views
+from rbm_core.kernels.team import Member, own_part
+from rbm_core.kernels.units import activate, binarise, copy, sample
+
+
+@routine
+def fill_stacks(
+    state: Views,
+    data: tuple[Floats, Indices],
+    batch: Indices,
+    step: Step,
+    key: uint64,
+    stacks: Stacks,
+    layout: Layout,
+    member: Member,
+    space: Workspace,
+) -> None:
+    (values, neighbours), (visible, hidden, means) = data, stacks
+    (weights, _, hidden_bias), (n, given, used) = state.model, layout
+    first, last = own_part(n, member)
+    x, h, draws = visible[first:last], hidden[first:last], 0
+    for i in range(first, last):
+        _copy_row(values, batch[i], visible, i)
+    if step.sampled:
+        binarise(x, split_key(key, draws), first)
+        draws += 1
+    affine(x, weights, False, hidden_bias, h, space)
+
+    if step.term_weight > 0:
+        choices, draws = split_key(key, draws), draws + 1
+        for i in range(first, last):
+            choice = int(np.float64(uniform(choices, i)) * neighbours.shape[1])
+            _copy_row(values, neighbours[batch[i], choice], visible, n + i)
+        partners, h_partners = visible[n + first : n + last], hidden[n + first : n + last]
+        if step.sampled:
+            binarise(partners, split_key(key, draws), first)
+            draws += 1
+        affine(partners, weights, False, hidden_bias, h_partners, space)
+        _pair_derivatives(
+            h.reshape(-1), h_partners.reshape(-1), means[first:last].reshape(-1), step
+        )
+    else:
+        activate(h, float32(1))
+        copy(h, means[first:last])
+
+    if used > given:
+        first, last = own_part(used - given, member)
+        y, h = visible[given + first : given + last], hidden[given + first : given + last]
+        kept = state.chains[first:last]
+        if len(state.chains):
+            copy(kept, h)
+        else:
+            copy(means[first:last], h)
+            binarise(h, split_key(key, draws), first)
+            draws += 1
+        _run_chains(state.model, step, key, draws, first, y, h, kept, space)
+        activate(h, float32(-n / (used - given)))
+
+
+@allocating_routine
+def _run_chains(
+    model: Arrays,
+    step: Step,
+    key: uint64,
+    draws: int,
+    first: int,
+    x: Floats,
+    h: Floats,
+    kept: Floats,
+    space: Workspace,
+) -> None:
+    """From the hidden states in `h`. Leaves the last rows and their hidden inputs, and in `kept`
+    the states from which PCD goes on."""
+    weights, visible_bias, hidden_bias = model
+    affine(h, weights, True, visible_bias, x, space)
+    for _ in range(step.gibbs_steps - 1):
+        sample(x, split_key(key, draws), first)
+        affine(x, weights, False, hidden_bias, h, space)
+        sample(h, split_key(key, draws + 1), first)
+        affine(h, weights, True, visible_bias, x, space)
+        draws += 2
+    if not step.probabilities or len(kept):
+        drawn = x.copy() if step.probabilities else x
+        sample(drawn, split_key(key, draws), first)
+        affine(drawn, weights, False, hidden_bias, h, space)
+    if len(kept):
+        copy(h, kept)
+        sample(kept, split_key(key, draws + 1), first)
+    if step.probabilities:
+        activate(x, float32(1))
+        affine(x, weights, False, hidden_bias, h, space)
+
+
+@routine
+def _copy_row(source: Floats, row: int, target: Floats, position: int) -> None:
+    for j in range(source.shape[1]):
+        target[position, j] = source[row, j]
+
+
+@routine
+def _pair_derivatives(a: Floats, a_partners: Floats, means: Floats, step: Step) -> None:
+    """Replace the pairs' hidden inputs by the objective's derivatives."""
+    half_weight = step.term_weight * float32(0.5)
+    for i in range(len(a)):
+        own, partner = sigmoid(a[i]), sigmoid(a_partners[i])
+        midpoint = sigmoid((a[i] + a_partners[i]) * float32(0.5))
+        a[i] = step.likelihood_weight * own - half_weight * (midpoint - own)
+        a_partners[i] = -half_weight * (midpoint - partner)
+        means[i] = own

@@ -1,0 +1,66 @@
+"""What the stages of a training step share: settings, state and the batch's arrays."""
+
+from typing import NamedTuple
+
+from numpy import float32, int64
+from numpy.typing import NDArray
+
+from rbm_core.kernels.arrays import Arrays, Floats
+
+Indices = NDArray[int64]
+
+
+class Step(NamedTuple):
+    rate: float32
+    momentum: float32
+    decay: float32
+    likelihood_weight: float32
+    term_weight: float32
+    gibbs_steps: int
+    batch_size: int
+    averaging: int
+    sampled: bool
+    probabilities: bool
+    centered: bool
+    # Constants from outside the kernels come in here, since numba would cache their old values.
+    offset_rate: float32
+    longest_memory: float
+
+
+class Views(NamedTuple):
+    """Of the parts of a `State`."""
+
+    model: Arrays
+    velocity: Arrays
+    average: Arrays
+    chains: Floats  # CD has none
+    visible_offset: Floats
+    hidden_offset: Floats
+
+
+class Stacks(NamedTuple):
+    """Each holds the data, then the partners if λ > 0, then the chains if λ < ∞.
+
+    `hidden` ends up as the objective's derivative by each row's hidden input. So one product,
+    visibleᵀ · hidden, gives every term of W's gradient.
+    """
+
+    visible: Floats
+    hidden: Floats
+    means: Floats  # the data's E[h|x], where the chains or centring need them
+
+
+class Layout(NamedTuple):
+    """Of the stacks, for one batch."""
+
+    rows: int  # of data
+    given: int  # with their partners
+    used: int  # with the chains
+
+
+class Sums(NamedTuple):
+    """The biases' gradients, summed over the batch."""
+
+    visible: Floats
+    hidden: Floats
+    centring: Floats  # what each group of W's rows takes from `hidden`

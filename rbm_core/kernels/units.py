@@ -1,0 +1,57 @@
+"""Loops over a block of rows × units. They are flat, so that narrow layers vectorise too.
+
+`first` is the block's first row within the rows that share `key`, so that a thread which has only
+some of them draws the same numbers.
+"""
+
+from numpy import float32, float64, uint64
+
+from rbm_core.kernels.arrays import Floats
+from rbm_core.kernels.compilation import routine, summing_routine
+from rbm_core.kernels.elementwise import sigmoid, softplus, uniform
+
+
+@routine
+def sample(inputs: Floats, key: uint64, first: int) -> None:
+    flat, start = inputs.reshape(-1), first * inputs.shape[1]
+    for i in range(len(flat)):
+        flat[i] = float32(uniform(key, start + i) < sigmoid(flat[i]))
+
+
+@routine
+def activate(inputs: Floats, factor: float32) -> None:
+    """factor × the sigmoid."""
+    flat = inputs.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = factor * sigmoid(flat[i])
+
+
+@routine
+def binarise(probabilities: Floats, key: uint64, first: int) -> None:
+    flat, start = probabilities.reshape(-1), first * probabilities.shape[1]
+    for i in range(len(flat)):
+        flat[i] = float32(uniform(key, start + i) < flat[i])
+
+
+@routine
+def copy(source: Floats, target: Floats) -> None:
+    """numba's own assignment is several times slower."""
+    values, flat = source.reshape(-1), target.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = values[i]
+
+
+@summing_routine
+def sum_softplus(inputs: Floats) -> float64:
+    flat, total = inputs.reshape(-1), float64(0)
+    for i in range(len(flat)):
+        total += float64(softplus(flat[i]))
+    return total
+
+
+@summing_routine
+def dot(a: Floats, b: Floats) -> float64:
+    total = float64(0)
+    for i in range(len(a)):
+        total += float64(a[i] * b[i])
+    return total

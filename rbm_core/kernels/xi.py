@@ -1,0 +1,71 @@
+"""What each point measures on the rows, as `rbm_core.xi.row_means` does, in one call."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import float32, float64
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rbm_core.kernels.arrays import Arrays, Floats, views
+from rbm_core.kernels.compilation import kernel, routine
+from rbm_core.kernels.products import ROWS_AT_ONCE, Workspace, affine, new_workspace
+from rbm_core.kernels.units import activate, dot, sum_softplus
+from rbm_core.model import Parameters
+from rbm_core.sampling import Uniform
+from rbm_core.spacing import xi_repeats
+
+RANDOM, COMPLEMENT, MEAN_COMPLEMENT = range(3)
+CODES = {"random": RANDOM, "complement": COMPLEMENT, "mean_complement": MEAN_COMPLEMENT}
+
+
+def row_means(
+    model: Parameters, x: Tensor, variants: Sequence[str], uniform: Uniform
+) -> dict[str, float]:
+    """`uniform` must repeat its blocks, since the variants share one."""
+    draws = uniform([xi_repeats(len(x)) * len(x), len(model.hidden_bias)]).numpy()
+    codes = np.array([CODES[variant] for variant in variants])
+    means = _means(views(model), np.ascontiguousarray(x.numpy()), codes, draws)
+    return dict(zip(["log_reconstruction", "data", *variants], means.tolist(), strict=True))
+
+
+@kernel
+def _means(
+    model: Arrays, rows: Floats, codes: NDArray[np.int64], draws: Floats
+) -> NDArray[float64]:
+    weights, visible_bias, _ = model
+    space, means = new_workspace(), np.zeros(2 + len(codes))
+    visible = np.empty((ROWS_AT_ONCE, len(weights)), float32)
+    hidden = np.empty((2, ROWS_AT_ONCE, weights.shape[1]), float32)
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        x = rows[first : first + ROWS_AT_ONCE]
+        y, expected, h = visible[: len(x)], hidden[0][: len(x)], hidden[1][: len(x)]
+        means[1] += _sum_free_energy(model, x, expected, space) / len(rows)
+        activate(expected, float32(1))
+        affine(expected, weights, True, visible_bias, y, space)
+        means[0] += (dot(x.reshape(-1), y.reshape(-1)) - sum_softplus(y)) / len(rows)
+        for start in range(first, len(draws), len(rows)):
+            numbers = draws[start : start + len(x)].reshape(-1)
+            for place, code in enumerate(codes):
+                _choose_hidden(code, expected.reshape(-1), numbers, h.reshape(-1))
+                affine(h, weights, True, visible_bias, y, space)
+                activate(y, float32(1))
+                means[2 + place] += _sum_free_energy(model, y, h, space) / len(draws)
+    return means
+
+
+@routine
+def _sum_free_energy(model: Arrays, x: Floats, inputs: Floats, space: Workspace) -> float64:
+    """It leaves the hidden inputs."""
+    affine(x, model[0], False, model[2], inputs, space)
+    total = -sum_softplus(inputs)
+    for i in range(len(x)):
+        total -= dot(x[i], model[1])
+    return total
+
+
+@routine
+def _choose_hidden(code: int, expected: Floats, numbers: Floats, h: Floats) -> None:
+    for i in range(len(h)):
+        state = float32(numbers[i] < expected[i]) if code == COMPLEMENT else expected[i]
+        h[i] = numbers[i] if code == RANDOM else float32(1) - state

@@ -1,0 +1,68 @@
+import numba
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from rbm_core.kernels import products
+from rbm_core.kernels.products import affine, is_sparse, new_workspace
+
+MARGIN = 80  # more than any vector
+
+
+@numba.njit
+def multiply(rows, matrix, is_transposed, bias, out):
+    affine(rows, matrix, is_transposed, bias, out, new_workspace())
+
+
+@numba.njit
+def takes_the_sparse_way(rows, columns):
+    return is_sparse(rows, 0, min(rows.shape[1], products.DEPTH), columns)
+
+
+def between_nans(values):
+    """A read beyond the array spoils the result, and a write shows in the margins."""
+    whole = np.full(values.size + 2 * MARGIN, np.nan, np.float32)
+    whole[MARGIN:-MARGIN] = values.ravel()
+    return whole[MARGIN:-MARGIN].reshape(values.shape)
+
+
+def product(rows, matrix, bias, is_transposed=False):
+    out = between_nans(np.full((len(rows), len(bias)), np.nan))
+    matrix = matrix.T if is_transposed else matrix
+    multiply(between_nans(rows), between_nans(matrix), is_transposed, between_nans(bias), out)
+    assert np.isnan(out.base[:MARGIN]).all()
+    assert np.isnan(out.base[-MARGIN:]).all()
+    return out
+
+
+def operands(count, terms, columns, density):
+    random = np.random.default_rng(0)
+    rows = random.random((count, terms)) * (random.random((count, terms)) < density)
+    return rows, random.normal(size=(terms, columns)), random.normal(size=columns)
+
+
+@given(st.integers(0, 9), st.integers(1, 300), st.integers(1, 200), st.sampled_from([0, 0.1, 1]))
+@example(600, 97, 65, 0.05)
+@example(257, 96, 64, 1)
+@example(5, 193, 7, 1)
+@example(5, 3, 15, 1)
+@example(5, 100, 31, 1)
+def test_any_shape_and_density(count, terms, columns, density):
+    rows, matrix, bias = operands(count, terms, columns, density)
+    for is_transposed in (False, True):
+        found = product(rows, matrix, bias, is_transposed)
+        np.testing.assert_allclose(found, rows @ matrix + bias, atol=3e-5)
+
+
+def test_a_row_gets_the_same_bits_on_the_sparse_and_the_dense_way():
+    sparse, matrix, bias = operands(20, 250, 150, 0.1)
+    crowded = np.vstack([sparse, np.ones((100, 250))])
+    assert takes_the_sparse_way(sparse.astype(np.float32), 150)
+    assert not takes_the_sparse_way(crowded.astype(np.float32), 150)
+    assert np.array_equal(product(sparse, matrix, bias), product(crowded, matrix, bias)[:20])
+
+
+def test_a_routine_refuses_a_call_from_python():
+    with pytest.raises(TypeError, match="only compiled code can call new_workspace"):
+        new_workspace()
