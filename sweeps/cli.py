@@ -1,5 +1,7 @@
 """The `rbm-sweep` command. Each subcommand imports what it needs, so that the rest are quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 
 FAILURE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LEADERBOARD_ROWS = 10
+# New objects between two garbage collections. At Python's 700, they take a quarter of an import.
+YOUNG_OBJECTS = 50_000
 
 app = typer.Typer(
     help="Hyperparameter sweeps for Restricted Boltzmann Machines.",
@@ -344,5 +348,7 @@ def exit_statuses() -> Iterator[None]:
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # else Python spends a second on memory that is about to go anyway
     with exit_statuses():
         app()

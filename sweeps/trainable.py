@@ -1,12 +1,16 @@
 """A trial as a Tune Trainable."""
 
+import functools
+import gc
 import time
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from ray import tune
 
 from sweeps.cluster.probe import Probe
 from sweeps.job import STEP_SECONDS, Job, Report
+from sweeps.process_state import garbage_collection_paused
 from sweeps.records import TrialRecord
 
 # A trial idles while the driver gets to its report. So a busy driver is sent fewer, larger ones.
@@ -17,6 +21,16 @@ WAIT_MEMORY = 0.7
 
 class Steps(Protocol):
     def step(self, seconds: float) -> Report: ...
+
+
+@functools.cache
+def _trial_class() -> Callable[[Job, TrialRecord], Steps]:
+    """Imported on first use, so that only workers import torch."""
+    with garbage_collection_paused():
+        from sweeps.trial import Trial
+
+        gc.freeze()  # modules stay, so no later collection need go through them
+    return Trial
 
 
 class RBMTrainable(tune.Trainable):
@@ -34,9 +48,7 @@ class RBMTrainable(tune.Trainable):
         return True
 
     def new_trial(self, job: Job, record: TrialRecord) -> Steps:
-        from sweeps.trial import Trial  # here, so that only workers import torch
-
-        return Trial(job, record)
+        return _trial_class()(job, record)
 
     def step(self) -> dict[str, Any]:
         wait = time.monotonic() - self._idle_since
