@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from sweeps.cluster.slots import request_on
 from sweeps.folder import SweepFolder
 from sweeps.job import Job
 from sweeps.plan import Plan
-from sweeps.process_state import logging_to
+from sweeps.process_state import logging_to, signal_handlers_kept
 from sweeps.progress import Progress
 from sweeps.rechecking import recheck_leaders
 from sweeps.records import TrialRecord
@@ -50,7 +51,7 @@ class Conductor:
         )
         only = lost if budget.early_end else None
         with ExitStack() as stack:
-            self._log = stack.enter_context(open_log(folder, self.store))
+            self._log = stack.enter_context(open_log(folder))
             if only or (only is None and plan.trials_left(records) > 0):
                 session, search, workers = self._start(stack)
                 session.wait_for_tracking()
@@ -72,7 +73,8 @@ class Conductor:
             session.ledger.keep(self.folder.study, journal_of(self.plan, records))
 
     def _open(self, stack: ExitStack) -> Session:
-        return stack.enter_context(open_session(self.plan, self.folder, self.store, self.progress))
+        opening = open_session(self.plan, self.folder, self.store, self.progress, self._log)
+        return stack.enter_context(opening)
 
     def _start(
         self, stack: ExitStack, session: Session | None = None
@@ -98,10 +100,17 @@ class Conductor:
         from sweeps.tuning import run_trials
 
         stack.enter_context(logging_to(self._log))  # importing Ray resets its loggers
-        if site.machine:  # MLflow's store and Ray start at the same time
-            opened = session or self._open(stack)
-            stack.enter_context(ray_session(None, site.machine))
+        if site.machine:
             capacity = Capacity(plan, [site.machine])
+            at_once = min(capacity.slots, plan.trials_left(self.folder.read_records()))
+            preloads = at_once == site.machine["CPU"] and not capacity.request.gpus
+            session_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
+            # Ray's start is mostly waiting, so MLflow is imported and its store set up meanwhile.
+            # Neither imports a package of the other's, so they can't block each other.
+            with signal_handlers_kept(defer=True), ThreadPoolExecutor(1) as meanwhile:
+                opening = meanwhile.submit(lambda: session or self._open(session_stack))
+                stack.enter_context(ray_session(None, site.machine, preloads=preloads))
+            opened = opening.result()
         else:  # a cluster that can't be used leaves no run in MLflow
             stack.enter_context(ray_session(site.address))
             capacity = stack.enter_context(cluster_capacity(plan, self.folder, progress))

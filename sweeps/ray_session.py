@@ -1,20 +1,25 @@
 """A connection to Ray that stays on this machine unless told otherwise, and leaves no process."""
 
 import contextlib
-import gc
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import psutil
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.slots import Amounts
-from sweeps.process_state import environment, signal_handlers_kept
+from sweeps.process_state import (
+    environment,
+    garbage_collection_paused,
+    replaced,
+    signal_handlers_kept,
+)
 
 EXIT_SECONDS = 5
 
@@ -26,12 +31,26 @@ QUIET = {
 LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the trials
+    # Workers start as soon as they can, and the driver doesn't wait for them.
+    "RAY_enable_worker_prestart": "1",
+    "RAY_prestart_worker_first_driver": "0",
 }
+# Processes that one machine has no use for. Each would take half a second of CPU, or more.
+UNWANTED = (
+    "start_api_server",  # even with the dashboard off, it asks cloud metadata addresses where it is
+    "start_monitor",  # the autoscaler
+    "start_log_monitor",  # it forwards workers' logs, which the driver doesn't listen to
+)
+# None of our own, since a worker doesn't have the driver's `sys.path` yet, and might find others.
+PRELOADED = ("ray.tune", "torch", "numba", "scipy.linalg")
 
 
 @contextmanager
-def ray_session(address: str | None, machine: Amounts | None = None) -> Iterator[None]:
-    """Without an address, Ray is started here, and offers `machine`.
+def ray_session(
+    address: str | None, machine: Amounts | None = None, *, preloads: bool = False
+) -> Iterator[None]:
+    """Without an address, Ray is started here, and offers `machine`. With `preloads`, each core's
+    worker imports a trial's libraries at once. That suits a sweep with a trial for every core.
 
     A connection that the caller already has is used as it is, and left open.
     """
@@ -40,13 +59,9 @@ def ray_session(address: str | None, machine: Amounts | None = None) -> Iterator
         return
     with ExitStack() as stack:
         stack.enter_context(environment(QUIET))
-        stack.enter_context(_replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         if address is None:
-            stack.enter_context(environment(LOCAL))
-            # Ray read the first of those when it was imported.
-            stack.enter_context(_replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
-            # The API server asks cloud metadata addresses where it is, even with the dashboard off.
-            stack.enter_context(_replaced(node.Node, "start_api_server", lambda *_, **__: None))
+            stack.enter_context(_local_and_bare())
         started: set[psutil.Process] = set()
         stack.callback(_shut_down, started)
         earlier = set(psutil.Process().children())
@@ -54,13 +69,26 @@ def ray_session(address: str | None, machine: Amounts | None = None) -> Iterator
             # Ray's own SIGTERM handler would exit with the sweep's runs still open, and an
             # interrupt that arrives while Ray forks is lost.
             with signal_handlers_kept(defer=address is None):
-                _connect(address, machine or {"CPU": allocated_cpus()})
+                _connect(address, machine or {"CPU": allocated_cpus()}, preloads)
         finally:
             started.update(set(psutil.Process().children()) - earlier)
         yield
 
 
-def _connect(address: str | None, machine: Amounts) -> None:
+@contextmanager
+def _local_and_bare() -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(environment(LOCAL))
+        # Ray read the first of those when it was imported.
+        stack.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        for name in UNWANTED:
+            stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
+        # As without `ray[default]`, whose web server and exporters are slow to import.
+        stack.enter_context(replaced(utils, "get_dashboard_dependency_error", ImportError))
+        yield
+
+
+def _connect(address: str | None, machine: Amounts, preloads: bool) -> None:
     options: dict[str, Any] = {
         "log_to_driver": False,
         "configure_logging": False,
@@ -68,7 +96,8 @@ def _connect(address: str | None, machine: Amounts) -> None:
     }
     if address is None:
         cpus, gpus = int(machine["CPU"]), int(machine.get("GPU", 0))
-        ray.init("local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, **options)
+        with environment(_preloading(cpus) if preloads else {}):
+            ray.init("local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, **options)
         return
     try:
         ray.init(address, **options)
@@ -79,37 +108,25 @@ def _connect(address: str | None, machine: Amounts) -> None:
         ) from None
 
 
+def _preloading(cpus: int) -> dict[str, str]:
+    return {
+        "RAY_preload_python_modules": ",".join(PRELOADED),
+        "RAY_num_workers_soft_limit": str(cpus),  # else they are ended once Tune books their cores
+        # Ray sets this for the first task, which is too late for libraries that are loaded by then.
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
+    }
+
+
 def _shut_down(started: set[psutil.Process]) -> None:
     """`ray.shutdown` returns before the workers have gone."""
     family = set(started)
     for process in started:
         with contextlib.suppress(psutil.NoSuchProcess):
             family.update(process.children(recursive=True))
-    with _garbage_collection_paused():
+    # Ray ends the process if another thread frees one of its references while it shuts down.
+    with garbage_collection_paused():
         ray.shutdown()
     for process in family:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()  # psutil checks that the id has not been reused
     psutil.wait_procs(family, timeout=EXIT_SECONDS)
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """Ray ends the process if another thread frees one of its references while it shuts down."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@contextmanager
-def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    original = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)

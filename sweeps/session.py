@@ -81,19 +81,32 @@ class Session:
 
 
 @contextmanager
-def open_log(folder: SweepFolder, store: Store | None) -> Iterator[Path]:
-    with environment(MLFLOW_ENVIRONMENT), appendable(folder.log) as log:
-        for library in ["optuna", *(["mlflow"] if store else [])]:
-            importlib.import_module(library)  # with telemetry off, and before its logger is moved
-        with logging_to(log):
-            yield log
+def open_log(folder: SweepFolder) -> Iterator[Path]:
+    with environment(MLFLOW_ENVIRONMENT), appendable(folder.log) as log, logging_to(log):
+        yield log
 
 
 @contextmanager
 def open_session(
-    plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress
+    plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress, log: Path
 ) -> Iterator[Session]:
     """Inside `open_log`. It goes on from the records that the folder has."""
+    for library in ["optuna", *(["mlflow"] if store else [])]:
+        importlib.import_module(library)  # with telemetry off, and before its logger is moved
+    with logging_to(log):
+        session = _new_session(plan, folder, store, progress)
+        try:
+            yield session
+        except BaseException as error:
+            session.ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "error"
+            raise
+        finally:
+            session.close()
+
+
+def _new_session(
+    plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress
+) -> Session:
     records, writer = folder.read_records(), None
     if store:
         from sweeps.tracking.writer import Writer
@@ -101,11 +114,4 @@ def open_session(
         writer = Writer(store, folder, records, progress)
     listeners: list[Listener] = [progress, writer] if writer else [progress]
     ledger = Ledger(folder, plan.objectives, listeners, progress.warn, records)
-    session = Session(plan, ledger, writer, progress)
-    try:
-        yield session
-    except BaseException as error:
-        session.ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "error"
-        raise
-    finally:
-        session.close()
+    return Session(plan, ledger, writer, progress)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 
 from rbm_core.peak import PeakRule
@@ -16,7 +17,7 @@ from sweeps.budget import Budget
 from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
-from sweeps.process_state import environment
+from sweeps.process_state import environment, replaced
 from sweeps.records import TrialRecord
 from sweeps.scheduler import NewestFirst
 from sweeps.searcher import PeakSearcher
@@ -123,6 +124,11 @@ def run_trials(
     with ExitStack() as stack:
         searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity, only)))
         stack.enter_context(environment(TUNE_ENVIRONMENT))
+        if not capacity.probe:
+            # A Ray of our own has workers ready, which have the driver's environment. If Tune asked
+            # for any variable, Ray would start new ones.
+            stack.enter_context(replaced(class_cache, "DEFAULT_ENV_VARS", {}))
+            stack.enter_context(replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbm-sweep-"))
         tuner = tune.Tuner(
             trainable,
