@@ -97,5 +97,6 @@ def logging_to(path: Path) -> Iterator[None]:
         for logger, (handlers, propagate) in zip(loggers, before, strict=True):
             if logger.handlers == [handler]:  # else its library has been imported since
                 logger.handlers, logger.propagate = handlers, propagate
+            logger.removeHandler(handler)
         with suppress(OSError):
             handler.close()

@@ -1,8 +1,9 @@
+import logging
 import signal
 
 import pytest
 
-from sweeps.process_state import signal_handlers_kept
+from sweeps.process_state import logging_to, signal_handlers_kept
 
 
 def test_a_deferred_interrupt_arrives_after_the_block():
@@ -17,3 +18,12 @@ def test_a_deferred_interrupt_arrives_after_the_block():
         start()
     assert steps == ["went on"]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_library_that_is_imported_meanwhile_keeps_only_its_own_handler(tmp_path, monkeypatch):
+    logger, own = logging.getLogger("optuna"), logging.NullHandler()
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", logger.propagate)
+    with logging_to(tmp_path / "sweep.log"):
+        logger.addHandler(own)
+    assert logger.handlers == [own]
