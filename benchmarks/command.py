@@ -59,11 +59,11 @@ class Running(NamedTuple):
 
 
 @contextmanager
-def running(command: Sequence[str], cores: int | None = None) -> Iterator[Running]:
-    """On the first so many of this process's cores. A command that is left early is ended."""
+def running(command: Sequence[str], cores: int = 0) -> Iterator[Running]:
+    """On so many of this process's cores, or all. A command that is left early is ended."""
 
     def confine() -> None:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
 
     with tempfile.TemporaryDirectory() as name, Path(name, "output").open("wb") as output:
         started = time.monotonic()

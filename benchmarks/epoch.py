@@ -57,20 +57,21 @@ def against_all_peers(root: Path | None) -> Iterator[Case]:
 
 
 def against_plain_torch(scratch: Path) -> Iterator[Case]:
-    """Noise, in which a model finds nothing, so that half its hidden states stay on."""
+    """The hardest for sparse sums: noise, at a rate so low that half the hidden states stay on."""
+    slow = partial(Work, learning_rate=1e-5)
 
     def noise(rows: int, units: int, binarize: str = "threshold") -> dict[str, Any]:
         path = noise_file(scratch, rows + rows // 4, units)
         return {"source": path, "binarize": binarize, "split": {"valid": 0.2, "test": 0}}
 
-    yield Case("Dense grey rows, 784×500, batch 100", noise(4000, 784, "none"), Work(500, 100), 3)
-    yield Case("Half-on rows, 784×500, batch 100", noise(4000, 784), Work(500, 100), 3)
-    yield Case("Half-on rows, 784×500, batch 1", noise(400, 784), Work(500, 1, 0.005), 3)
-    yield Case("Half-on rows, 784×500, batch 1000", noise(4000, 784), Work(500, 1000), 3)
-    yield Case("Half-on rows, 5000×100, batch 100", noise(2000, 5000), Work(100, 100), 3)
-    yield Case("Half-on rows, 16×2000, batch 100", noise(4000, 16), Work(2000, 100, 0.005), 3)
-    yield Case("Half-on rows, 100×3, batch 100", noise(4000, 100), Work(3, 100), 50)
-    pcd = Work(500, 100, 0.01, momentum=0.9, persistent=True)
+    yield Case("Dense grey rows, 784×500, batch 100", noise(4000, 784, "none"), slow(500, 100), 3)
+    yield Case("Half-on rows, 784×500, batch 100", noise(4000, 784), slow(500, 100), 3)
+    yield Case("Half-on rows, 784×500, batch 1", noise(400, 784), slow(500, 1), 3)
+    yield Case("Half-on rows, 784×500, batch 1000", noise(4000, 784), slow(500, 1000), 3)
+    yield Case("Half-on rows, 5000×100, batch 100", noise(2000, 5000), slow(100, 100), 3)
+    yield Case("Half-on rows, 16×2000, batch 100", noise(4000, 16), slow(2000, 100), 6)
+    yield Case("Half-on rows, 100×3, batch 100", noise(4000, 100), slow(3, 100), 50)
+    pcd = slow(500, 100, momentum=0.9, persistent=True)
     yield Case("Half-on rows, 784×500, batch 100, PCD with momentum", noise(4000, 784), pcd, 3)
 
 

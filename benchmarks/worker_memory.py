@@ -23,7 +23,7 @@ POLL_SECONDS = 0.25
 SETTINGS = (
     "trial={hidden_units: {low: 100, high: 300}, batch_size: 100}",
     "stop={xi: none, every: 1, max_epochs: 2}",
-    "search={method: random, concurrency: 1, ais_steps: 10, recheck: 0, assess: false}",
+    "search={method: random, concurrency: 1, ais_steps: 100, recheck: 0, assess: false}",
     "tracking.uri=none",  # MLflow's writer is in the driver
 )
 
