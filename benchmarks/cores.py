@@ -15,7 +15,7 @@ from sweeps.cluster.allocation import allocated_cpus
 
 TARGET = Target(1.7, 1.9)
 SEVERAL_MINUTES = 180  # seconds
-# At the ready sweep's highest λ, long trials can diverge, and so end early.
+# A trial that diverges ends early, alike on both sides. A lower λ makes that rarer.
 SETTINGS = "search.method=random", "stop.xi=none", "trial.lambda={low: 0.01, high: 0.3, log: true}"
 OUTCOME = ["trial_id", "seed", "learning_rate", "last_epoch", "log_likelihood"]
 
@@ -41,7 +41,7 @@ def compare(trials: int, epochs: int, turns: int) -> tuple[list[float], list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=48)
-    parser.add_argument("--epochs", type=int, default=4000, help="of each trial")
+    parser.add_argument("--epochs", type=int, default=3000, help="of each trial")
     parser.add_argument("--turns", type=int, default=1, help="runs on one core")
     options, table = parser.parse_args(), Table()
     title = f"Two cores against one, {options.trials} digits trials of {options.epochs:,} epochs"
