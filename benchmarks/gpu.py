@@ -19,7 +19,7 @@ from peers import Rows, Train, Work, plain_torch, rbms
 from turns import Table, Target, medians, ratios, seconds, take_turns
 
 from rbm_core import training
-from rbm_core.backend import TrainEpochs, torch_backend
+from rbm_core.backend import torch_backend
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 
@@ -28,7 +28,7 @@ CASES = {"CD-1": Work(500, 100), "PCD-1": Work(500, 100, persistent=True)}
 AIM = Target(aim=5)
 
 
-def ours(train_epochs: TrainEpochs, rows: Rows, work: Work, device: str) -> Train:
+def ours(trainer: Callable[..., training.Train], rows: Rows, work: Work, device: str) -> Train:
     values = torch.tensor(rows, dtype=torch.uint8, device=device)  # as a trial holds binary rows
     data = training.TrainingRows(values, values.new_zeros(len(rows), 0, dtype=torch.int64), False)
     settings = Training(
@@ -39,11 +39,12 @@ def ours(train_epochs: TrainEpochs, rows: Rows, work: Work, device: str) -> Trai
         work.momentum,
         sampler="pcd" if work.persistent else "cd",
     )
-    state, numbers = initial_state(values, settings, 0), itertools.count()
+    train_epochs = trainer(initial_state(values, settings, 0), data, settings, 0)
+    numbers = itertools.count()
 
     def train(epochs: int) -> None:
         for epoch in itertools.islice(numbers, epochs):
-            train_epochs(state, data, settings, 0, range(epoch, epoch + 1))
+            train_epochs(range(epoch, epoch + 1), training.ALL_BATCHES, data.neighbours)
 
     return train
 
@@ -74,8 +75,8 @@ def main() -> None:
         sys.exit(f"torch {torch.__version__} finds no CUDA GPU, so there is nothing to measure.")
 
     makers: dict[str, Callable[[Rows, Work, str], Train]] = {
-        "ours": partial(ours, torch_backend(device).train_epochs),
-        "ours without graphs": partial(ours, training.train_epochs),
+        "ours": partial(ours, torch_backend(device).trainer),
+        "ours without graphs": partial(ours, training.trainer),
         "plain torch": plain_torch,
     }
     if importlib.util.find_spec("rbms"):

@@ -14,6 +14,7 @@ from rbm_core.backend import KERNELS
 from rbm_core.fit import Fit
 from rbm_core.settings import Training
 from rbm_core.threads import one_thread
+from rbm_core.training import Train
 from sweeps.plan import plan_single_trial
 
 MOST_ADDED = 0.3
@@ -23,13 +24,18 @@ def added_share(title: str, source: str, overrides: list[str], points: int) -> f
     plan = plan_single_trial({"data": {"source": source}}, overrides)
     training, seconds = Training.from_settings(plan.settings_with({})), 0.0
 
-    def timed(*arguments: Any, **options: Any) -> None:
-        nonlocal seconds
-        started = time.perf_counter()
-        KERNELS.train_epochs(*arguments, **options)
-        seconds += time.perf_counter() - started
+    def timed_trainer(*bound: Any) -> Train:
+        train = KERNELS.trainer(*bound)
 
-    backend = KERNELS._replace(train_epochs=timed)
+        def timed(*arguments: Any) -> None:
+            nonlocal seconds
+            started = time.perf_counter()
+            train(*arguments)
+            seconds += time.perf_counter() - started
+
+        return timed
+
+    backend = KERNELS._replace(trainer=timed_trainer)
     watching = replace(plan.watching, estimator="particles")
     fit = Fit(plan.data.dataset, training, watching, 0, backend)
     fit.advance()  # epoch 0, which also loads the kernels

@@ -1,7 +1,7 @@
 """The hot loops, as either the torch path or the CPU kernels run them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -17,38 +17,26 @@ from rbm_core.model import Parameters
 from rbm_core.sampling import Uniform
 from rbm_core.settings import Training
 from rbm_core.state import State
-from rbm_core.training import TrainingRows
-
-
-class TrainEpochs(Protocol):
-    def __call__(
-        self,
-        state: State,
-        rows: TrainingRows,
-        settings: Training,
-        seed: int,
-        epochs: range,
-        batches: range = ...,
-    ) -> None: ...
+from rbm_core.training import Train, TrainingRows
 
 
 class Backend(NamedTuple):
     device: str
-    train_epochs: TrainEpochs
+    trainer: Callable[[State, TrainingRows, Training, int], Train]
     anneal: Callable[[Particles, Parameters, int, int], Particles]
     temper: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
     exact_log_z: Callable[[Parameters], float]
-    midpoint_softplus: Callable[[Tensor, Tensor, Tensor], float]
+    log_overlap: Callable[[Tensor, Tensor, Tensor], float]
     row_means: Callable[[Parameters, Tensor, Sequence[str], Uniform], dict[str, float]]
 
 
 KERNELS = Backend(
     "cpu",
-    training_kernel.train_epochs,
+    training_kernel.trainer,
     annealing_kernel.anneal,
     tempering_kernel.temper,
     partition_kernel.exact_log_z,
-    bhattacharyya_kernel.midpoint_softplus,
+    bhattacharyya_kernel.log_overlap,
     xi_kernel.row_means,
 )
 
@@ -56,10 +44,10 @@ KERNELS = Backend(
 def torch_backend(device: str) -> Backend:
     return Backend(
         device,
-        graphed_training.train_epochs if device.startswith("cuda") else training.train_epochs,
+        graphed_training.Trainer if device.startswith("cuda") else training.trainer,
         annealing.anneal,
         tempering.temper,
         partition.exact_log_z,
-        bhattacharyya.midpoint_softplus,
+        bhattacharyya.log_overlap,
         xi.row_means,
     )

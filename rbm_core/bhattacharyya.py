@@ -8,10 +8,11 @@ from torch import Tensor
 from rbm_core.model import Parameters, hidden_input, hidden_inputs, softplus
 
 
-def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
-    """The mean over pairs of Σ softplus of the midpoint of their hidden inputs."""
-    sums = [softplus((a + a_others[column]) / 2).sum(1) for column in neighbours.T]
-    return float(torch.stack(sums).double().mean())
+def log_overlap(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
+    """The mean over pairs, from their hidden inputs."""
+    midpoints = [softplus((a + a_others[column]) / 2).sum(1) for column in neighbours.T]
+    ends = softplus(a).sum(1)[:, None] + softplus(a_others).sum(1)[neighbours]
+    return float(torch.stack(midpoints).double().mean() - ends.double().mean() / 2)
 
 
 def log_bhattacharyya(
@@ -19,15 +20,13 @@ def log_bhattacharyya(
     x: Tensor,
     others: Tensor,
     neighbours: Tensor,
-    midpoints: Callable[[Tensor, Tensor, Tensor], float] = midpoint_softplus,
+    overlap: Callable[[Tensor, Tensor, Tensor], float] = log_overlap,
 ) -> float:
     """The mean of log Σₕ √(P(h|xᵢ) P(h|xⱼ)) ≤ 0 over each xᵢ and each xⱼ in others[neighbours[i]].
 
     For one pair that is −F((xᵢ + xⱼ)/2) + (F(xᵢ) + F(xⱼ))/2, in which b cancels.
     """
-    a, a_others = hidden_inputs(model, x), hidden_inputs(model, others)
-    ends = softplus(a).sum(1)[:, None] + softplus(a_others).sum(1)[neighbours]
-    return midpoints(a, a_others, neighbours) - float(ends.double().mean()) / 2
+    return overlap(hidden_inputs(model, x), hidden_inputs(model, others), neighbours)
 
 
 def bhattacharyya_gradient(model: Parameters, x: Tensor, partners: Tensor) -> Parameters:

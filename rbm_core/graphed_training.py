@@ -4,7 +4,7 @@ An RBM's kernels are so short that launching them one by one takes longer than r
 """
 
 import logging
-import weakref
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,7 +24,7 @@ CHECK_NUMBER, CHECK_SEED = 30, 1
 
 
 class GraphedUpdate:
-    """`training.update` for batches of one size. It keeps neither the state nor the rows alive."""
+    """`training.update` for batches of one size. The caller keeps the state and the rows alive."""
 
     def __init__(self, state: State, rows: TrainingRows, size: int, settings: Training) -> None:
         """The state is left as it was. It raises unless a replay equals the update, bit for bit."""
@@ -60,64 +60,41 @@ class GraphedUpdate:
                     raise RuntimeError(f"a replay gave another {name} than the update itself")
 
 
-class Graphs:
-    """Those of one state, by the size of the batch. There are none if a capture failed."""
+class Trainer:
+    """As `training.trainer`, with the same results. Its first call captures."""
 
-    def __init__(self, state: State, rows: TrainingRows, settings: Training) -> None:
-        self.baked_in = _baked_in(state, rows, settings)
-        # The caller's table may be another tensor in each epoch, so the graphs read a copy.
-        self.neighbours = rows.neighbours.clone()
-        rows, count = rows._replace(neighbours=self.neighbours), len(rows.values)
+    def __init__(self, state: State, rows: TrainingRows, settings: Training, seed: int) -> None:
+        self._updates: dict[int, GraphedUpdate] = {}  # by the size of the batch
+        self._state, self._rows, self._settings, self._seed = state, rows, settings, seed
+        self._has_tried = False
+
+    def __call__(self, epochs: range, batches: range, neighbours: Tensor) -> None:
+        if not self._has_tried:
+            # The caller's table may be another tensor in each epoch, so the graphs read a copy.
+            self._rows, self._has_tried = self._rows._replace(neighbours=neighbours.clone()), True
+            self._capture()
+        work = self._rows, self._settings, self._seed, epochs, batches
+        if self._settings.lambda_:
+            self._rows.neighbours.copy_(neighbours)
+        if not self._updates:
+            training.train_epochs(self._state, *work)
+            return
+        for batch, number, own_seed in training.schedule(*work):
+            self._updates[len(batch)](batch, number, own_seed)
+
+    def _capture(self) -> None:
+        state, rows, settings = self._state, self._rows, self._settings
+        count = len(rows.values)
         sizes = {min(count, settings.batch_size), count % settings.batch_size} - {0}
         try:
-            self.updates = {size: GraphedUpdate(state, rows, size, settings) for size in sizes}
+            self._updates = {size: GraphedUpdate(state, rows, size, settings) for size in sizes}
         except Exception as error:  # one that has nothing to do with graphs will come again
             logger.warning("Training goes on without CUDA graphs, more slowly: %s", str(error))
-            self.updates = {}
 
-
-_graphs: dict[int, Graphs] = {}  # by the id of a state's weights, for as long as those live
-
-
-def train_epochs(
-    state: State,
-    rows: TrainingRows,
-    settings: Training,
-    seed: int,
-    epochs: range,
-    batches: range = training.ALL_BATCHES,
-) -> None:
-    """As `training.train_epochs`, with the same results. A state's first call captures."""
-    graphs = _graphs_of(state, rows, settings)
-    if not graphs.updates:
-        training.train_epochs(state, rows, settings, seed, epochs, batches)
-        return
-    if settings.lambda_:
-        graphs.neighbours.copy_(rows.neighbours)
-    for batch, number, own_seed in training.schedule(rows, settings, seed, epochs, batches):
-        graphs.updates[len(batch)](batch, number, own_seed)
-
-
-def _graphs_of(state: State, rows: TrainingRows, settings: Training) -> Graphs:
-    key = id(state.model.weights)
-    known = _graphs.get(key)
-    if known is None or known.baked_in != _baked_in(state, rows, settings):
-        _graphs[key] = Graphs(state, rows, settings)
-    if known is None:
-        weakref.finalize(state.model.weights, _release, key).atexit = False
-    return _graphs[key]
-
-
-def _release(key: int) -> None:
-    if _graphs.pop(key).updates:
-        torch.cuda.empty_cache()  # or their memory stays with this process, on a GPU it may share
-
-
-def _baked_in(state: State, rows: TrainingRows, settings: Training) -> object:
-    """All that a graph takes for granted."""
-    tensors = [rows.values, *state.tensors().values()]
-    places = [(t.data_ptr(), t.shape, t.stride(), t.dtype) for t in tensors]
-    return settings, rows.sampled, rows.neighbours.shape, places
+    def __del__(self) -> None:
+        if self._updates and not sys.is_finalizing():
+            self._updates = {}
+            torch.cuda.empty_cache()  # or their memory stays with us, on a GPU that may be shared
 
 
 def _copy(state: State) -> dict[str, Tensor]:

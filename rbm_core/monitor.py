@@ -109,4 +109,4 @@ class Monitor:
         if self._training.pairs == "hard":
             found = hard_pairs(model, self._rows, self._train, table.shape[1])
             table = torch.tensor(found, device=table.device)
-        return log_bhattacharyya(model, x, others, table, self._backend.midpoint_softplus)
+        return log_bhattacharyya(model, x, others, table, self._backend.log_overlap)

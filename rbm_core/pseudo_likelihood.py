@@ -16,7 +16,7 @@ def log_pseudo_likelihood(model: Parameters, x: Tensor, uniform: Uniform) -> flo
     a = hidden_input(model, x)[:, None]
     unflipped, terms = softplus(a).sum(2), []
     chosen = uniform([rows, units]).argsort(1)[:, :UNITS_PER_ROW]
-    for some in chosen.split(max(1, VALUES_AT_ONCE // a.numel()), 1):
+    for some in torch.split(chosen, max(1, VALUES_AT_ONCE // a.numel()), 1):
         flip = 1 - 2 * x.gather(1, some)
         flipped = softplus(a + flip[..., None] * model.weights[some]).sum(2)
         terms.append(softplus(flip * model.visible_bias[some] + flipped - unflipped))

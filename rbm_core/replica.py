@@ -34,8 +34,9 @@ class Replica:
         backend: Backend,
     ) -> None:
         self.seed = seed
-        self._rows, self._training, self._monitor, self._backend = rows, training, monitor, backend
+        self._monitor, self._backend, self._batches = monitor, backend, batch_count(rows, training)
         self._state = initial_state(rows.values, training, derive_seed(seed, "weights"))
+        self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
         self._pairing = Pairing(train, rows.neighbours, training, seed)
         self._tracker = Tracker(self.model, rows.values, seed)
         self.curve = {name: array("d") for name in monitor.metric_names}
@@ -47,18 +48,14 @@ class Replica:
 
     def train(self, updates: range) -> None:
         """Updates count from 0, through all epochs. How they are cut up changes nothing."""
-        seed, count = derive_seed(self.seed, "training"), batch_count(self._rows, self._training)
-        for epochs, batches in _by_epoch(updates, count):
+        for epochs, batches in _by_epoch(updates, self._batches):
             for stretch, pairs in self._pairing.stretches(
                 epochs, self._state.model, has_begun=batches.start > 0
             ):
-                rows = self._rows._replace(neighbours=pairs)
-                self._backend.train_epochs(
-                    self._state, rows, self._training, seed, stretch, batches
-                )
+                self._train(stretch, batches, pairs)
 
     def measure(self, epoch: int) -> None:
-        if all(tensor.abs().max() <= DIVERGED_ABOVE for tensor in self._state.model):
+        if all(float(tensor.abs().max()) <= DIVERGED_ABOVE for tensor in self._state.model):
             point = self._monitor.measure(self.model, self._tracker, epoch)
         else:
             point = dict.fromkeys(self.curve, math.nan)

@@ -18,6 +18,8 @@ WATCHING_SHARE = 0.25  # of the training between two points
 TRACKER_SHARE = 0.1  # of the same, where that buys more than the fewest steps
 PARTICLE_STEP_COST = 0.8
 MEASURED_ROW_COST = 1.7
+# From so many units the products take most of the time, and a point's are dense, unlike training's.
+WIDE_UNITS, WIDE_ROW_COST = 512, 2.7
 # A tiny set trains faster than any point can be measured. Its points are kept close regardless.
 WIDEST_SPACING = 50
 
@@ -30,10 +32,11 @@ def automatic_spacing(data: Dataset, rows: str) -> int:
     """The fewest epochs between points at which watching keeps to its share."""
     training, units = data.train.values.shape
     measured = len(data.measured(rows).values)
-    cost = MEASURED_ROW_COST * measured * xi_repeats(measured)
+    row_cost = MEASURED_ROW_COST if units < WIDE_UNITS else WIDE_ROW_COST
+    cost = row_cost * measured * xi_repeats(measured)
     cost += FRESH_PARTICLES + 80_000 / units  # the floor, and the calls from Python
     if data.train.labels is not None:
-        cost += 0.6 * (training + measured)  # the Bhattacharyya term
+        cost += 0.6 * (training + measured) + 200 * measured / units  # the Bhattacharyya term
     with_fewest_steps = (cost + PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS) / WATCHING_SHARE
     with_tracker_share = cost / (WATCHING_SHARE - TRACKER_SHARE)
     return min(WIDEST_SPACING, math.ceil(max(with_fewest_steps, with_tracker_share) / training))

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import scipy.linalg  # noqa: F401 (loads the kernels' BLAS, so that the controller finds it)
+import scipy.linalg  # noqa: F401 (loads the classifiers' BLAS, so that the controller finds it)
 import torch
 from threadpoolctl import ThreadpoolController
 
@@ -13,7 +13,7 @@ _controller = functools.cache(ThreadpoolController)
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """The count fixes the order of sums, so a seed gives the same weights on any machine."""
+    """For torch, BLAS and the kernels. In the first two, the count fixes the order of sums."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

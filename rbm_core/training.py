@@ -5,7 +5,7 @@ reads a tensor's value into Python, and takes as a tensor whatever varies betwee
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -31,6 +31,10 @@ class TrainingRows(NamedTuple):
     values: Tensor  # float32 in 0..1, or 0/1 as uint8
     neighbours: Tensor  # rows × k indices into `values`. It has no columns without labels
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
+
+
+Train = Callable[[range, range, Tensor], None]
+"""Trains one state on these batches of these epochs, with this table of neighbours."""
 
 
 def batch_count(rows: TrainingRows, settings: Training) -> int:
@@ -152,6 +156,13 @@ def train_epochs(
     """Train in place, on these batches of each epoch."""
     for batch, number, own_seed in schedule(rows, settings, seed, epochs, batches):
         update(state, rows, batch, number, settings, seeded_uniform(own_seed, batch.device))
+
+
+def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> Train:
+    """The other paths do here what needs doing only once."""
+    return lambda epochs, batches, neighbours: train_epochs(
+        state, rows._replace(neighbours=neighbours), settings, seed, epochs, batches
+    )
 
 
 def _add(total: Tensor, factor: float, part: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from rbm_core.kernels import elementwise
 from rbm_core.model import Parameters
 from rbm_core.model_file import StoredModel
 from rbm_core.state import initial_state
-from rbm_core.training import TrainingRows
+from rbm_core.training import ALL_BATCHES, TrainingRows
 from sweeps.model_input import rows_for_model
 
 torch.set_num_threads(1)  # as in a trial. More only fight the other test process
@@ -47,6 +47,10 @@ def state_of(model, x, settings):
     for own, given in zip(state.model, model, strict=True):
         own.copy_(given)
     return state
+
+
+def train(trainer, state, rows, settings, seed, epochs):
+    trainer(state, rows, settings, seed)(epochs, ALL_BATCHES, rows.neighbours)
 
 
 def hidden_mode():

@@ -7,20 +7,23 @@ and threads split the blocks.
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from rbm_core.kernels.arrays import Floats
-from rbm_core.kernels.compilation import allocating_routine, routine
-from rbm_core.kernels.products import Workspace, affine, transpose
+from rbm_core.kernels.compilation import allocating_routine, routine, stage
+from rbm_core.kernels.lanes import filled, load, multiply_add, store
+from rbm_core.kernels.products import Workspace, affine
 from rbm_core.kernels.step import Layout, Stacks, Step, Sums, Views
 from rbm_core.kernels.team import Member, own_part
+from rbm_core.kernels.transposing import transpose
 from rbm_core.kernels.units import dot
 
 # Centring sums over each group of rows apart, so that the split between threads changes nothing.
 GROUP = 8
 BLOCK = 14 * GROUP
-# Momentum shrinks an idle velocity into the denormals, which many CPUs handle slowly.
-NEGLIGIBLE = float32(1e-30)
+# Many CPUs handle denormals slowly. Momentum would shrink an idle velocity into them, so it is cut
+# off. Decay would do so to an idle weight, so a trace in the gradient holds that up.
+NEGLIGIBLE, TRACE = float32(1e-30), float32(1e-20)
 
 
 class Block(NamedTuple):
@@ -28,7 +31,7 @@ class Block(NamedTuple):
 
     units: Floats  # their columns of the visible stack, flat
     gradient: Floats
-    no_bias: Floats
+    trace: Floats
 
 
 class Move(NamedTuple):
@@ -42,10 +45,10 @@ class Move(NamedTuple):
 def new_block(stacks: Stacks) -> Block:
     rows, units = stacks.hidden.shape
     gradient = np.empty((min(BLOCK, stacks.visible.shape[1]), units), float32)
-    return Block(np.empty(len(gradient) * rows, float32), gradient, np.zeros(units, float32))
+    return Block(np.empty(len(gradient) * rows, float32), gradient, np.full(units, TRACE))
 
 
-@routine
+@stage
 def sum_biases(state: Views, step: Step, stacks: Stacks, layout: Layout, sums: Sums) -> None:
     n, given, used = layout
     sums.visible[:], sums.hidden[:] = 0, 0
@@ -60,7 +63,7 @@ def sum_biases(state: Views, step: Step, stacks: Stacks, layout: Layout, sums: S
         _add_rows(stacks.means[:n], step.offset_rate / float32(n), offset)
 
 
-@routine
+@stage
 def move_weights(
     state: Views,
     step: Step,
@@ -79,7 +82,7 @@ def move_weights(
         transpose(visible, first, count, block.units)
         units = block.units[: count * len(visible)].reshape(count, len(visible))
         gradient, rows = block.gradient[:count], slice(first, first + count)
-        affine(units, hidden, False, block.no_bias, gradient, space)
+        affine(units, hidden, False, block.trace, gradient, space)
         weights, decay = state.model[0][rows], step.decay
         if step.centered:
             _decay_and_centre(state, gradient, first, decay / move.share, sums)
@@ -95,7 +98,7 @@ def move_weights(
         )
 
 
-@routine
+@stage
 def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
     """Decay leaves them alone."""
     if step.centered:
@@ -126,20 +129,28 @@ def _ascend(
     parameter: Floats, velocity: Floats, average: Floats, total: Floats, move: Move, decay: float32
 ) -> None:
     share, rate, momentum, recency = move
-    for i in range(len(parameter)):
-        speed = rate * (share * total[i] - decay * parameter[i])
-        if momentum:
-            speed += momentum * velocity[i]
-        speed = float32(0) if abs(speed) < NEGLIGIBLE else speed
-        if momentum:
-            velocity[i] = speed
-        parameter[i] += speed
+    pull, shrink = rate * share, rate * decay
+    if momentum:
+        for i in range(len(parameter)):
+            speed = momentum * velocity[i] + (pull * total[i] - shrink * parameter[i])
+            velocity[i] = speed = float32(0) if abs(speed) < NEGLIGIBLE else speed
+            parameter[i] += speed
+    else:
+        for i in range(len(parameter)):
+            parameter[i] += pull * total[i] - shrink * parameter[i]
     for i in range(len(average)):
         average[i] += recency * (parameter[i] - average[i])
 
 
 @routine
 def _add_rows(rows: Floats, factor: float32, total: Floats) -> None:
-    for i in range(rows.shape[0]):
-        for j in range(rows.shape[1]):
+    (count, columns), eight = rows.shape, filled(float32(0), 8)
+    by_hand = columns - columns % 8 if columns < 32 else 0  # LLVM's loop needs a longer row
+    for j in range(0, by_hand, 8):
+        lanes = load(total, j, eight)
+        for i in range(count):
+            lanes = multiply_add(factor, load(rows, i * columns + j, eight), lanes)
+        store(total, j, lanes)
+    for i in range(count if by_hand < columns else 0):
+        for j in range(uint64(by_hand), uint64(columns)):
             total[j] += factor * rows[i, j]

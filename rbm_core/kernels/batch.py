@@ -7,15 +7,16 @@ import numpy as np
 from numpy import float32, uint64
 
 from rbm_core.kernels.arrays import Arrays, Floats
-from rbm_core.kernels.compilation import allocating_routine, routine
+from rbm_core.kernels.compilation import routine, stage
 from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
+from rbm_core.kernels.lanes import as_floats, filled, load, store
 from rbm_core.kernels.products import Workspace, affine
 from rbm_core.kernels.step import Indices, Layout, Stacks, Step, Views
 from rbm_core.kernels.team import Member, own_part
 from rbm_core.kernels.units import activate, binarise, copy, sample
 
 
-@routine
+@stage
 def fill_stacks(
     state: Views,
     data: tuple[Floats, Indices],
@@ -27,7 +28,7 @@ def fill_stacks(
     member: Member,
     space: Workspace,
 ) -> None:
-    (values, neighbours), (visible, hidden, means) = data, stacks
+    (values, neighbours), (visible, hidden, means, drawn) = data, stacks
     (weights, _, hidden_bias), (n, given, used) = state.model, layout
     first, last = own_part(n, member)
     x, h, draws = visible[first:last], hidden[first:last], 0
@@ -65,11 +66,11 @@ def fill_stacks(
             copy(means[first:last], h)
             binarise(h, split_key(key, draws), first)
             draws += 1
-        _run_chains(state.model, step, key, draws, first, y, h, kept, space)
+        _run_chains(state.model, step, key, draws, first, y, h, kept, drawn[first:last], space)
         activate(h, float32(-n / (used - given)))
 
 
-@allocating_routine
+@stage
 def _run_chains(
     model: Arrays,
     step: Step,
@@ -79,6 +80,7 @@ def _run_chains(
     x: Floats,
     h: Floats,
     kept: Floats,
+    spare: Floats,
     space: Workspace,
 ) -> None:
     """From the hidden states in `h`. Leaves the last rows and their hidden inputs, and in `kept`
@@ -92,7 +94,9 @@ def _run_chains(
         affine(h, weights, True, visible_bias, x, space)
         draws += 2
     if not step.probabilities or len(kept):
-        drawn = x.copy() if step.probabilities else x
+        drawn = spare if step.probabilities else x
+        if step.probabilities:
+            copy(x, drawn)
         sample(drawn, split_key(key, draws), first)
         affine(drawn, weights, False, hidden_bias, h, space)
     if len(kept):
@@ -103,9 +107,13 @@ def _run_chains(
         affine(x, weights, False, hidden_bias, h, space)
 
 
-@routine
+@stage
 def _copy_row(source: Floats, row: int, target: Floats, position: int) -> None:
-    for j in range(source.shape[1]):
+    """The source may hold bytes."""
+    units, eight = source.shape[1], filled(float32(0), 8)
+    for j in range(0, units - 7, 8):
+        store(target, position * units + j, as_floats(load(source, row * units + j, eight)))
+    for j in range(uint64(units - units % 8), uint64(units)):
         target[position, j] = source[row, j]
 
 

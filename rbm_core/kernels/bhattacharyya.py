@@ -10,8 +10,8 @@ from rbm_core.kernels.compilation import kernel
 from rbm_core.kernels.units import sum_softplus
 
 
-def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
-    """As `rbm_core.bhattacharyya.midpoint_softplus`."""
+def log_overlap(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
+    """As `rbm_core.bhattacharyya.log_overlap`."""
     total = _sum(a.numpy(), a_others.numpy(), neighbours.contiguous().numpy())
     return total / neighbours.numel()
 
@@ -19,9 +19,13 @@ def midpoint_softplus(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
 @kernel
 def _sum(a: Floats, a_others: Floats, neighbours: NDArray[int64]) -> float:
     midpoints, total = np.empty((neighbours.shape[1], a.shape[1]), float32), 0.0
+    ends = np.full(len(a_others), np.nan)  # many rows are nobody's neighbour
     for i in range(len(a)):
         for place, other in enumerate(neighbours[i]):
             for j in range(a.shape[1]):
                 midpoints[place, j] = (a[i, j] + a_others[other, j]) * float32(0.5)
-        total += sum_softplus(midpoints)
+            if np.isnan(ends[other]):
+                ends[other] = sum_softplus(a_others[other : other + 1])
+            total -= ends[other] / 2
+        total += sum_softplus(midpoints) - len(midpoints) * sum_softplus(a[i : i + 1]) / 2
     return total

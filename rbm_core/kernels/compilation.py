@@ -14,6 +14,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Definition = tuple[Any, Callable[..., Any]]  # a signature, and what writes its code
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SOURCE_HASH = hashlib.sha256(_SOURCES).hexdigest()[:12]
@@ -21,12 +22,13 @@ LONGEST_WAIT_SECONDS = 120
 
 # Fused multiply-adds only: full fastmath would assume that NaN never occurs.
 _OPTIONS = {
+    "forceinline": False,  # or a routine would inherit it from a stage
     "nopython": True,
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
-# `_nrt` is the counting of references to arrays, which is a third of a tiny model's step.
+# `_nrt` is the counting of references to arrays, which slows a tiny model's step.
 _ROUTINE = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
@@ -37,7 +39,8 @@ class _Compiled(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         """Workers that start together take turns, so the first compiles and the rest load."""
-        lock = Path(self.stats.cache_path, f"{self.py_func.__module__}.{self.__name__}.lock")
+        name = f"{self.py_func.__module__}.{self.py_func.__name__}"
+        lock = Path(str(self.stats.cache_path), f"{name}.lock")
         with global_compiler_lock, ExitStack() as stack:
             self.targetctx.refresh()  # slow the first time, and no reason to hold others up
             with suppress(OSError, NotImplementedError):  # without the lock, each compiles
@@ -47,7 +50,7 @@ class _Compiled(CPUDispatcher):
 
 class _Routine(_Compiled):
     def __call__(self, *_: object) -> None:
-        raise TypeError(f"only compiled code can call {self.__name__}")
+        raise TypeError(f"only compiled code can call {self.py_func.__name__}")
 
 
 def kernel(function: Function) -> Function:
@@ -60,6 +63,11 @@ def routine(function: Function) -> Function:
     return _compiled(function, _ROUTINE)
 
 
+def stage(function: Function) -> Function:
+    """A routine with one caller, merged into it, since passing it so many arrays takes time."""
+    return _compiled(function, _ROUTINE | {"forceinline": True})
+
+
 def allocating_routine(function: Function) -> Function:
     return _compiled(function, _ROUTINE | {"_nrt": True})
 
@@ -69,9 +77,14 @@ def summing_routine(function: Function) -> Function:
     return _compiled(function, _ROUTINE | {"fastmath": {"contract", "reassoc"}})
 
 
+def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:
+    """LLVM code, for compiled callers only. They leave out the definition's first argument."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(prefer_literal=True)(definition))
+
+
 def has_feature(name: str) -> bool:
     """Of the processor that kernels are compiled for. numba keeps a cache for each kind."""
-    features = numba.config.CPU_FEATURES
+    features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
     return f"+{name}" in (get_host_cpu_features() if features is None else features).split(",")
 
 

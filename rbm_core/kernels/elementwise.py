@@ -45,13 +45,13 @@ def uniform(key: uint64, index: int) -> float32:
 
 @kernel
 def sigmoid(a: float32) -> float32:
-    return float32(float32(1) / (float32(1) + _exp(-a)))
+    return float32(float32(1) / (float32(1) + exp(-a)))
 
 
 @kernel
 def softplus(a: float32) -> float32:
     """max(a, 0) + log(1 + e), with e = e^−|a| and log(1 + e) = 2 artanh(e / (2 + e))."""
-    e = _exp(-abs(a))
+    e = exp(-abs(a))
     s = e / (float32(2) + e)
     square = s * s
     series = float32(2 / 11) + square * float32(2 / 13)
@@ -63,15 +63,14 @@ def softplus(a: float32) -> float32:
 
 
 @routine
-def _exp(x: float32) -> float32:
+def exp(x: float32) -> float32:
     """2ⁿ eʳ for a whole n, with a series in the small r."""
     x = EXPONENT_LIMIT if x > EXPONENT_LIMIT else x
     x = -EXPONENT_LIMIT if x < -EXPONENT_LIMIT else x
     n = np.floor(x * float32(1.4426950408889634) + float32(0.5))
     r = x - n * float32(0.6931471805599453)
-    series = float32(1 / 120) + r * float32(1 / 720)
-    series = float32(1 / 24) + r * series
-    series = float32(1 / 6) + r * series
-    series = float32(1 / 2) + r * series
-    series = float32(1) + r * (float32(1) + r * series)
+    square = r * r  # pairs of terms don't wait for each other
+    high = (float32(1 / 24) + r * float32(1 / 120)) + square * float32(1 / 720)
+    middle = (float32(1 / 2) + r * float32(1 / 6)) + square * high
+    series = (float32(1) + r) + square * middle
     return float32(series * int32((int32(n) + int32(127)) << int32(23)).view(float32))

@@ -4,22 +4,22 @@ They are LLVM's generic vectors, with no instruction set named: LLVM splits them
 registers the machine has. Arrays must be C-contiguous, and places are flat and not checked.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from rbm_core.kernels.compilation import Definition, intrinsic
 
 Lanes = Any  # inside a kernel, a value of type `_Lanes`
-Definition = tuple[Any, Callable[..., Any]]  # a signature, and what writes its code
 
 
 class _Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"Lanes({dtype}, {count})")  # type: ignore[no-untyped-call]
 
 
 @register_model(_Lanes)
@@ -45,7 +45,7 @@ def _spread(builder: Any, value: Any, vector: Any) -> Any:
     return _shuffle(builder, first, first, [0] * vector.count)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def filled(_: Any, value: Any, count: Any) -> Definition:
     """`count` copies of `value`. The count must be a constant."""
     lanes = _Lanes(value, count.literal_value)
@@ -61,11 +61,14 @@ def width(_: Any, lanes: Any) -> Definition:
 
 @intrinsic
 def load(_: Any, array: Any, place: Any, like: Any) -> Definition:
-    def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        pointer = _pointer(context, builder, array, given[0], given[1], given[2].type)
-        return builder.load(pointer, align=1)
+    """As many values as `like` has."""
+    lanes = _Lanes(array.dtype, like.count)
 
-    return _Lanes(array.dtype, like.count)(array, types.intp, like), code
+    def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_pointer(context, builder, array, given[0], given[1], vector), align=1)
+
+    return lanes(array, types.intp, like), code
 
 
 @intrinsic
@@ -75,6 +78,24 @@ def store(_: Any, array: Any, place: Any, lanes: Any) -> Definition:
         builder.store(given[2], pointer, align=1)
 
     return types.void(array, types.intp, lanes), code
+
+
+@intrinsic
+def store_beyond(_: Any, array: Any, place: Any, lanes: Any, spared: Any) -> Definition:
+    """As `store`, but the first `spared` values of the array stay."""
+
+    def code(context: Any, builder: Any, _: Any, given: Any) -> None:
+        pointer = _pointer(context, builder, array, given[0], given[1], given[2].type)
+        numbers = ir.VectorType(cgutils.int32_t, lanes.count)(list(range(lanes.count)))
+        with builder.if_else(cgutils.is_null(builder, given[3])) as (whole, partly):
+            with whole:
+                builder.store(given[2], pointer, align=1)
+            with partly:
+                stays = builder.icmp_signed("<", numbers, _spread(builder, given[3], numbers.type))
+                mixed = builder.select(stays, builder.load(pointer, align=1), given[2])
+                builder.store(mixed, pointer, align=1)
+
+    return types.void(array, types.intp, lanes, types.int32), code
 
 
 @intrinsic
@@ -95,13 +116,50 @@ def times(_: Any, lanes: Any, others: Any) -> Definition:
 
 
 @intrinsic
+def as_floats(_: Any, lanes: Any) -> Definition:
+    """From float32 or bytes."""
+    floats = _Lanes(types.float32, lanes.count)
+    assert lanes.dtype in (types.float32, types.uint8)
+    return (
+        floats(lanes),
+        lambda context, builder, _, given: (
+            given[0]
+            if lanes == floats
+            else builder.uitofp(given[0], context.get_value_type(floats))
+        ),
+    )
+
+
+@intrinsic
+def nonzero_bits(_: Any, lanes: Any) -> Definition:
+    """A bit for each lane, the first one lowest."""
+
+    def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", given[0], given[0].type(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.count)), ir.IntType(64))
+
+    return types.uint64(lanes), code
+
+
+@intrinsic
+def join(_: Any, first: Any, second: Any) -> Definition:
+    both = _Lanes(first.dtype, 2 * first.count)
+    return both(first, second), lambda context, builder, _, given: _shuffle(
+        builder, given[0], given[1], list(range(both.count))
+    )
+
+
+@intrinsic
 def interleave(_: Any, first: Any, second: Any) -> Definition:
-    """a₀ b₀ a₁ b₁ …, as its two halves."""
+    """a₀ b₀ a₁ b₁ and a₂ b₂ a₃ b₃, within each four lanes."""
     halves, count = types.UniTuple(first, 2), first.count
 
     def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        order = [place + offset for place in range(count) for offset in (0, count)]
-        parts = [_shuffle(builder, *given, part) for part in (order[:count], order[count:])]
+        low = [four + place for four in range(0, count, 4) for place in (0, count, 1, count + 1)]
+        parts = [
+            _shuffle(builder, given[0], given[1], order)
+            for order in (low, [place + 2 for place in low])
+        ]
         return context.make_tuple(builder, halves, parts)
 
     return halves(first, second), code

@@ -5,11 +5,14 @@ the visible state. With the factors tabulated, a term costs a multiply-add and a
 innermost part's states lie side by side in the registers.
 """
 
+import math
+
 import numpy as np
 from numpy import float64, int64
 from numpy.typing import NDArray
 
 from rbm_core import partition
+from rbm_core.kernels.arrays import views
 from rbm_core.kernels.compilation import allocating_routine, kernel, routine
 from rbm_core.kernels.lanes import filled, load, multiply_add, store, times
 from rbm_core.model import Parameters
@@ -24,17 +27,26 @@ MANTISSA_BITS, EXPONENT_BIAS = 52, 1023
 
 def exact_log_z(model: Parameters) -> float:
     """As `rbm_core.partition.exact_log_z`, which takes over where e^a could overflow."""
-    weights, visible_bias, hidden_bias = (t.numpy() for t in partition.smaller_layer_first(model))
-    if not (np.abs(weights).sum(0) + np.abs(hidden_bias)).max() < MAX_EXPONENT:
-        return partition.exact_log_z(model)
-    ceilings = np.logaddexp(0, np.maximum(weights, 0).sum(0) + hidden_bias)  # of each softplus
-    return _log_z(*map(np.ascontiguousarray, (weights, visible_bias, hidden_bias)), ceilings)
+    weights, visible_bias, hidden_bias = views(model)
+    if len(visible_bias) > len(hidden_bias):
+        weights, visible_bias, hidden_bias = weights.T, hidden_bias, visible_bias
+    log_z = _log_z(
+        *(np.ascontiguousarray(a, float64) for a in (weights, visible_bias, hidden_bias))
+    )
+    return partition.exact_log_z(model) if math.isnan(log_z) else log_z
 
 
 @kernel
-def _log_z(
-    weights: Doubles, visible_bias: Doubles, hidden_bias: Doubles, ceilings: Doubles
-) -> float:
+def _log_z(weights: Doubles, visible_bias: Doubles, hidden_bias: Doubles) -> float:
+    """NaN where e^a could overflow."""
+    ceilings = np.empty(len(hidden_bias))  # of each softplus
+    for j in range(len(hidden_bias)):
+        reach, highest = abs(hidden_bias[j]), hidden_bias[j]
+        for i in range(len(weights)):
+            reach, highest = reach + abs(weights[i, j]), highest + max(weights[i, j], 0)
+        if not reach < MAX_EXPONENT:
+            return np.nan
+        ceilings[j] = max(highest, 0) + np.log(2.0)
     low = min(INNER_UNITS, len(weights))
     high = min(low + MIDDLE_UNITS, len(weights))
     by_state, inner_biases = _table(weights[:low], visible_bias[:low])

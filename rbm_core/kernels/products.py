@@ -1,26 +1,29 @@
 """Matrix products for rows that are mostly zeros, or too few for BLAS to be worth a call.
 
-The matrix is copied a panel at a time, small enough for the first-level cache. A row's result is
+The matrix is taken a panel at a time, small enough for the first-level cache. A row's result is
 then a sum of the panel's rows, held in registers. Where few values are non-zero, only those are
 visited. Both ways add the same terms in the same order, so the choice changes no result.
+A short last strip of columns reaches back into its neighbour, and leaves those results alone.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int32, uint8, uint64
+from numpy import float32, uint8, uint64
 from numpy.typing import NDArray
 
 from rbm_core.kernels.arrays import Floats
 from rbm_core.kernels.compilation import allocating_routine, has_feature, routine
-from rbm_core.kernels.lanes import Lanes, filled, interleave, load, multiply_add, store, width
+from rbm_core.kernels.lanes import Lanes, filled, load, multiply_add, store, store_beyond, width
+from rbm_core.kernels.listing import SLACK, list_nonzero
+from rbm_core.kernels.transposing import transpose
 
 DEPTH, STRIP = 96, 64  # a panel's rows and columns: 24 KiB
 ROWS_AT_ONCE = 256
 DENSE_LANES = 32 if has_feature("avx512f") else 16  # two registers, for each of four rows
-
-# In cycles, with AVX2. A dense product takes one for 16 multiply-adds.
-SCAN_COST, LISTED_ROW_COST = 2.0, 6.5
+# In cycles for a strip, with AVX2: a term of a dense row, one of a sparse row, and a sparse row.
+TERM_COST, LISTED_TERM_COST, LISTED_ROW_COST = 4, 6, 30
+COPY_AFTER = 4  # uses of each row of a panel. With fewer, it is read where it lies
 
 
 class Terms(NamedTuple):
@@ -37,12 +40,17 @@ class Workspace(NamedTuple):
     panel: Floats
     places: NDArray[uint8]  # for each row, where its non-zero values are
     counts: NDArray[uint8]
+    busy: NDArray[uint8]  # the rows that have any
 
 
 @allocating_routine
 def new_workspace() -> Workspace:
-    places = np.empty((ROWS_AT_ONCE, DEPTH), uint8)
-    return Workspace(np.empty(DEPTH * STRIP, float32), places, np.empty(ROWS_AT_ONCE, uint8))
+    return Workspace(
+        np.empty(DEPTH * STRIP, float32),
+        np.empty((ROWS_AT_ONCE, DEPTH + SLACK), uint8),
+        np.empty(ROWS_AT_ONCE, uint8),
+        np.empty(ROWS_AT_ONCE, uint8),
+    )
 
 
 @routine
@@ -51,14 +59,18 @@ def affine(
 ) -> None:
     """out = rows · matrix + bias, or the same with matrixᵀ."""
     (count, columns), zero = (rows.shape[1], out.shape[1]), float32(0)
-    depth = -(-count // -(-count // DEPTH))  # panels of even depth
+    depth = -(-count // -(-count // DEPTH))  # panels of even depth,
+    depth += -depth % 8  # in whole vectors
     for top in range(0, len(rows), ROWS_AT_ONCE):
         block, totals = rows[top : top + ROWS_AT_ONCE], out[top : top + ROWS_AT_ONCE]
         for first in range(0, count, depth):
             terms = Terms(block, first, min(depth, count - first), matrix, is_transposed)
-            if is_sparse(block, first, terms.depth, columns):
-                _add_listed(terms, bias, totals, space)
-            elif columns >= DENSE_LANES:
+            if columns >= STRIP:
+                listed = list_nonzero(block, first, terms.depth, space.places, space.counts)
+                if is_sparse(len(block), terms.depth, listed):
+                    _add_listed(terms, listed, bias, totals, space)
+                    continue
+            if columns >= DENSE_LANES:
                 _add_all(terms, bias, totals, space.panel, filled(zero, DENSE_LANES))
             elif columns >= 8:
                 _add_all(terms, bias, totals, space.panel, filled(zero, 8))
@@ -67,37 +79,39 @@ def affine(
 
 
 @routine
-def is_sparse(rows: Floats, first: int, count: int, columns: int) -> bool:
-    """Whether listing the non-zero values pays, for so many columns of the result."""
-    if columns < STRIP:
-        return False
-    nonzero = int32(0)
-    for i in range(len(rows)):
-        for k in range(count):
-            nonzero = int32(nonzero + int32(rows[i, uint64(first + k)] != 0))
-    values, strips = len(rows) * count, -(-columns // STRIP)
-    listed = SCAN_COST * values + LISTED_ROW_COST * nonzero * strips
-    return bool(listed < values * columns / DENSE_LANES)
+def is_sparse(rows: int, depth: int, listed: int) -> bool:
+    fours = rows + -rows % 4
+    return LISTED_TERM_COST * listed + LISTED_ROW_COST * rows < TERM_COST * fours * depth
 
 
 @routine
-def _add_listed(terms: Terms, bias: Floats, out: Floats, space: Workspace) -> None:
-    rows, first, (panel, places, counts) = terms.rows, uint64(terms.first), space
+def _add_listed(terms: Terms, listed: int, bias: Floats, out: Floats, space: Workspace) -> None:
+    rows, first, (panel, places, counts, busy) = terms.rows, uint64(terms.first), space
+    lanes, columns, busy_count = filled(float32(0), STRIP), out.shape[1], 0
     for i in range(len(rows)):
-        found = uint64(0)
-        for k in range(terms.depth):  # without a branch, which could not be predicted
-            places[i, found] = k
-            found += uint64(rows[i, first + uint64(k)] != 0)
-        counts[i] = found
-    lanes, columns = filled(float32(0), STRIP), out.shape[1]
-    for start in range((columns - 1) // STRIP * STRIP, -1, -STRIP):
-        left = _pack(terms, start, columns, panel, lanes)
-        for i in range(len(rows)):
+        busy[busy_count], places[i, counts[i]] = i, DEPTH
+        busy_count += counts[i] > 0
+        if not first and not counts[i]:
+            for start in range(0, columns, STRIP):
+                left = min(start, columns - STRIP)
+                store(out, i * columns + left, load(bias, left, lanes))
+    is_read_in_place = listed < COPY_AFTER * terms.depth and not terms.is_transposed
+    for start in range(0, columns, STRIP):
+        left = min(start, columns - STRIP)
+        if is_read_in_place:
+            source, stride = terms.matrix.reshape(-1)[terms.first * columns + left :], columns
+        else:
+            _pack(terms, left, panel, lanes)
+            source, stride = panel, STRIP
+        for place in range(busy_count):
+            i = busy[place]
             total = load(out, i * columns + left, lanes) if first else load(bias, left, lanes)
-            for entry in range(counts[i]):
+            entry, k = uint64(0), uint64(places[i, 0])
+            while k != DEPTH:
+                total = multiply_add(rows[i, first + k], load(source, k * stride, lanes), total)
+                entry += uint64(1)
                 k = uint64(places[i, entry])
-                total = multiply_add(rows[i, first + k], load(panel, k * STRIP, lanes), total)
-            store(out, i * columns + left, total)
+            store_beyond(out, i * columns + left, total, start - left)
 
 
 @routine
@@ -105,8 +119,9 @@ def _add_all(terms: Terms, bias: Floats, out: Floats, panel: Floats, lanes: Lane
     """Four rows share each load from the panel. The last row fills up a short four."""
     rows, first, strip, columns = terms.rows, uint64(terms.first), width(lanes), out.shape[1]
     last = len(rows) - 1
-    for start in range((columns - 1) // strip * strip, -1, -strip):
-        left = _pack(terms, start, columns, panel, lanes)
+    for start in range(0, columns, strip):
+        left = min(start, columns - strip)
+        _pack(terms, left, panel, lanes)
         for top in range(0, len(rows), 4):
             i, j = uint64(top), uint64(min(top + 1, last))
             m, n = uint64(min(top + 2, last)), uint64(min(top + 3, last))
@@ -118,45 +133,17 @@ def _add_all(terms: Terms, bias: Floats, out: Floats, panel: Floats, lanes: Lane
                 row, term = load(panel, k * strip, lanes), first + uint64(k)
                 a, b = multiply_add(rows[i, term], row, a), multiply_add(rows[j, term], row, b)
                 c, d = multiply_add(rows[m, term], row, c), multiply_add(rows[n, term], row, d)
-            store(out, i * columns + left, a)
-            store(out, j * columns + left, b)
-            store(out, m * columns + left, c)
-            store(out, n * columns + left, d)
+            store_beyond(out, i * columns + left, a, start - left)
+            store_beyond(out, j * columns + left, b, start - left)
+            store_beyond(out, m * columns + left, c, start - left)
+            store_beyond(out, n * columns + left, d, start - left)
 
 
 @routine
-def _pack(terms: Terms, start: int, columns: int, panel: Floats, lanes: Lanes) -> int:
-    """Copy a strip of the matrix, and give its first column.
-
-    A short last strip reaches into its neighbour, and has zeros there. It goes first, since it
-    would otherwise put the bias back in place of the neighbour's first sums.
-    """
-    matrix, first, count, strip = terms.matrix, terms.first, terms.depth, width(lanes)
-    left = min(start, columns - strip)
+def _pack(terms: Terms, left: int, panel: Floats, lanes: Lanes) -> None:
+    matrix, first, depth, strip = terms.matrix, terms.first, terms.depth, width(lanes)
     if terms.is_transposed:
-        transpose(matrix[left : left + strip], first, count, panel)
+        transpose(matrix[left : left + strip], first, depth, panel)
     else:
-        for k in range(count):
-            store(panel, k * strip, load(matrix, (first + k) * columns + left, lanes))
-    if left < start:
-        for k in range(count):
-            for j in range(start - left):
-                panel[uint64(k * strip + j)] = 0
-    return left
-
-
-@routine
-def transpose(source: Floats, first: int, count: int, out: Floats) -> None:
-    """Write `count` columns of `source`, from `first`, one after another to the flat `out`."""
-    (rows, stride), four = source.shape, filled(float32(0), 4)
-    for i in range(0, rows - 3, 4):
-        for j in range(0, count - 3, 4):
-            at, to = i * stride + first + j, j * rows + i
-            low, high = interleave(load(source, at, four), load(source, at + 2 * stride, four))
-            odd = interleave(load(source, at + stride, four), load(source, at + 3 * stride, four))
-            for column in interleave(low, odd[0]) + interleave(high, odd[1]):
-                store(out, to, column)
-                to += rows
-    for i in range(rows):
-        for j in range(count - count % 4 if i < rows - rows % 4 else 0, count):
-            out[uint64(j * rows + i)] = source[i, uint64(first + j)]
+        for k in range(depth):
+            store(panel, k * strip, load(matrix, (first + k) * matrix.shape[1] + left, lanes))

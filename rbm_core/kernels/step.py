@@ -48,6 +48,7 @@ class Stacks(NamedTuple):
     visible: Floats
     hidden: Floats
     means: Floats  # the data's E[h|x], where the chains or centring need them
+    drawn: Floats  # the chains' 0/1 rows, where `visible` has their probabilities
 
 
 class Layout(NamedTuple):

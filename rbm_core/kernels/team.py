@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rbm_core.kernels.compilation import routine
+from rbm_core.kernels.compilation import Definition, intrinsic, routine
 
 ARRIVALS, DISBANDED = 0, 1
 
@@ -61,7 +60,7 @@ _yield_the_core = types.ExternalFunction("sched_yield", types.intc())
 
 
 @intrinsic
-def _add_atomically(_: Any, array: Any, place: Any, amount: Any) -> tuple[Any, Callable[..., Any]]:
+def _add_atomically(_: Any, array: Any, place: Any, amount: Any) -> Definition:
     """Gives the value from before."""
 
     def code(context: Any, builder: Any, _: Any, given: Any) -> Any:

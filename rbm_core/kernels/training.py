@@ -6,9 +6,12 @@ both stages, and their number changes no result.
 An epoch's key gives sub-stream 0 to the shuffle, and the next ones to its batches.
 """
 
+import functools
+
 import numpy as np
 import torch
 from numpy import float32, int64, uint64
+from torch import Tensor
 
 from rbm_core import training
 from rbm_core.kernels import ascent
@@ -28,37 +31,11 @@ SAMPLERS = ("cd", "pcd")
 WORK_PER_THREAD = 1_000_000
 
 
-def train_epochs(
-    state: State,
-    rows: TrainingRows,
-    settings: Training,
-    seed: int,
-    epochs: range,
-    batches: range = training.ALL_BATCHES,
-) -> None:
-    """As `rbm_core.training.train_epochs`, which takes over for the rarer samplers."""
+def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> training.Train:
+    """As `rbm_core.training.trainer`, which takes over for the rarer samplers."""
     if settings.sampler not in SAMPLERS:
-        training.train_epochs(state, rows, settings, seed, epochs, batches)
-        return
-    likelihood_weight, term_weight = term_weights(settings.lambda_)
-    if term_weight and not rows.neighbours.shape[1]:
-        raise ValueError("λ > 0 needs at least one neighbour for each row")
-    with np.errstate(over="ignore"):  # an absurd setting becomes inf, and the trial diverges
-        step = Step(
-            float32(settings.learning_rate),
-            float32(settings.momentum),
-            float32(settings.weight_decay),
-            float32(likelihood_weight),
-            float32(term_weight),
-            settings.gibbs_steps,
-            min(settings.batch_size, len(rows.values)),
-            settings.averaging,
-            rows.sampled,
-            settings.last_visible == "probabilities",
-            settings.centered,
-            float32(training.OFFSET_RATE),
-            training.LONGEST_MEMORY,
-        )
+        return training.trainer(state, rows, settings, seed)
+    step, values = _step(settings, len(rows.values), rows.sampled), rows.values.contiguous().numpy()
     arrays = Views(
         views(state.model),
         views(state.velocity),
@@ -67,20 +44,45 @@ def train_epochs(
         state.visible_offset.numpy(),
         state.hidden_offset.numpy(),
     )
-    data = rows.values.numpy(), rows.neighbours.numpy()
-    spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
-    stacks, sums = _shared_arrays(arrays, step.batch_size)
-    work = step.batch_size * state.model.weights.numel()
-    run_as_team(
-        max(1, min(torch.get_num_threads(), work // WORK_PER_THREAD)),
-        lambda member: _train(arrays, data, step, uint64(seed), *spans, stacks, sums, member),
-    )
+    run = functools.partial(_train, arrays, values, step, uint64(seed), *_shared(arrays, step))
+    most_threads = max(1, step.batch_size * state.model.weights.numel() // WORK_PER_THREAD)
+
+    def train(epochs: range, batches: range, neighbours: Tensor) -> None:
+        table = neighbours.numpy()
+        if settings.lambda_ and not table.shape[1]:
+            raise ValueError("λ > 0 needs at least one neighbour for each row")
+        spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
+        threads = min(torch.get_num_threads(), most_threads)
+        run_as_team(threads, functools.partial(run, table, *spans))
+
+    return train
 
 
-def _shared_arrays(state: Views, batch_size: int) -> tuple[Stacks, Sums]:
-    visible, hidden = state.model[0].shape
-    rows, groups = 2 * batch_size + max(batch_size, len(state.chains)), -(-visible // ascent.GROUP)
-    stacks = (rows, visible), (rows, hidden), (batch_size, hidden)
+def _step(settings: Training, rows: int, is_sampled: bool) -> Step:
+    likelihood_weight, term_weight = term_weights(settings.lambda_)
+    with np.errstate(over="ignore"):  # an absurd setting becomes inf, and the trial diverges
+        return Step(
+            float32(settings.learning_rate),
+            float32(settings.momentum),
+            float32(settings.weight_decay),
+            float32(likelihood_weight),
+            float32(term_weight),
+            settings.gibbs_steps,
+            min(settings.batch_size, rows),
+            settings.averaging,
+            is_sampled,
+            settings.last_visible == "probabilities",
+            settings.centered,
+            float32(training.OFFSET_RATE),
+            training.LONGEST_MEMORY,
+        )
+
+
+def _shared(state: Views, step: Step) -> tuple[Stacks, Sums]:
+    (visible, hidden), size = state.model[0].shape, step.batch_size
+    chains, groups = len(state.chains) or size, -(-visible // ascent.GROUP)
+    rows = 2 * size + chains
+    stacks = (rows, visible), (rows, hidden), (size, hidden), (chains * step.probabilities, visible)
     return (
         Stacks(*(np.empty(shape, float32) for shape in stacks)),
         Sums(*(np.empty(shape, float32) for shape in ([visible], [hidden], [groups, hidden]))),
@@ -90,16 +92,17 @@ def _shared_arrays(state: Views, batch_size: int) -> tuple[Stacks, Sums]:
 @kernel
 def _train(
     state: Views,
-    data: tuple[Floats, Indices],
+    values: Floats,
     step: Step,
     seed: uint64,
-    epochs: tuple[int, int],
-    part: tuple[int, int],
     stacks: Stacks,
     sums: Sums,
+    neighbours: Indices,
+    epochs: tuple[int, int],
+    part: tuple[int, int],
     member: Member,
 ) -> None:
-    space, block, order = new_workspace(), ascent.new_block(stacks), np.empty(len(data[0]), int64)
+    space, block, order = new_workspace(), ascent.new_block(stacks), np.empty(len(values), int64)
     batches, is_leader = -(-len(order) // step.batch_size), member.number == 0
     for epoch in range(epochs[0], epochs[1]):
         epoch_key = split_key(seed, epoch)
@@ -108,13 +111,15 @@ def _train(
             batch = order[index * step.batch_size : (index + 1) * step.batch_size]
             n, key = len(batch), split_key(epoch_key, 1 + index)
             given = 2 * n if step.term_weight > 0 else n
-            used = given + (len(state.chains) or n) * (step.likelihood_weight > 0)
+            used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
             layout = Layout(n, given, used)
             memory = min(step.averaging, step.longest_memory * (epoch * batches + index + 1))
             recency = float32(1 / max(1, memory))
             move = ascent.Move(float32(1 / n), step.rate, step.momentum, recency)
 
-            fill_stacks(state, data, batch, step, key, stacks, layout, member, space)
+            fill_stacks(
+                state, (values, neighbours), batch, step, key, stacks, layout, member, space
+            )
             if meet(member) and is_leader:
                 ascent.sum_biases(state, step, stacks, layout, sums)
             if meet(member):

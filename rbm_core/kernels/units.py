@@ -4,11 +4,14 @@
 some of them draws the same numbers.
 """
 
+import numpy as np
 from numpy import float32, float64, uint64
 
 from rbm_core.kernels.arrays import Floats
 from rbm_core.kernels.compilation import routine, summing_routine
-from rbm_core.kernels.elementwise import sigmoid, softplus, uniform
+from rbm_core.kernels.elementwise import exp, sigmoid, uniform
+
+TERMS_PER_LOG = 1000  # each at most doubles a product, which must stay within float64
 
 
 @routine
@@ -43,9 +46,14 @@ def copy(source: Floats, target: Floats) -> None:
 
 @summing_routine
 def sum_softplus(inputs: Floats) -> float64:
+    """softplus(a) = max(a, 0) + log(1 + e^−|a|), and a sum of logs is the log of one product."""
     flat, total = inputs.reshape(-1), float64(0)
-    for i in range(len(flat)):
-        total += float64(softplus(flat[i]))
+    for first in range(0, len(flat), TERMS_PER_LOG):
+        some, product = flat[first : first + TERMS_PER_LOG], float64(1)
+        for i in range(len(some)):
+            total += float64(some[i] if some[i] > 0 else float32(0))
+            product *= 1 + float64(exp(-abs(some[i])))
+        total += np.log(product)
     return total
 
 

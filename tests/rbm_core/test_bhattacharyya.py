@@ -25,7 +25,7 @@ def test_each_path_measures_many_pairs_right(backend, scale):
     model, x, others = random_model(6, 5, scale), random_rows(700, 6), random_rows(9, 6, 1)
     neighbours = torch.arange(2100).view(700, 3) % 9
     pairs = x.repeat_interleave(3, 0), others[neighbours.ravel()]
-    ours = log_bhattacharyya(model, x, others, neighbours, backend.midpoint_softplus)
+    ours = log_bhattacharyya(model, x, others, neighbours, backend.log_overlap)
     expected = Enumerated(*model).log_bhattacharyya(*pairs).mean()
     assert ours == pytest.approx(expected, rel=1e-5, abs=2e-6)
 

@@ -72,14 +72,19 @@ def assert_same(first, second):
     torch.testing.assert_close(first.tensors(), second.tensors(), rtol=0, atol=0)
 
 
-def fit_on(device, train_epochs, settings):
-    backend = torch_backend(device)._replace(train_epochs=train_epochs)
+def graphed_trainer(state, rows, settings):
+    trainer = graphed_training.Trainer(state, rows, settings, 7)
+    return lambda epochs, batches=training.ALL_BATCHES: trainer(epochs, batches, rows.neighbours)
+
+
+def fit_on(device, trainer, settings):
+    backend = torch_backend(device)._replace(trainer=trainer)
     return Fit(DATA, settings, Watching(3, PeakRule(patience=None, max_epochs=6)), 3, backend)
 
 
 def test_only_a_gpu_gets_graphs():
-    assert torch_backend("cuda").train_epochs is graphed_training.train_epochs
-    assert torch_backend("cpu").train_epochs is training.train_epochs
+    assert torch_backend("cuda").trainer is graphed_training.Trainer
+    assert torch_backend("cpu").trainer is training.trainer
 
 
 @every_setting
@@ -87,9 +92,10 @@ def test_replays_equal_eager_training_however_they_are_cut(device, settings, cap
     rows = rows_for(settings, device)
     eager, graphed = two_states(rows, settings)
     training.train_epochs(eager, rows, settings, 7, range(12))
-    graphed_training.train_epochs(graphed, rows, settings, 7, range(1), range(1))
-    graphed_training.train_epochs(graphed, rows, settings, 7, range(1), range(1, 9))
-    graphed_training.train_epochs(graphed, rows, settings, 7, range(1, 12))
+    train = graphed_trainer(graphed, rows, settings)
+    train(range(1), range(1))
+    train(range(1), range(1, 9))
+    train(range(1, 12))
     assert_same(graphed, eager)
     assert len(captured) == (2 if settings.batch_size == 8 else 1)
 
@@ -97,8 +103,8 @@ def test_replays_equal_eager_training_however_they_are_cut(device, settings, cap
 @pytest.mark.parametrize("pairs", ["nearest", "all", "hard"])
 def test_a_restored_fit_with_changing_pairs_equals_an_eager_one(device, pairs, captured):
     settings = replace(RICH, batch_size=32, k=2, pairs=pairs, pairs_every=2, replicas=2)
-    eager = fit_on(device, training.train_epochs, settings)
-    first, second = (fit_on(device, graphed_training.train_epochs, settings) for _ in range(2))
+    eager = fit_on(device, training.trainer, settings)
+    first, second = (fit_on(device, graphed_training.Trainer, settings) for _ in range(2))
     for _ in range(5):
         first.advance(4)
     second.restore(first.state())
@@ -111,26 +117,8 @@ def test_a_restored_fit_with_changing_pairs_equals_an_eager_one(device, pairs, c
     assert len(captured) == 2 * 2 * 2  # fits, replicas and sizes of batch
 
 
-@pytest.mark.parametrize("change", ["settings", "values", "sampled", "k", "velocity"])
-def test_a_graph_is_not_replayed_on_what_it_was_not_made_for(device, change):
-    before = rows_for(RICH, device)
-    after = {
-        "values": rows_for(RICH, device, seed=1),
-        "sampled": before._replace(sampled=False),
-        "k": before._replace(neighbours=before.neighbours[:, :1]),
-    }.get(change, before)
-    settings = replace(RICH, learning_rate=0.2) if change == "settings" else RICH
-    states = two_states(before, RICH)
-    for index, path in enumerate((training, graphed_training)):
-        path.train_epochs(states[index], before, RICH, 7, range(1))
-        if change == "velocity":
-            states[index] = states[index]._replace(velocity=states[index].velocity.zeros())
-        path.train_epochs(states[index], after, settings, 7, range(1, 2))
-    assert_same(*states)
-
-
 def test_graphs_end_with_their_fit_and_need_no_garbage_collection(device, captured):
-    fit = fit_on(device, graphed_training.train_epochs, replace(RICH, batch_size=32, k=2))
+    fit = fit_on(device, graphed_training.Trainer, replace(RICH, batch_size=32, k=2))
     fit.advance()
     fit.advance()
     assert [graph() is not None for graph in captured] == [True, True]
@@ -179,8 +167,9 @@ def test_a_failed_or_wrong_graph_gives_one_warning_and_the_same_results(
     rows = rows_for(RICH, place)
     eager, graphed = two_states(rows, RICH)
     training.train_epochs(eager, rows, RICH, 7, range(2))
+    train = graphed_trainer(graphed, rows, RICH)
     for epoch in range(2):
-        graphed_training.train_epochs(graphed, rows, RICH, 7, range(epoch, epoch + 1))
+        train(range(epoch, epoch + 1))
     assert_same(graphed, eager)
     assert ["without CUDA graphs" in message for message in caplog.messages] == [True]
     assert gc.isenabled()
@@ -192,10 +181,11 @@ def test_an_epoch_stays_on_the_device(settings, monkeypatch):
     stand_in_for_cuda(monkeypatch)
     rows = rows_for(settings, "cpu")
     state = initial_state(rows.values, settings, 0)
-    graphed_training.train_epochs(state, rows, settings, 7, range(0))
+    train = graphed_trainer(state, rows, settings)
+    train(range(0))
     with StaysOnDevice():
         training.train_epochs(state, rows, settings, 7, range(1))
-        graphed_training.train_epochs(state, rows, settings, 7, range(1))
+        train(range(1))
 
 
 @every_setting
@@ -237,10 +227,11 @@ def test_a_plain_step_has_few_operations(sampler, monkeypatch):
 def test_an_epoch_never_waits_for_the_gpu(settings, caplog):
     rows = rows_for(settings, "cuda")
     state = initial_state(rows.values, settings, 0)
-    graphed_training.train_epochs(state, rows, settings, 7, range(0))
+    train = graphed_trainer(state, rows, settings)
+    train(range(0))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        graphed_training.train_epochs(state, rows, settings, 7, range(2))
+        train(range(2))
         training.train_epochs(state, rows, settings, 7, range(2))
     finally:
         torch.cuda.set_sync_debug_mode("default")
@@ -252,10 +243,11 @@ def test_a_large_graph_outlives_others_and_gpu_memory_stays_flat(caplog):
     settings = replace(RICH, hidden_units=500, batch_size=100)
     rows = rows_for(settings, "cuda", shape=(1050, 784))
     (eager, lasting), reserved = two_states(rows, settings), []
+    train = graphed_trainer(lasting, rows, settings)
     for trial in range(8):
         state = initial_state(rows.values, settings, trial)
-        graphed_training.train_epochs(state, rows, settings, 7, range(1))
-        graphed_training.train_epochs(lasting, rows, settings, 7, range(trial, trial + 1))
+        graphed_trainer(state, rows, settings)(range(1))
+        train(range(trial, trial + 1))
         del state
         reserved.append(torch.cuda.memory_reserved())
     training.train_epochs(eager, rows, settings, 7, range(8))

@@ -8,7 +8,7 @@ from rbm_core.effort import Effort
 from rbm_core.importance import Annealer, smoothed_means
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
-from tests.builders import both_paths, random_model, unpaired
+from tests.builders import both_paths, random_model, train, unpaired
 from tests.oracles import Enumerated
 
 PROBLEMS = {
@@ -22,7 +22,7 @@ def trained(request):
     source, settings, epochs = PROBLEMS[request.param]
     x = torch.tensor(source().values)
     state = initial_state(x, settings, 0)
-    KERNELS.train_epochs(state, unpaired(x), settings, 0, range(epochs))
+    train(KERNELS.trainer, state, unpaired(x), settings, 0, range(epochs))
     return state.kept, x, Enumerated(*state.kept).log_z_over_hidden()
 
 

@@ -9,7 +9,15 @@ from rbm_core.model import Parameters, hidden_from_visible
 from rbm_core.sampling import seeded_uniform
 from rbm_core.settings import Training
 from rbm_core.training import negative_phase, update
-from tests.builders import both_paths, needs_gpu, random_model, random_rows, state_of, unpaired
+from tests.builders import (
+    both_paths,
+    needs_gpu,
+    random_model,
+    random_rows,
+    state_of,
+    train,
+    unpaired,
+)
 from tests.oracles import Enumerated, state_numbers
 
 CHAINS = 20_000
@@ -63,7 +71,7 @@ def test_other_chains_start_afresh_each_time(name):
 def test_pcds_chains_persist_through_training(backend, last_visible):
     settings = Training(3, 0.0, 1, sampler="pcd", chains=CHAINS, last_visible=last_visible)
     state = state_of(MODEL, X, settings)
-    backend.train_epochs(state, unpaired(X[:4]), settings, 0, range(10))
+    train(backend.trainer, state, unpaired(X[:4]), settings, 0, range(10))
     oracle = Enumerated(*MODEL)
     exact = oracle.chances() @ np.exp(oracle.log_hidden_given(oracle.x))
     assert_allclose(frequencies(state.chains), exact, atol=SAMPLING_ERROR)

@@ -8,10 +8,19 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from rbm_core.backend import KERNELS
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
-from tests.builders import both_paths, clustered_rows, random_model, random_rows, state_of, unpaired
+from tests.builders import (
+    both_paths,
+    clustered_rows,
+    random_model,
+    random_rows,
+    state_of,
+    train,
+    unpaired,
+)
 from tests.oracles import Enumerated
 
 COPIES = 40_000
@@ -22,7 +31,7 @@ def one_full_batch_step(backend, model, rows, **settings):
     """With a rate of 1, the change is the gradient."""
     training = Training(len(model.hidden_bias), 1.0, len(rows.values), **settings)
     state = state_of(model, rows.values, training)
-    backend.train_epochs(state, rows, training, 0, range(1))
+    train(backend.trainer, state, rows, training, 0, range(1))
     return state.model.plus(model.times(-1))
 
 
@@ -95,7 +104,7 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
     before = model.clone()
     settings = Training(3, 0.2, 8, weight_decay=0.3, momentum=0.5, lambda_=math.inf)
     state = state_of(model, rows.values, settings)._replace(model=model, velocity=velocity)
-    backend.train_epochs(state, rows, settings, 0, range(1))
+    train(backend.trainer, state, rows, settings, 0, range(1))
     for new, old, speed, exact in zip(model, before, velocity, expected, strict=True):
         assert_allclose(speed, exact, atol=1e-6)
         assert_allclose(new, old + exact, atol=1e-6)
@@ -105,8 +114,21 @@ def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
 def test_without_momentum_the_velocity_stays_zero(backend):
     rows, settings = unpaired(random_rows(9, 4)), Training(3, 0.2, 4, weight_decay=0.1)
     state = initial_state(rows.values, settings, 0)
-    backend.train_epochs(state, rows, settings, 0, range(2))
+    train(backend.trainer, state, rows, settings, 0, range(2))
     assert not any(speed.any() for speed in state.velocity)
+
+
+@pytest.mark.parametrize("momentum", [0, 0.5])
+def test_an_idle_weight_never_decays_into_the_denormals(momentum):
+    # A row paired with itself has no gradient.
+    rows = TrainingRows(random_rows(1, 4), torch.zeros(1, 1, dtype=torch.int64), False)
+    settings = Training(3, 0.5, 1, 0.5, momentum, lambda_=math.inf)
+    state = state_of(random_model(4, 3), rows.values, settings)
+    for epoch in range(0, 600, 10):
+        train(KERNELS.trainer, state, rows, settings, 0, range(epoch, epoch + 10))
+        sizes = torch.cat([state.model.weights, state.velocity.weights]).abs()
+        assert not ((sizes > 0) & (sizes < torch.finfo(torch.float32).tiny)).any()
+    assert sizes.max() < 1e-18
 
 
 @both_paths
@@ -118,7 +140,7 @@ def test_without_momentum_the_velocity_stays_zero(backend):
 def test_a_setting_beyond_float32_diverges_without_an_error(backend, absurd):
     rows, settings = unpaired(random_rows(9, 4)), replace(Training(3, 0.2, 4), **absurd)
     state = initial_state(rows.values, settings, 0)
-    backend.train_epochs(state, rows, settings, 0, range(1))
+    train(backend.trainer, state, rows, settings, 0, range(1))
     assert not state.model.weights.isfinite().all()
 
 
@@ -150,7 +172,7 @@ def test_training_recovers_a_teacher(backend, variation):
 
     def gap_after(epochs, seed):
         state = initial_state(x, settings, seed=0)
-        backend.train_epochs(state, unpaired(x), settings, seed, range(epochs))
+        train(backend.trainer, state, unpaired(x), settings, seed, range(epochs))
         return teacher.log_likelihood(x) - Enumerated(*state.kept).log_likelihood(x)
 
     assert gap_after(0, 0) > 0.2
@@ -167,7 +189,7 @@ def test_centring_with_decay_comes_to_rest_where_the_true_gradient_vanishes(back
         2, 0.3, 300, 0.03, sampler="pcd", centered=True, averaging=10**6, initial_weights=0.5
     )
     state = initial_state(x, settings, 0)
-    backend.train_epochs(state, unpaired(x), settings, 0, range(3000))
+    train(backend.trainer, state, unpaired(x), settings, 0, range(3000))
     by_weights, by_visible, by_hidden = Enumerated(*state.kept).expected_cd_gradient(x, 200)
     assert_allclose(by_weights, 0.03 * state.kept.weights, atol=0.006)
     assert_allclose(np.r_[by_visible, by_hidden], 0, atol=0.006)
@@ -180,10 +202,10 @@ def test_the_average_has_the_memory_asked_for_and_leaves_training_alone(backend)
     averaged = replace(plain, averaging=5)
     state, expected = initial_state(rows.values, plain, 0), 0
     for update in range(1, 81):
-        backend.train_epochs(state, rows, plain, 0, range(update - 1, update))
+        train(backend.trainer, state, rows, plain, 0, range(update - 1, update))
         expected += (state.model.weights.numpy() - expected) / np.clip(update / 10, 1, 5)
     both = initial_state(rows.values, averaged, 0)
-    backend.train_epochs(both, rows, averaged, 0, range(80))
+    train(backend.trainer, both, rows, averaged, 0, range(80))
     assert torch.equal(both.model.weights, state.model.weights)
     assert_allclose(both.kept.weights, expected, atol=1e-5)
     assert np.abs(expected - state.kept.weights.numpy()).max() > 0.01
@@ -198,7 +220,7 @@ def test_weights_do_not_depend_on_how_the_epochs_are_cut(backend, sampler):
     def trained(pieces, seed=7):
         state = initial_state(rows.values, settings, 0)
         for epochs in pieces:
-            backend.train_epochs(state, rows, settings, seed, epochs)
+            train(backend.trainer, state, rows, settings, seed, epochs)
         return state.kept.weights
 
     assert torch.equal(trained([range(6)]), trained([range(1), range(1, 4), range(4, 6)]))

@@ -16,8 +16,9 @@ def multiply(rows, matrix, is_transposed, bias, out):
 
 
 @numba.njit
-def takes_the_sparse_way(rows, columns):
-    return is_sparse(rows, 0, min(rows.shape[1], products.DEPTH), columns)
+def takes_the_sparse_way(rows):
+    first = rows[:, : products.DEPTH]
+    return is_sparse(len(rows), first.shape[1], np.count_nonzero(first))
 
 
 def between_nans(values):
@@ -42,7 +43,9 @@ def operands(count, terms, columns, density):
     return rows, random.normal(size=(terms, columns)), random.normal(size=columns)
 
 
-@given(st.integers(0, 9), st.integers(1, 300), st.integers(1, 200), st.sampled_from([0, 0.1, 1]))
+@given(
+    st.integers(0, 9), st.integers(1, 300), st.integers(1, 200), st.sampled_from([0, 0.02, 0.3, 1])
+)
 @example(600, 97, 65, 0.05)
 @example(257, 96, 64, 1)
 @example(5, 193, 7, 1)
@@ -58,8 +61,8 @@ def test_any_shape_and_density(count, terms, columns, density):
 def test_a_row_gets_the_same_bits_on_the_sparse_and_the_dense_way():
     sparse, matrix, bias = operands(20, 250, 150, 0.1)
     crowded = np.vstack([sparse, np.ones((100, 250))])
-    assert takes_the_sparse_way(sparse.astype(np.float32), 150)
-    assert not takes_the_sparse_way(crowded.astype(np.float32), 150)
+    assert takes_the_sparse_way(sparse)
+    assert not takes_the_sparse_way(crowded)
     assert np.array_equal(product(sparse, matrix, bias), product(crowded, matrix, bias)[:20])
 
 

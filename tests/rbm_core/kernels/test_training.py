@@ -26,6 +26,7 @@ from tests.builders import (
     random_rows,
     split_key,
     state_of,
+    train,
     unpaired,
 )
 
@@ -45,7 +46,7 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     ):
         own.copy_(speed)
 
-    kernel.train_epochs(state, data, settings, SEED, range(EPOCH, EPOCH + 1))
+    train(kernel.trainer, state, data, settings, SEED, range(EPOCH, EPOCH + 1))
 
     key, order = split_key(SEED, EPOCH), np.empty(rows, np.int64)
     kernel.shuffle(order, split_key(key, 0))
@@ -113,7 +114,7 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch, variation, visible):
     def trained(count):
         state = state_of(random_model(visible, 90, 0.1), values, replace(settings, **variation))
         with threads(count):
-            kernel.train_epochs(state, rows, replace(settings, **variation), SEED, range(3))
+            train(kernel.trainer, state, rows, replace(settings, **variation), SEED, range(3))
         return state.tensors()
 
     alone = trained(1)
@@ -129,7 +130,7 @@ def test_both_paths_reach_the_same_exact_likelihood(variation):
 
     def likelihood(path, seed):
         state = initial_state(x, settings, seed)
-        path.train_epochs(state, unpaired(x), settings, seed, range(40))
+        train(path.trainer, state, unpaired(x), settings, seed, range(40))
         return -mean_free_energy(state.kept.double(), x) - exact_log_z(state.kept)
 
     ours, theirs = ([likelihood(path, seed) for seed in range(8)] for path in (kernel, training))
@@ -151,4 +152,4 @@ def test_pairs_need_neighbours():
     settings = Training(2, 0.1, 4, lambda_=1)
     state = state_of(random_model(3, 2), rows.values, settings)
     with pytest.raises(ValueError, match="neighbour"):
-        kernel.train_epochs(state, rows, settings, 0, range(1))
+        train(kernel.trainer, state, rows, settings, 0, range(1))
