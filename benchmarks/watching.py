@@ -38,7 +38,8 @@ def added_share(title: str, source: str, overrides: list[str], points: int) -> f
     backend = KERNELS._replace(trainer=timed_trainer)
     watching = replace(plan.watching, estimator="particles")
     fit = Fit(plan.data.dataset, training, watching, 0, backend)
-    fit.advance()  # epoch 0, which also loads the kernels
+    for _ in range(2):  # epoch 0, and a stretch that loads the kernels
+        fit.advance()
     seconds, started = 0.0, time.perf_counter()
     for _ in range(points):
         fit.advance()
