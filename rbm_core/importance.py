@@ -6,7 +6,6 @@ too high. Reverse AIS starts in the data, and tends to err the other way.
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,10 +19,10 @@ from rbm_core.model import Parameters, independent_units
 from rbm_core.sampling import seeded_uniform
 from rbm_core.seeds import derive_seed
 from rbm_core.tensors import unit_sums
+from rbm_core.threads import threads
 
-# The work is cut up in the same way whatever the number of threads, so the result is the same.
 CHAINS_PER_BLOCK = 128
-STEPS_PER_STRETCH = 250
+STEPS_PER_STRETCH = 250  # between two reports of progress
 CHAINS_PER_ROW = 2
 
 OnProgress = Callable[[str, float], None]
@@ -88,22 +87,17 @@ class Annealer:
         blocks = list(torch.split(x.float(), CHAINS_PER_BLOCK))
         log_weights = x.new_zeros(len(x), dtype=torch.float64)
         starts = range(0, len(betas) - 1, STEPS_PER_STRETCH)
-        with ThreadPoolExecutor(self.threads) as pool:
+        with threads(self.threads):
             for done, first in enumerate(starts):
                 self.on_progress(method, done / len(starts))
-                stretch = betas[first : first + STEPS_PER_STRETCH + 1]
+                stretch, base_bias = betas[first : first + STEPS_PER_STRETCH + 1], base.visible_bias
                 walks = [
-                    pool.submit(
-                        self.backend.temper,
-                        model,
-                        base.visible_bias.float(),
-                        block,
-                        stretch,
-                        derive_seed(seed, first, number),
+                    self.backend.temper(
+                        model, base_bias.float(), block, stretch, derive_seed(seed, first, number)
                     )
                     for number, block in enumerate(blocks)
                 ]
-                blocks = [walk.result()[0] for walk in walks]
-                log_weights += torch.cat([walk.result()[1] for walk in walks])
+                blocks = [states for states, _ in walks]
+                log_weights += torch.cat([changes for _, changes in walks])
         self.on_progress(method, 1.0)
         return log_weights

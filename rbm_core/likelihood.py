@@ -1,6 +1,7 @@
 """A model's log-likelihood, with the method that gave it, and whether methods agree."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,10 +57,13 @@ class Likelihoods:
 
     def exact(self) -> Likelihood:
         parts, sums = conditioned_parts(self._model, MAX_EXACT_FOR_SCORE), []
-        for done, (offset, part) in enumerate(parts):
-            self._annealer.on_progress("exact", done / len(parts))
-            sums.append(offset + self._annealer.backend.exact_log_z(part))
-        self._annealer.on_progress("exact", 1.0)
+        exact_log_z = self._annealer.backend.exact_log_z
+        self._annealer.on_progress("exact", 0.0)
+        with ThreadPoolExecutor(self._annealer.threads) as pool:
+            each = pool.map if len(parts) > 1 else map
+            for own in each(lambda part: part[0] + exact_log_z(part[1]), parts):
+                sums.append(own)
+                self._annealer.on_progress("exact", len(sums) / len(parts))
         log_z = torch.tensor(sums, dtype=torch.float64, device="cpu").logsumexp(0)
         return self._from(Estimate(float(log_z), 0.0), "exact")
 

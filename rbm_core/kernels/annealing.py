@@ -14,6 +14,7 @@ from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import split_key, uniform
 from rbm_core.kernels.products import affine, new_workspace
 from rbm_core.kernels.reweighing import reweigh
+from rbm_core.kernels.team import Member, meet, own_part, run_as_team, team_size
 from rbm_core.kernels.units import copy, sample
 from rbm_core.model import Parameters
 
@@ -22,7 +23,10 @@ def anneal(particles: Particles, target: Parameters, steps: int, seed: int) -> P
     """As `rbm_core.annealing.anneal`."""
     states, log_weights = particles.states.numpy().copy(), particles.log_weights.numpy().copy()
     start, end, now = views(particles.model), views(target), target.clone()
-    _walk(start, end, views(now), end[1] - start[1], states, log_weights, steps, uint64(seed))
+    inputs = np.empty((2, len(states), len(end[2])), float32)
+    path = start, end, views(now), end[1] - start[1], steps, uint64(seed)
+    shared = states, log_weights, inputs, np.zeros(1, np.int64)
+    run_as_team(team_size(len(states) * now.weights.numel()), _walk, *path, *shared)
     return Particles(now, torch.from_numpy(states), torch.from_numpy(log_weights))
 
 
@@ -32,33 +36,43 @@ def _walk(
     target: Arrays,
     now: Arrays,
     bias_change: Floats,
-    states: Floats,
-    log_weights: NDArray[float64],
     steps: int,
     seed: uint64,
+    states: Floats,
+    log_weights: NDArray[float64],
+    inputs: Floats,
+    resamplings: NDArray[np.int64],
+    member: Member,
 ) -> None:
-    before = np.empty((len(states), len(start[2])), float32)
-    after, space, draws = np.empty_like(before), new_workspace(), 0
+    """Threads split the particles. They meet around the model's move and the resampling."""
+    (first, last), space = own_part(len(states), member), new_workspace()
+    x, before, after = states[first:last], inputs[0][first:last], inputs[1][first:last]
     for step in range(1, steps + 1):
-        last = start if step == 1 else now
-        affine(states, last[0], False, last[2], before, space)
-        share = float32(step / steps)
-        _interpolate(start[0].reshape(-1), target[0].reshape(-1), share, now[0].reshape(-1))
-        _interpolate(start[1], target[1], share, now[1])
-        _interpolate(start[2], target[2], share, now[2])
-        affine(states, now[0], False, now[2], after, space)
-        reweigh(states, bias_change, 1 / steps, before, after, log_weights)
-        if _resample(after, before, log_weights, split_key(seed, draws)):
-            draws += 1
-        sample(after, split_key(seed, draws), 0)
-        affine(after, now[0], True, now[1], states, space)
-        sample(states, split_key(seed, draws + 1), 0)
-        draws += 2
+        earlier, share = start if step == 1 else now, float32(step / steps)
+        affine(x, earlier[0], False, earlier[2], before, space)
+        if meet(member):
+            ends = start[0].reshape(-1), target[0].reshape(-1)
+            _interpolate(ends[0], ends[1], share, now[0].reshape(-1), member)
+            _interpolate(start[1], target[1], share, now[1], member)
+            _interpolate(start[2], target[2], share, now[2], member)
+        if meet(member):
+            affine(x, now[0], False, now[2], after, space)
+            reweigh(x, bias_change, 1 / steps, before, after, log_weights[first:last])
+        if meet(member) and member.number == 0:
+            key = split_key(seed, 2 * (step - 1) + resamplings[0])
+            resamplings[0] += _resample(inputs[1], inputs[0], log_weights, key)
+        if not meet(member):
+            return
+        draws = 2 * (step - 1) + resamplings[0]
+        sample(after, split_key(seed, draws), first)
+        affine(after, now[0], True, now[1], x, space)
+        sample(x, split_key(seed, draws + 1), first)
 
 
 @routine
-def _interpolate(start: Floats, end: Floats, share: float32, out: Floats) -> None:
-    for i in range(len(out)):
+def _interpolate(start: Floats, end: Floats, share: float32, out: Floats, member: Member) -> None:
+    first, last = own_part(len(out), member)
+    for i in range(uint64(first), uint64(last)):
         out[i] = (float32(1) - share) * start[i] + share * end[i]
 
 

@@ -54,8 +54,10 @@ def sum_biases(state: Views, step: Step, stacks: Stacks, layout: Layout, sums: S
     sums.visible[:], sums.hidden[:] = 0, 0
     _add_rows(stacks.hidden[:used], float32(1), sums.hidden)
     if used > given:
+        _add_rows(stacks.visible[given:used], float32(1), sums.visible)
+        for i in range(len(sums.visible)):  # once, since many roundings of one factor add up
+            sums.visible[i] *= float32(-n / (used - given))
         _add_rows(stacks.visible[:n], float32(1), sums.visible)
-        _add_rows(stacks.visible[given:used], float32(-n / (used - given)), sums.visible)
     if step.centered:
         offset = state.hidden_offset
         for j in range(len(offset)):
@@ -88,7 +90,7 @@ def move_weights(
             _decay_and_centre(state, gradient, first, decay / move.share, sums)
             decay = float32(0)
         velocity, average = state.velocity[0][rows], state.average[0][rows]
-        _ascend(
+        ascend(
             weights.reshape(-1),
             velocity.reshape(-1),
             average.reshape(-1),
@@ -103,8 +105,8 @@ def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
     """Decay leaves them alone."""
     if step.centered:
         _add_rows(sums.centring, float32(-1), sums.hidden)
-    _ascend(state.model[1], state.velocity[1], state.average[1], sums.visible, move, float32(0))
-    _ascend(state.model[2], state.velocity[2], state.average[2], sums.hidden, move, float32(0))
+    ascend(state.model[1], state.velocity[1], state.average[1], sums.visible, move, float32(0))
+    ascend(state.model[2], state.velocity[2], state.average[2], sums.hidden, move, float32(0))
 
 
 @routine
@@ -125,7 +127,7 @@ def _decay_and_centre(
 
 
 @routine
-def _ascend(
+def ascend(
     parameter: Floats, velocity: Floats, average: Floats, total: Floats, move: Move, decay: float32
 ) -> None:
     share, rate, momentum, recency = move

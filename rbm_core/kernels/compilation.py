@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -33,6 +33,8 @@ _ROUTINE = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 class _Compiled(CPUDispatcher):
+    takes_turns = True
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """numba would compile a function again for each constant that it is called with."""
         return super().get_call_template(tuple(map(unliteral, args)), kws)
@@ -40,11 +42,15 @@ class _Compiled(CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """Workers that start together take turns, so the first compiles and the rest load."""
         name = f"{self.py_func.__module__}.{self.py_func.__name__}"
-        lock = Path(str(self.stats.cache_path), f"{name}.lock")
+        # A marker file in place of a real lock would outlive a killed job.
+        lock = FileLock(Path(str(self.stats.cache_path), f"{name}.lock"), fallback_to_soft=False)
         with global_compiler_lock, ExitStack() as stack:
             self.targetctx.refresh()  # slow the first time, and no reason to hold others up
-            with suppress(OSError, NotImplementedError):  # without the lock, each compiles
-                stack.enter_context(FileLock(lock, LONGEST_WAIT_SECONDS))
+            try:
+                if _Compiled.takes_turns:
+                    stack.enter_context(lock.acquire(LONGEST_WAIT_SECONDS))
+            except (OSError, NotImplementedError):  # no locks here, or their holder is stuck
+                _Compiled.takes_turns = False
             return super().compile(sig)
 
 
@@ -54,7 +60,7 @@ class _Routine(_Compiled):
 
 
 def kernel(function: Function) -> Function:
-    """What Python calls."""
+    """Python can call it, as well as compiled code."""
     return _compiled(function, _OPTIONS | {"nogil": True})
 
 

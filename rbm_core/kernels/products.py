@@ -2,7 +2,7 @@
 
 The matrix is taken a panel at a time, small enough for the first-level cache. A row's result is
 then a sum of the panel's rows, held in registers. Where few values are non-zero, only those are
-visited. Both ways add the same terms in the same order, so the choice changes no result.
+visited. Both ways add the same terms in the same order, so the choice changes no finite result.
 A short last strip of columns reaches back into its neighbour, and leaves those results alone.
 """
 

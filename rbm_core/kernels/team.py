@@ -1,20 +1,21 @@
 """Threads that run one kernel together, each on its own part of every stage.
 
-A stage takes under a millisecond, which is too short to sleep between. So they wait by spinning.
+A stage often takes less than a millisecond, too little to sleep between. So they wait by spinning.
 """
 
-from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
+import torch
+from numba import typeof, types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
 from rbm_core.kernels.compilation import Definition, intrinsic, routine
 
 ARRIVALS, DISBANDED = 0, 1
+WORK_PER_THREAD = 1_000_000  # with less, threads would spend their time meeting
 
 
 class Member(NamedTuple):
@@ -23,14 +24,22 @@ class Member(NamedTuple):
     shared: NDArray[np.int64]
 
 
-def run_as_team(size: int, work: Callable[[Member], None]) -> None:
+def team_size(multiply_adds: int) -> int:
+    """For stages of so much dense work, within the threads that torch has been given."""
+    return max(1, min(torch.get_num_threads(), multiply_adds // WORK_PER_THREAD))
+
+
+def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
+    """Each thread calls `kernel` with these arguments, and then its own `Member`."""
     shared = np.zeros(2, np.int64)
     if size == 1:
-        work(Member(0, 1, shared))
+        kernel(*arguments, Member(0, 1, shared))
         return
+    calls = [(*arguments, Member(number, size, shared)) for number in range(size)]
+    kernel.compile(tuple(map(typeof, calls[0])))  # in this thread, where Ctrl-C can stop it
     with ThreadPoolExecutor(size) as pool:
         try:
-            members = [pool.submit(work, Member(number, size, shared)) for number in range(size)]
+            members = [pool.submit(kernel, *call) for call in calls]
             wait(members, return_when=FIRST_EXCEPTION)
         finally:
             shared[DISBANDED] = 1  # after a fault or Ctrl-C, none may wait for ever

@@ -13,6 +13,7 @@ from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import split_key
 from rbm_core.kernels.products import affine, new_workspace
 from rbm_core.kernels.reweighing import reweigh
+from rbm_core.kernels.team import Member, own_part, run_as_team, team_size
 from rbm_core.kernels.units import sample
 from rbm_core.model import Parameters
 
@@ -22,7 +23,9 @@ def temper(
 ) -> tuple[Tensor, Tensor]:
     """As `rbm_core.tempering.temper`."""
     states, log_weights = x.numpy().copy(), np.zeros(len(x))
-    _walk(views(model), base_bias.numpy(), states, log_weights, np.array(betas), uint64(seed))
+    path = views(model), base_bias.numpy(), np.array(betas), uint64(seed)
+    work = len(betas) * len(x) * model.weights.numel()
+    run_as_team(team_size(work), _walk, *path, states, log_weights)
     return torch.from_numpy(states), torch.from_numpy(log_weights)
 
 
@@ -30,11 +33,14 @@ def temper(
 def _walk(
     model: Arrays,
     base_bias: Floats,
-    states: Floats,
-    log_weights: NDArray[float64],
     betas: NDArray[float64],
     seed: uint64,
+    states: Floats,
+    log_weights: NDArray[float64],
+    member: Member,
 ) -> None:
+    first, last = own_part(len(states), member)  # chains are independent, so threads never meet
+    states, log_weights = states[first:last], log_weights[first:last]
     weights, visible_bias, hidden_bias = model
     bias_change, space = np.empty_like(base_bias), new_workspace()
     for i in range(len(base_bias)):
@@ -46,12 +52,12 @@ def _walk(
         affine(states, weights, False, hidden_bias, after, space)
         _scale(after.reshape(-1), old, new, before.reshape(-1))
         reweigh(states, bias_change, float64(new) - float64(old), before, after, log_weights)
-        sample(after, split_key(seed, 2 * step), 0)
+        sample(after, split_key(seed, 2 * step), first)
         affine(after, weights, True, visible_bias, states, space)
         for m in range(len(states)):
             for i in range(len(base_bias)):
                 states[m, i] = base_bias[i] + new * (states[m, i] - base_bias[i])
-        sample(states, split_key(seed, 2 * step + 1), 0)
+        sample(states, split_key(seed, 2 * step + 1), first)
 
 
 @routine

@@ -6,10 +6,7 @@ both stages, and their number changes no result.
 An epoch's key gives sub-stream 0 to the shuffle, and the next ones to its batches.
 """
 
-import functools
-
 import numpy as np
-import torch
 from numpy import float32, int64, uint64
 from torch import Tensor
 
@@ -21,14 +18,12 @@ from rbm_core.kernels.compilation import kernel
 from rbm_core.kernels.elementwise import random_bits, split_key
 from rbm_core.kernels.products import new_workspace
 from rbm_core.kernels.step import Indices, Layout, Stacks, Step, Sums, Views
-from rbm_core.kernels.team import Member, meet, run_as_team
+from rbm_core.kernels.team import Member, meet, run_as_team, team_size
 from rbm_core.settings import Training, term_weights
 from rbm_core.state import State
 from rbm_core.training import TrainingRows
 
 SAMPLERS = ("cd", "pcd")
-# In rows × weights a step. With less for each, threads would spend their time meeting.
-WORK_PER_THREAD = 1_000_000
 
 
 def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> training.Train:
@@ -44,16 +39,15 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
         state.visible_offset.numpy(),
         state.hidden_offset.numpy(),
     )
-    run = functools.partial(_train, arrays, values, step, uint64(seed), *_shared(arrays, step))
-    most_threads = max(1, step.batch_size * state.model.weights.numel() // WORK_PER_THREAD)
+    bound = arrays, values, step, uint64(seed), *_shared(arrays, step)
+    work = step.batch_size * state.model.weights.numel()
 
     def train(epochs: range, batches: range, neighbours: Tensor) -> None:
         table = neighbours.numpy()
         if settings.lambda_ and not table.shape[1]:
             raise ValueError("λ > 0 needs at least one neighbour for each row")
         spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
-        threads = min(torch.get_num_threads(), most_threads)
-        run_as_team(threads, functools.partial(run, table, *spans))
+        run_as_team(team_size(work), _train, *bound, table, *spans)
 
     return train
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from rbm_core.kernels.arrays import Arrays, Floats, views
 from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.products import ROWS_AT_ONCE, Workspace, affine, new_workspace
+from rbm_core.kernels.team import Member, run_as_team, team_size
 from rbm_core.kernels.units import activate, dot, sum_softplus
 from rbm_core.model import Parameters
 from rbm_core.sampling import Uniform
@@ -25,19 +26,27 @@ def row_means(
     """`uniform` must repeat its blocks, since the variants share one."""
     draws = uniform([xi_repeats(len(x)) * len(x), len(model.hidden_bias)]).numpy()
     codes = np.array([CODES[variant] for variant in variants])
-    means = _means(views(model), np.ascontiguousarray(x.numpy()), codes, draws)
-    return dict(zip(["log_reconstruction", "data", *variants], means.tolist(), strict=True))
+    totals = np.zeros((-(-len(x) // ROWS_AT_ONCE), 2 + len(codes)))
+    size = min(len(totals), team_size(len(x) * model.weights.numel()))
+    run_as_team(size, _measure, views(model), x.contiguous().numpy(), codes, draws, totals)
+    return dict(zip(["log_reconstruction", "data", *variants], totals.sum(0).tolist(), strict=True))
 
 
 @kernel
-def _means(
-    model: Arrays, rows: Floats, codes: NDArray[np.int64], draws: Floats
-) -> NDArray[float64]:
+def _measure(
+    model: Arrays,
+    rows: Floats,
+    codes: NDArray[np.int64],
+    draws: Floats,
+    totals: NDArray[float64],
+    member: Member,
+) -> None:
+    """Each block of rows adds its share of the means to its own row of `totals`."""
     weights, visible_bias, _ = model
-    space, means = new_workspace(), np.zeros(2 + len(codes))
-    visible = np.empty((ROWS_AT_ONCE, len(weights)), float32)
+    space, visible = new_workspace(), np.empty((ROWS_AT_ONCE, len(weights)), float32)
     hidden = np.empty((2, ROWS_AT_ONCE, weights.shape[1]), float32)
-    for first in range(0, len(rows), ROWS_AT_ONCE):
+    for block in range(member.number, len(totals), member.size):
+        first, means = block * ROWS_AT_ONCE, totals[block]
         x = rows[first : first + ROWS_AT_ONCE]
         y, expected, h = visible[: len(x)], hidden[0][: len(x)], hidden[1][: len(x)]
         means[1] += _sum_free_energy(model, x, expected, space) / len(rows)
@@ -51,7 +60,6 @@ def _means(
                 affine(h, weights, True, visible_bias, y, space)
                 activate(y, float32(1))
                 means[2 + place] += _sum_free_energy(model, y, h, space) / len(draws)
-    return means
 
 
 @routine

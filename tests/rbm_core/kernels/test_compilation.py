@@ -5,7 +5,11 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
+from filelock import FileLock
+
 import rbm_core
+from rbm_core.kernels import compilation
+from rbm_core.kernels.elementwise import split_key
 
 PROBE = """
 import numpy as np
@@ -63,3 +67,13 @@ def test_of_workers_that_start_together_only_one_compiles(tmp_path):
     hits = [int(worker.stdout.read()) for worker in workers]
     assert [worker.wait() for worker in workers] == [0, 0, 0]
     assert sorted(hits) == [0, 1, 1]
+
+
+def test_a_stuck_holder_of_the_lock_is_waited_for_only_once(monkeypatch):
+    monkeypatch.setattr(compilation, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(compilation._Compiled, "takes_turns", True)
+    with FileLock(Path(split_key.stats.cache_path, "rbm_core.kernels.elementwise.split_key.lock")):
+        split_key.compile("(uint64, int64)")
+        monkeypatch.setattr(compilation, "LONGEST_WAIT_SECONDS", 10**6)
+        split_key.compile("(uint64, int64)")
+    assert not compilation._Compiled.takes_turns

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from rbm_core.kernels import products
 from rbm_core.kernels.products import affine, is_sparse, new_workspace
 
 MARGIN = 80  # more than any vector
+UNTOUCHED = 12345
 
 
 @numba.njit
@@ -21,19 +26,19 @@ def takes_the_sparse_way(rows):
     return is_sparse(len(rows), first.shape[1], np.count_nonzero(first))
 
 
-def between_nans(values):
-    """A read beyond the array spoils the result, and a write shows in the margins."""
-    whole = np.full(values.size + 2 * MARGIN, np.nan, np.float32)
+def between_nans(values, margin=np.nan):
+    """A read beyond the array spoils the result."""
+    whole = np.full(values.size + 2 * MARGIN, margin, np.float32)
     whole[MARGIN:-MARGIN] = values.ravel()
     return whole[MARGIN:-MARGIN].reshape(values.shape)
 
 
 def product(rows, matrix, bias, is_transposed=False):
-    out = between_nans(np.full((len(rows), len(bias)), np.nan))
+    out = between_nans(np.full((len(rows), len(bias)), np.nan), UNTOUCHED)
     matrix = matrix.T if is_transposed else matrix
     multiply(between_nans(rows), between_nans(matrix), is_transposed, between_nans(bias), out)
-    assert np.isnan(out.base[:MARGIN]).all()
-    assert np.isnan(out.base[-MARGIN:]).all()
+    assert (out.base[:MARGIN] == UNTOUCHED).all()
+    assert (out.base[-MARGIN:] == UNTOUCHED).all()
     return out
 
 
@@ -64,6 +69,12 @@ def test_a_row_gets_the_same_bits_on_the_sparse_and_the_dense_way():
     assert takes_the_sparse_way(sparse)
     assert not takes_the_sparse_way(crowded)
     assert np.array_equal(product(sparse, matrix, bias), product(crowded, matrix, bias)[:20])
+
+
+def test_the_products_are_right_on_a_processor_without_avx():
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    test = f"{__file__}::{test_any_shape_and_density.__name__}"
+    subprocess.run([sys.executable, "-m", "pytest", test], env=os.environ | plain, check=True)
 
 
 def test_a_routine_refuses_a_call_from_python():

@@ -1,15 +1,26 @@
+import signal
+import threading
+
 import numba
 import numpy as np
 import pytest
+import torch
 
-from rbm_core.kernels.team import meet, run_as_team
+from rbm_core.annealing import Particles
+from rbm_core.backend import KERNELS
+from rbm_core.kernels.team import meet, run_as_team, team_size
+from rbm_core.sampling import repeating_uniform
+from rbm_core.threads import threads
+from tests.builders import random_model, random_rows
 
 
 @numba.njit(nogil=True)
 def relay(values, rounds, member):
     """Each takes its neighbour's value, plus one. Any that ran ahead would take a stale one."""
+    if member.number >= len(values):
+        raise MemoryError("no room")
     for _ in range(rounds):
-        value = values[(member.number + 1) % member.size]
+        value = values[(member.number + 1) % len(values)]
         if not meet(member):
             return
         values[member.number] = value + 1
@@ -19,15 +30,50 @@ def relay(values, rounds, member):
 
 def test_none_runs_ahead():
     values = np.array([0, 10**6, 2 * 10**6])
-    run_as_team(3, lambda member: relay(values, 90, member))
+    run_as_team(3, relay, values, 90)
     assert values.tolist() == [90, 10**6 + 90, 2 * 10**6 + 90]
 
 
 def test_a_fault_in_one_thread_releases_the_others():
-    def work(member):
-        if member.number == 2:
-            raise MemoryError("no room")
-        relay(np.zeros(3, np.int64), 10**15, member)
-
     with pytest.raises(MemoryError, match="no room"):
-        run_as_team(3, work)
+        run_as_team(3, relay, np.zeros(2, np.int64), 10**15)
+
+
+def test_ctrl_c_ends_every_thread():
+    values, before = np.zeros(3, np.int64), set(threading.enumerate())
+
+    def interrupt():
+        while not values.any():
+            pass
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    (interrupter := threading.Thread(target=interrupt, daemon=True)).start()
+    with pytest.raises(KeyboardInterrupt):
+        run_as_team(3, relay, values, 10**15)
+    interrupter.join()
+    assert set(threading.enumerate()) <= before
+
+
+def test_small_work_gets_one_thread_and_large_work_all():
+    with threads(3):
+        assert [team_size(30 * 16 * 8), team_size(100 * 784 * 500)] == [1, 3]
+
+
+@pytest.mark.parametrize("chains", [2, 13])
+def test_threads_change_no_bit_of_ais_the_tracker_or_a_point(teams, chains):
+    start, model = (random_model(70, 65, 0.2, seed) for seed in (0, 1))
+    x = random_rows(700, 70)
+
+    def results(count):
+        particles = Particles(start, x[:chains], torch.zeros(chains, dtype=torch.float64))
+        with threads(count):
+            return (
+                KERNELS.temper(model, start.visible_bias, x[:chains], [0, 0.1, 0.5, 1], 3),
+                KERNELS.anneal(particles, model, 9, 3),
+                KERNELS.row_means(model, x, ["complement"], repeating_uniform(3, x.device)),
+            )
+
+    alone = results(1)
+    teams.clear()
+    torch.testing.assert_close(results(3), alone, rtol=0, atol=0)
+    assert teams == {3}

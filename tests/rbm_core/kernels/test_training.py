@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose
 from rbm_core import training
 from rbm_core.data.built_in import digits
 from rbm_core.kernels import training as kernel
-from rbm_core.kernels.team import run_as_team
 from rbm_core.model import mean_free_energy
 from rbm_core.partition import exact_log_z
 from rbm_core.settings import Training
@@ -102,12 +101,7 @@ def test_sparse_rows_and_several_blocks(grey, sampler):
     ids=str,
 )
 @pytest.mark.parametrize("visible", [5, 301])
-def test_the_number_of_threads_changes_no_bit(monkeypatch, variation, visible):
-    monkeypatch.setattr(kernel, "WORK_PER_THREAD", 1)
-    sizes = []
-    monkeypatch.setattr(
-        kernel, "run_as_team", lambda size, work: (sizes.append(size), run_as_team(size, work))
-    )
+def test_the_number_of_threads_changes_no_bit(teams, variation, visible):
     values, settings = random_rows(41, visible, grey=True) ** 4, Training(90, 0.1, 10, 0.01)
     rows = training.TrainingRows(values, torch.arange(41).flip(0)[:, None].contiguous(), True)
 
@@ -120,7 +114,7 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch, variation, visible):
     alone = trained(1)
     for count in (2, 3):
         assert all(torch.equal(tensor, alone[name]) for name, tensor in trained(count).items())
-    assert sizes == [1, 2, 3]
+    assert teams == {1, 2, 3}
 
 
 @pytest.mark.parametrize("variation", [{}, {"sampler": "pcd", "centered": True}], ids=str)
@@ -136,6 +130,10 @@ def test_both_paths_reach_the_same_exact_likelihood(variation):
     ours, theirs = ([likelihood(path, seed) for seed in range(8)] for path in (kernel, training))
     assert min(ours) > -22  # independent units have -25
     assert abs(np.mean(ours) - np.mean(theirs)) < np.std(theirs, ddof=1) < 0.3
+
+
+def test_many_chains_add_no_drift():
+    assert_same_epoch(21, 9, Training(12, 0.1, 1, sampler="pcd", chains=260), scale=0.1)
 
 
 def test_inputs_of_a_thousand():
