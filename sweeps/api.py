@@ -8,13 +8,14 @@ from typing import Any
 from rbm_core.errors import InputError
 from sweeps.carrying import as_files
 from sweeps.claiming import clear_false_start, discard, made_for_lease
+from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.site import Site, this_machine
 from sweeps.conducting import Conductor
 from sweeps.config.loading import ConfigSource, as_override
 from sweeps.display import say
 from sweeps.folder import SweepFolder
 from sweeps.manifest import create_folder
-from sweeps.plan import Plan, plan_single_trial, plan_sweep
+from sweeps.plan import Plan, plan_single_trial, plan_sweep, with_cores
 from sweeps.progress import Progress
 from sweeps.repeating import plan_repeat, stored_trial
 from sweeps.results import Sweep
@@ -101,6 +102,7 @@ def train(config: ConfigSource, overrides: Sequence[str], out: Named | None) -> 
     """One trial in this process. It is the sweep's trial 0, were its settings the same."""
     stored = stored_trial(config)
     plan = plan_repeat(*stored, overrides) if stored else plan_single_trial(config, overrides)
+    plan = with_cores(plan, allocated_cpus())
     store = choose_store(plan.config.tracking.uri)
     this_machine(plan.config.resources)
     return _start(plan, out, store, None)

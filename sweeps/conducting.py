@@ -1,8 +1,9 @@
 """Taking a sweep folder to its end, from wherever it stands."""
 
 import logging
+import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -107,8 +108,10 @@ class Conductor:
             session_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
             # Ray's start is mostly waiting, so MLflow is imported and its store set up meanwhile.
             # Neither imports a package of the other's, so they can't block each other.
-            with signal_handlers_kept(defer=True), ThreadPoolExecutor(1) as meanwhile:
-                opening = meanwhile.submit(lambda: session or self._open(session_stack))
+            with (
+                signal_handlers_kept(defer=True),
+                _meanwhile(lambda: session or self._open(session_stack)) as opening,
+            ):
                 stack.enter_context(ray_session(None, site.machine, preloads=preloads))
             opened = opening.result()
         else:  # a cluster that can't be used leaves no run in MLflow
@@ -133,6 +136,24 @@ class Conductor:
         # A rerun may put another trial in the lead. Until all is done, no test row is looked at.
         if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
             assess(*parts)
+
+
+@contextmanager
+def _meanwhile(open_it: Callable[[], Session]) -> Iterator[Future[Session]]:
+    """Not a pool, which would refuse work in a caller's thread once the main one has ended."""
+    opening: Future[Session] = Future()
+
+    def work() -> None:
+        try:
+            opening.set_result(open_it())
+        except BaseException as error:
+            opening.set_exception(error)
+
+    (thread := threading.Thread(target=work, name="session-opener")).start()
+    try:
+        yield opening
+    finally:
+        thread.join()
 
 
 @contextmanager

@@ -32,6 +32,8 @@ Filled = TypeVar("Filled", bound=Section)
 
 ENDLESS = 2**31
 
+LARGE_STEP = 2_000_000  # in rows × weights, from which a second thread helps
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -141,6 +143,15 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     return replace(
         plan_of(_filled(config, search=search), data or load_data(config.data)), is_single=True
     )
+
+
+def with_cores(plan: Plan, cpus: int) -> Plan:
+    """A single trial that is large enough to use them gets `cpus`, unless a number was set."""
+    resources, trial = plan.config.resources, plan.settings_with({})
+    work = trial["batch_size"] * trial["hidden_units"] * plan.data.dataset.units
+    if "cpus" in resources.model_fields_set or work < LARGE_STEP:
+        return plan
+    return replace(plan, config=_filled(plan.config, resources=_filled(resources, cpus=cpus)))
 
 
 def resized(plan: Plan, trials: int) -> Plan:

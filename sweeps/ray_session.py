@@ -1,8 +1,11 @@
 """A connection to Ray that stays on this machine unless told otherwise, and leaves no process."""
 
 import contextlib
+import functools
 import logging
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -115,6 +118,15 @@ def _preloading(cpus: int) -> dict[str, str]:
         # Ray sets this for the first task, which is too late for libraries that are loaded by then.
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
     }
+
+
+@functools.cache
+def preloading_fault() -> str | None:
+    """A library that fails as it loads ends each new worker, and Ray doesn't say why."""
+    command = [sys.executable, "-P", "-c", f"import {', '.join(PRELOADED)}"]
+    attempt = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    cause = attempt.stderr.strip().rpartition("\n")[2] or f"status {attempt.returncode}"
+    return f"a worker can't load its libraries ({cause})" if attempt.returncode else None
 
 
 def _shut_down(started: set[psutil.Process]) -> None:

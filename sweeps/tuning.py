@@ -18,6 +18,7 @@ from sweeps.cluster.capacity import Capacity
 from sweeps.ledger import Ledger
 from sweeps.plan import Plan
 from sweeps.process_state import environment, replaced
+from sweeps.ray_session import preloading_fault
 from sweeps.records import TrialRecord
 from sweeps.scheduler import NewestFirst
 from sweeps.searcher import PeakSearcher
@@ -69,6 +70,8 @@ class LedgerCallback(tune.Callback):
         last_line = account.strip().rpartition("\n")[2] or "Ray gave no cause"
         has_died = "actor is dead" in last_line or "Worker exit type" in last_line
         cause = "its worker died, perhaps for lack of memory" if has_died else last_line
+        if "actor never ran" in last_line and not self._capacity.probe:
+            cause = preloading_fault() or cause
         if is_full_disk(cause):  # no fault of the trial's, which stays unfinished
             self._budget.full_disk = cause
             return

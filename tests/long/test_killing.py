@@ -80,7 +80,7 @@ def test_running_trials_go_on_from_their_checkpoints_and_one_process_owns_the_fo
     tmp_path, store_uri
 ):
     # One point takes longer than a checkpoint may be old.
-    long = ["stop={xi: none, max_epochs: 1.2e6, every: 6e5}", "search.trials=2"]
+    long = ["stop={xi: none, max_epochs: 4e6, every: 2e6}", "search.trials=2"]
     running = ["run", "bars_and_stripes", *long, f"tracking.uri={store_uri}", "--out", "out"]
     out = tmp_path / "out"
     with in_background(COMMAND, *running, cwd=tmp_path) as driver:

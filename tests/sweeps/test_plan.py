@@ -5,7 +5,7 @@ import pytest
 
 from rbm_core.errors import InputError
 from sweeps.manifest import create_folder
-from sweeps.plan import plan_single_trial, plan_sweep
+from sweeps.plan import plan_single_trial, plan_sweep, with_cores
 from tests.builders import clustered_rows
 
 DIGITS, BARS = ({"data": {"source": name}} for name in ("digits", "bars_and_stripes"))
@@ -22,7 +22,7 @@ def test_defaults_with_labels():
     )
     assert (plan.watching.rows, plan.watching.every, plan.watching.includes_term) == (
         "valid",
-        18,
+        25,
         True,
     )
     assert plan.data.dataset.train.neighbours.shape == (1079, 5)
@@ -161,3 +161,16 @@ def test_train_refuses_ranges_and_its_advice_works():
     advice = re.findall(r"trial\.\w+=[\d.e-]+", str(refusal.value))
     assert len(advice) == 4
     assert plan_single_trial("digits", advice).trials == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cpus"),
+    [
+        ([], 1),
+        (["trial.hidden_units=1000"], 8),
+        (["trial.hidden_units=1000", "resources.cpus=1"], 1),
+    ],
+)
+def test_one_large_trial_gets_all_the_cores_unless_told_otherwise(overrides, cpus):
+    plan = plan_single_trial({"data": {"source": "digits", "label": "none"}}, overrides)
+    assert with_cores(plan, 8).config.resources.cpus == cpus

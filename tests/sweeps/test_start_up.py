@@ -20,7 +20,7 @@ class Imports:
     is_ray_starting = False
 
     def find_spec(self, name, *_):
-        if threading.current_thread().name.startswith(("ThreadPoolExecutor", "mlflow-writer")):
+        if threading.current_thread().name.startswith(("session-opener", "mlflow-writer")):
             seen["for_tracking"].append(name)
         elif self.is_ray_starting:
             seen["for_ray"].append(name)
