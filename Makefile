@@ -52,7 +52,7 @@ bench: $(PEERS)
 		$(OFFLINE) $(BIN)/python "benchmarks/$$name" "$$@" || missed="$$missed $$name"; }; \
 	run epoch.py $(if $(DATA),"$(DATA)"); \
 	run log_z.py $(if $(DATA),"$(DATA)"); \
-	for name in start.py whole_sweep.py cores.py growth.py worker_memory.py; do run $$name; done; \
+	for name in limits start phases whole_sweep cores growth worker_memory; do run $$name.py; done; \
 	test -z "$$missed" || { echo "Missed, not measured or failed in:$$missed"; exit 1; }
 
 bench-scale: setup

@@ -67,7 +67,12 @@ def compare(size: Size, stops: bool, turns: int, table: Table) -> None:
         f"{size.trials} bars trials of {size.epochs:,} epochs and {size.epochs // size.every} "
         f"points, against the stock recipe, stopper {'on' if stops else 'off'}"
     )
-    table.row(title, ratios(other, own), Target() if stops else Target(8, 20), ". ".join(details))
+    table.row(
+        title,
+        ratios(other, own),
+        Target(8, 20) if not stops and size.trials == TRIALS else Target(),
+        ". ".join(details),
+    )
 
 
 def main() -> None:
