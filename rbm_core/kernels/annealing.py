@@ -9,7 +9,7 @@ from numpy import float32, float64, uint64
 from numpy.typing import NDArray
 
 from rbm_core.annealing import Particles
-from rbm_core.kernels.arrays import Arrays, Floats, views
+from rbm_core.kernels.arrays import Arrays, Floats, flattened, views
 from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import split_key, uniform
 from rbm_core.kernels.products import affine, new_workspace
@@ -51,8 +51,8 @@ def _walk(
         earlier, share = start if step == 1 else now, float32(step / steps)
         affine(x, earlier[0], False, earlier[2], before, space)
         if meet(member):
-            ends = start[0].reshape(-1), target[0].reshape(-1)
-            _interpolate(ends[0], ends[1], share, now[0].reshape(-1), member)
+            ends = flattened(start[0]), flattened(target[0])
+            _interpolate(ends[0], ends[1], share, flattened(now[0]), member)
             _interpolate(start[1], target[1], share, now[1], member)
             _interpolate(start[2], target[2], share, now[2], member)
         if meet(member):

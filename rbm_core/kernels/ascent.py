@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from rbm_core.kernels.arrays import Floats
+from rbm_core.kernels.arrays import Floats, flattened
 from rbm_core.kernels.compilation import allocating_routine, routine, stage
 from rbm_core.kernels.lanes import filled, load, multiply_add, store
-from rbm_core.kernels.products import Workspace, affine
+from rbm_core.kernels.listing import list_nonzero
+from rbm_core.kernels.products import STRIP, Workspace, affine, listed_row
 from rbm_core.kernels.step import Layout, Stacks, Step, Sums, Views
 from rbm_core.kernels.team import Member, own_part
 from rbm_core.kernels.transposing import transpose
@@ -21,15 +22,16 @@ from rbm_core.kernels.units import dot
 # Centring sums over each group of rows apart, so that the split between threads changes nothing.
 GROUP = 8
 BLOCK = 14 * GROUP
+THIN_DEPTH, THIN_WIDTH, THIN_TERMS = 32, 4 * STRIP, 8
 # Many CPUs handle denormals slowly. Momentum would shrink an idle velocity into them, so it is cut
 # off. Decay would do so to an idle weight, so a trace in the gradient holds that up.
 NEGLIGIBLE, TRACE = float32(1e-30), float32(1e-20)
 
 
 class Block(NamedTuple):
-    """One thread's room for a block of W's rows."""
+    """One thread's room for a block of W's rows. The arrays are flat."""
 
-    units: Floats  # their columns of the visible stack, flat
+    units: Floats  # their columns of the visible stack
     gradient: Floats
     trace: Floats
 
@@ -44,8 +46,10 @@ class Move(NamedTuple):
 @allocating_routine
 def new_block(stacks: Stacks) -> Block:
     rows, units = stacks.hidden.shape
-    gradient = np.empty((min(BLOCK, stacks.visible.shape[1]), units), float32)
-    return Block(np.empty(len(gradient) * rows, float32), gradient, np.full(units, TRACE))
+    size = min(BLOCK, stacks.visible.shape[1])
+    return Block(
+        np.empty(size * rows, float32), np.empty(size * units, float32), np.full(units, TRACE)
+    )
 
 
 @stage
@@ -77,27 +81,37 @@ def move_weights(
     block: Block,
     space: Workspace,
 ) -> None:
+    weights, velocity = flattened(state.model[0]), flattened(state.velocity[0])
+    average, width = flattened(state.average[0]), hidden.shape[1]
+    decay = float32(0) if step.centered else step.decay  # centring applies it, since it comes first
     first_group, last_group = own_part(len(sums.centring), member)
     end = min(GROUP * last_group, visible.shape[1])
     for first in range(GROUP * first_group, end, BLOCK):
         count = min(BLOCK, end - first)
         transpose(visible, first, count, block.units)
         units = block.units[: count * len(visible)].reshape(count, len(visible))
-        gradient, rows = block.gradient[:count], slice(first, first + count)
-        affine(units, hidden, False, block.trace, gradient, space)
-        weights, decay = state.model[0][rows], step.decay
-        if step.centered:
-            _decay_and_centre(state, gradient, first, decay / move.share, sums)
-            decay = float32(0)
-        velocity, average = state.velocity[0][rows], state.average[0][rows]
-        ascend(
-            weights.reshape(-1),
-            velocity.reshape(-1),
-            average.reshape(-1),
-            gradient.reshape(-1),
-            move,
-            decay,
-        )
+        size = 1 if _is_thin(units, hidden, space) else count
+        for top in range(0, count, size):
+            gradient = block.gradient[: size * width]
+            if size == count:
+                affine(units, hidden, False, block.trace, gradient.reshape(count, width), space)
+            elif space.counts[top] or step.centered:
+                listed_row(units, top, hidden, block.trace, gradient, space)
+            else:
+                gradient = block.trace
+            if step.centered:
+                _decay_and_centre(state, gradient, first + top, step.decay / move.share, sums)
+            low, high = (first + top) * width, (first + top + size) * width
+            ascend(weights[low:high], velocity[low:high], average[low:high], gradient, move, decay)
+
+
+@stage
+def _is_thin(units: Floats, hidden: Floats, space: Workspace) -> bool:
+    """With so few terms for each, W's rows go one at a time, and many need no product at all."""
+    count, depth = units.shape
+    if depth > THIN_DEPTH or hidden.shape[1] < THIN_WIDTH:
+        return False
+    return bool(list_nonzero(units, 0, depth, space.places, space.counts) < THIN_TERMS * count)
 
 
 @stage
@@ -115,8 +129,9 @@ def _decay_and_centre(
 ) -> None:
     """Subtract decay·W, and then do as `rbm_core.contrastive.centred`."""
     by_hidden, hidden_offset = sums.hidden, state.hidden_offset
-    for i in range(first, first + len(gradient)):
-        row, weights, taken = gradient[i - first], state.model[0][i], sums.centring[i // GROUP]
+    rows = gradient.reshape(-1, len(by_hidden))
+    for i in range(first, first + len(rows)):
+        row, weights, taken = rows[i - first], state.model[0][i], sums.centring[i // GROUP]
         offset, slope = state.visible_offset[i], sums.visible[i]
         if i % GROUP == 0:
             taken[:] = 0

@@ -6,7 +6,7 @@ A batch's key gives one to each block of draws, in the order in which the torch 
 import numpy as np
 from numpy import float32, uint64
 
-from rbm_core.kernels.arrays import Arrays, Floats
+from rbm_core.kernels.arrays import Arrays, Floats, flattened
 from rbm_core.kernels.compilation import routine, stage
 from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
 from rbm_core.kernels.lanes import as_floats, filled, load, store
@@ -49,9 +49,7 @@ def fill_stacks(
             binarise(partners, split_key(key, draws), first)
             draws += 1
         affine(partners, weights, False, hidden_bias, h_partners, space)
-        _pair_derivatives(
-            h.reshape(-1), h_partners.reshape(-1), means[first:last].reshape(-1), step
-        )
+        _pair_derivatives(flattened(h), flattened(h_partners), flattened(means[first:last]), step)
     else:
         activate(h, float32(1))
         copy(h, means[first:last])

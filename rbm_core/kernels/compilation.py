@@ -70,7 +70,7 @@ def routine(function: Function) -> Function:
 
 
 def stage(function: Function) -> Function:
-    """A routine with one caller, merged into it, since passing it so many arrays takes time."""
+    """A routine that is merged into its caller, since passing it so many arrays takes time."""
     return _compiled(function, _ROUTINE | {"forceinline": True})
 
 

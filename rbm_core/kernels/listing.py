@@ -9,6 +9,7 @@ from rbm_core.kernels.compilation import routine
 from rbm_core.kernels.lanes import filled, load, nonzero_bits, store
 
 SLACK = 8  # places that may be written beyond a row's last
+END = 255  # follows a row's last place
 
 # For each byte, the places of its set bits as the bytes of one number, and how many they are.
 _BITS = np.arange(256)[:, None] >> np.arange(8) & 1
@@ -32,6 +33,6 @@ def list_nonzero(
         for k in range(depth - depth % 8, depth):
             places[i, uint64(found)] = k
             found += rows[i, uint64(first + k)] != 0
-        counts[i] = found
+        counts[i], places[i, uint64(found)] = found, END
         total += found
     return total

@@ -12,10 +12,10 @@ import numpy as np
 from numpy import float32, uint8, uint64
 from numpy.typing import NDArray
 
-from rbm_core.kernels.arrays import Floats
-from rbm_core.kernels.compilation import allocating_routine, has_feature, routine
+from rbm_core.kernels.arrays import Floats, flattened
+from rbm_core.kernels.compilation import allocating_routine, has_feature, routine, stage
 from rbm_core.kernels.lanes import Lanes, filled, load, multiply_add, store, store_beyond, width
-from rbm_core.kernels.listing import SLACK, list_nonzero
+from rbm_core.kernels.listing import END, SLACK, list_nonzero
 from rbm_core.kernels.transposing import transpose
 
 DEPTH, STRIP = 96, 64  # a panel's rows and columns: 24 KiB
@@ -89,7 +89,7 @@ def _add_listed(terms: Terms, listed: int, bias: Floats, out: Floats, space: Wor
     rows, first, (panel, places, counts, busy) = terms.rows, uint64(terms.first), space
     lanes, columns, busy_count = filled(float32(0), STRIP), out.shape[1], 0
     for i in range(len(rows)):
-        busy[busy_count], places[i, counts[i]] = i, DEPTH
+        busy[busy_count] = i
         busy_count += counts[i] > 0
         if not first and not counts[i]:
             for start in range(0, columns, STRIP):
@@ -99,19 +99,48 @@ def _add_listed(terms: Terms, listed: int, bias: Floats, out: Floats, space: Wor
     for start in range(0, columns, STRIP):
         left = min(start, columns - STRIP)
         if is_read_in_place:
-            source, stride = terms.matrix.reshape(-1)[terms.first * columns + left :], columns
+            source, stride = flattened(terms.matrix)[terms.first * columns + left :], columns
         else:
             _pack(terms, left, panel, lanes)
             source, stride = panel, STRIP
         for place in range(busy_count):
             i = busy[place]
             total = load(out, i * columns + left, lanes) if first else load(bias, left, lanes)
-            entry, k = uint64(0), uint64(places[i, 0])
-            while k != DEPTH:
-                total = multiply_add(rows[i, first + k], load(source, k * stride, lanes), total)
-                entry += uint64(1)
-                k = uint64(places[i, entry])
+            total = _sum_listed(rows, i, first, places, source, 0, stride, total)
             store_beyond(out, i * columns + left, total, start - left)
+
+
+@stage
+def listed_row(
+    rows: Floats, i: int, matrix: Floats, bias: Floats, out: Floats, space: Workspace
+) -> None:
+    """`affine` for row `i` alone, of rows that are listed whole, and for at least a strip."""
+    lanes, columns = filled(float32(0), STRIP), len(bias)
+    for start in range(0, columns, STRIP):
+        left = min(start, columns - STRIP)
+        total = load(bias, left, lanes)
+        store(
+            out, left, _sum_listed(rows, i, uint64(0), space.places, matrix, left, columns, total)
+        )
+
+
+@stage
+def _sum_listed(
+    rows: Floats,
+    i: int,
+    first: uint64,
+    places: NDArray[uint8],
+    source: Floats,
+    left: int,
+    stride: int,
+    total: Lanes,
+) -> Lanes:
+    entry, k = uint64(0), uint64(places[i, 0])
+    while k != END:  # LLVM would unroll a counted loop, which is too short to gain by it
+        total = multiply_add(rows[i, first + k], load(source, k * stride + left, total), total)
+        entry += uint64(1)
+        k = uint64(places[i, entry])
+    return total
 
 
 @routine

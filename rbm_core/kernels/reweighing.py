@@ -3,7 +3,7 @@
 from numpy import float64
 from numpy.typing import NDArray
 
-from rbm_core.kernels.arrays import Floats
+from rbm_core.kernels.arrays import Floats, flattened
 from rbm_core.kernels.compilation import summing_routine
 from rbm_core.kernels.elementwise import softplus
 from rbm_core.kernels.units import dot
@@ -22,7 +22,7 @@ def reweigh(
 
     The visible bias moves by `share` of `bias_change`.
     """
-    changes, inputs = before.reshape(-1), after.reshape(-1)
+    changes, inputs = flattened(before), flattened(after)
     for i in range(len(changes)):
         changes[i] = softplus(inputs[i]) - softplus(changes[i])
     for m in range(len(x)):

@@ -8,7 +8,7 @@ from numpy import float32, float64, uint64
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbm_core.kernels.arrays import Arrays, Floats, views
+from rbm_core.kernels.arrays import Arrays, Floats, flattened, views
 from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import split_key
 from rbm_core.kernels.products import affine, new_workspace
@@ -50,7 +50,7 @@ def _walk(
     for step in range(len(betas) - 1):
         old, new = float32(betas[step]), float32(betas[step + 1])
         affine(states, weights, False, hidden_bias, after, space)
-        _scale(after.reshape(-1), old, new, before.reshape(-1))
+        _scale(flattened(after), old, new, flattened(before))
         reweigh(states, bias_change, float64(new) - float64(old), before, after, log_weights)
         sample(after, split_key(seed, 2 * step), first)
         affine(after, weights, True, visible_bias, states, space)

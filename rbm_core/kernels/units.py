@@ -7,7 +7,7 @@ some of them draws the same numbers.
 import numpy as np
 from numpy import float32, float64, uint64
 
-from rbm_core.kernels.arrays import Floats
+from rbm_core.kernels.arrays import Floats, flattened
 from rbm_core.kernels.compilation import routine, summing_routine
 from rbm_core.kernels.elementwise import exp, sigmoid, uniform
 
@@ -16,7 +16,7 @@ TERMS_PER_LOG = 1000  # each at most doubles a product, which must stay within f
 
 @routine
 def sample(inputs: Floats, key: uint64, first: int) -> None:
-    flat, start = inputs.reshape(-1), first * inputs.shape[1]
+    flat, start = flattened(inputs), first * inputs.shape[1]
     for i in range(len(flat)):
         flat[i] = float32(uniform(key, start + i) < sigmoid(flat[i]))
 
@@ -24,14 +24,14 @@ def sample(inputs: Floats, key: uint64, first: int) -> None:
 @routine
 def activate(inputs: Floats, factor: float32) -> None:
     """factor × the sigmoid."""
-    flat = inputs.reshape(-1)
+    flat = flattened(inputs)
     for i in range(len(flat)):
         flat[i] = factor * sigmoid(flat[i])
 
 
 @routine
 def binarise(probabilities: Floats, key: uint64, first: int) -> None:
-    flat, start = probabilities.reshape(-1), first * probabilities.shape[1]
+    flat, start = flattened(probabilities), first * probabilities.shape[1]
     for i in range(len(flat)):
         flat[i] = float32(uniform(key, start + i) < flat[i])
 
@@ -39,7 +39,7 @@ def binarise(probabilities: Floats, key: uint64, first: int) -> None:
 @routine
 def copy(source: Floats, target: Floats) -> None:
     """numba's own assignment is several times slower."""
-    values, flat = source.reshape(-1), target.reshape(-1)
+    values, flat = flattened(source), flattened(target)
     for i in range(len(flat)):
         flat[i] = values[i]
 
@@ -47,7 +47,7 @@ def copy(source: Floats, target: Floats) -> None:
 @summing_routine
 def sum_softplus(inputs: Floats) -> float64:
     """softplus(a) = max(a, 0) + log(1 + e^−|a|), and a sum of logs is the log of one product."""
-    flat, total = inputs.reshape(-1), float64(0)
+    flat, total = flattened(inputs), float64(0)
     for first in range(0, len(flat), TERMS_PER_LOG):
         some, product = flat[first : first + TERMS_PER_LOG], float64(1)
         for i in range(len(some)):

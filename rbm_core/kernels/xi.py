@@ -7,7 +7,7 @@ from numpy import float32, float64
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbm_core.kernels.arrays import Arrays, Floats, views
+from rbm_core.kernels.arrays import Arrays, Floats, flattened, views
 from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.products import ROWS_AT_ONCE, Workspace, affine, new_workspace
 from rbm_core.kernels.team import Member, run_as_team, team_size
@@ -52,11 +52,11 @@ def _measure(
         means[1] += _sum_free_energy(model, x, expected, space) / len(rows)
         activate(expected, float32(1))
         affine(expected, weights, True, visible_bias, y, space)
-        means[0] += (dot(x.reshape(-1), y.reshape(-1)) - sum_softplus(y)) / len(rows)
+        means[0] += (dot(flattened(x), flattened(y)) - sum_softplus(y)) / len(rows)
         for start in range(first, len(draws), len(rows)):
-            numbers = draws[start : start + len(x)].reshape(-1)
+            numbers = flattened(draws[start : start + len(x)])
             for place, code in enumerate(codes):
-                _choose_hidden(code, expected.reshape(-1), numbers, h.reshape(-1))
+                _choose_hidden(code, flattened(expected), numbers, flattened(h))
                 affine(h, weights, True, visible_bias, y, space)
                 activate(y, float32(1))
                 means[2 + place] += _sum_free_energy(model, y, h, space) / len(draws)

@@ -85,8 +85,11 @@ def test_any_shape(rows, visible, hidden, batch):
 
 @pytest.mark.parametrize("grey", ["binary", "none"])
 @pytest.mark.parametrize("sampler", ["cd", "pcd"])
-def test_sparse_rows_and_several_blocks(grey, sampler):
-    settings = Training(70, 0.1, 8, 0.01, lambda_=0.5, sampler=sampler, centered=sampler == "pcd")
+@pytest.mark.parametrize(("hidden", "batch"), [(70, 8), (260, 3)], ids=["blocks", "row by row"])
+def test_sparse_rows_and_several_blocks(grey, sampler, hidden, batch):
+    settings = Training(hidden, 0.1, batch, 0.01, lambda_=0.5, sampler=sampler)
+    if sampler == "pcd":
+        settings = replace(settings, centered=True, momentum=0.5, averaging=9)
     assert_same_epoch(12, 250, settings, grey, scale=0.1, density=0.1)
 
 
@@ -100,13 +103,13 @@ def test_sparse_rows_and_several_blocks(grey, sampler):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("visible", [5, 301])
-def test_the_number_of_threads_changes_no_bit(teams, variation, visible):
-    values, settings = random_rows(41, visible, grey=True) ** 4, Training(90, 0.1, 10, 0.01)
+@pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260)])
+def test_the_number_of_threads_changes_no_bit(teams, variation, visible, hidden):
+    values, settings = random_rows(41, visible, grey=True) ** 4, Training(hidden, 0.1, 10, 0.01)
     rows = training.TrainingRows(values, torch.arange(41).flip(0)[:, None].contiguous(), True)
 
     def trained(count):
-        state = state_of(random_model(visible, 90, 0.1), values, replace(settings, **variation))
+        state = state_of(random_model(visible, hidden, 0.1), values, replace(settings, **variation))
         with threads(count):
             train(kernel.trainer, state, rows, replace(settings, **variation), SEED, range(3))
         return state.tensors()
