@@ -1,11 +1,12 @@
 """Recording GPU work as a CUDA graph, which launches all of its kernels in one call."""
 
 import functools
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
+
+from rbm_core.garbage import garbage_collection_paused
 
 
 def capture(work: Callable[[], None], generator: torch.Generator) -> torch.cuda.CUDAGraph:
@@ -26,7 +27,8 @@ def capture(work: Callable[[], None], generator: torch.Generator) -> torch.cuda.
         graph.register_generator_state(generator)
         # In the default mode, a CUDA call in any other thread could spoil the capture.
         recording = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
-        with _own_blas_workspace(), _no_garbage_collection(), recording:
+        # Freeing an earlier graph in the middle of a capture could spoil it.
+        with _own_blas_workspace(), garbage_collection_paused(), recording:
             work()
     return graph
 
@@ -48,15 +50,3 @@ def _own_blas_workspace() -> Iterator[None]:
         yield
     finally:
         torch._C._cuda_clearCublasWorkspaces()
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Freeing an earlier graph in the middle of a capture could spoil it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -1,6 +1,5 @@
 """Process-wide settings that a sweep borrows, and gives back."""
 
-import gc
 import logging
 import os
 import signal
@@ -37,17 +36,6 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, original)
-
-
-@contextmanager
-def garbage_collection_paused() -> Iterator[None]:
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager

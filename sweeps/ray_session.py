@@ -15,11 +15,11 @@ import ray
 from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
+from rbm_core.garbage import garbage_collection_paused
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.slots import Amounts
 from sweeps.process_state import (
     environment,
-    garbage_collection_paused,
     replaced,
     signal_handlers_kept,
 )

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from ray import tune
 
+from rbm_core.garbage import garbage_collection_paused
 from sweeps.cluster.probe import Probe
 from sweeps.job import STEP_SECONDS, Job, Report
-from sweeps.process_state import garbage_collection_paused
 from sweeps.records import TrialRecord
 
 # A trial idles while the driver gets to its report. So a busy driver is sent fewer, larger ones.

@@ -22,6 +22,7 @@ from rbm_core.kernels.units import dot
 # Centring sums over each group of rows apart, so that the split between threads changes nothing.
 GROUP = 8
 BLOCK = 14 * GROUP
+# The most rows in a stack, the fewest hidden units and the most terms a row, for `_is_thin`.
 THIN_DEPTH, THIN_WIDTH, THIN_TERMS = 32, 4 * STRIP, 8
 # Many CPUs handle denormals slowly. Momentum would shrink an idle velocity into them, so it is cut
 # off. Decay would do so to an idle weight, so a trace in the gradient holds that up.

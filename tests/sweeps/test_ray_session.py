@@ -4,7 +4,7 @@ import sys
 
 import ray
 
-from sweeps.ray_session import LOCAL, QUIET, ray_session
+from sweeps.ray_session import LOCAL, QUIET, preloading_fault, ray_session
 
 COLLECTING_THREAD = """
 import gc, threading, time, ray
@@ -39,3 +39,17 @@ def test_the_callers_connection_and_environment_are_left_as_they_were():
         assert ray.get(reference) == 1
     assert not ray.is_initialized()
     assert all(os.environ.get(name) == before.get(name) for name in QUIET | LOCAL)
+
+
+def test_a_library_that_fails_as_it_loads_is_named(tmp_path, monkeypatch):
+    (tmp_path / "broken.py").write_text("raise OSError('libgone.so: no such file')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    for preloaded, fault in [
+        (["json"], None),
+        (
+            ["json", "broken"],
+            "a worker can't load its libraries (OSError: libgone.so: no such file)",
+        ),
+    ]:
+        monkeypatch.setattr("sweeps.ray_session.PRELOADED", preloaded)
+        assert preloading_fault.__wrapped__() == fault

@@ -1,11 +1,11 @@
 import weakref
 
+from rbm_core.garbage import garbage_collection_paused
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
 from sweeps import trainable
 from sweeps.folder import SweepFolder
 from sweeps.job import Job
-from sweeps.process_state import garbage_collection_paused
 from sweeps.records import TrialRecord
 from sweeps.trial import Trial
 from tests.builders import clustered_dataset
