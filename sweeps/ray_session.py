@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -25,6 +26,7 @@ from sweeps.process_state import (
 )
 
 EXIT_SECONDS = 5
+LOOK_SECONDS = 2
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -75,6 +77,8 @@ def ray_session(
                 _connect(address, machine or {"CPU": allocated_cpus()}, preloads)
         finally:
             started.update(set(psutil.Process().children()) - earlier)
+        if address is None:
+            stack.enter_context(_following(started))
         yield
 
 
@@ -129,12 +133,34 @@ def preloading_fault() -> str | None:
     return f"a worker can't load its libraries ({cause})" if attempt.returncode else None
 
 
-def _shut_down(started: set[psutil.Process]) -> None:
-    """`ray.shutdown` returns before the workers have gone."""
-    family = set(started)
-    for process in started:
+@contextmanager
+def _following(started: set[psutil.Process]) -> Iterator[None]:
+    """Add workers as they come. A signal can end their parent, after which they can't be found."""
+    roots, has_ended = set(started), threading.Event()
+
+    def follow() -> None:
+        while not has_ended.wait(LOOK_SECONDS):
+            started.update(_family(roots))
+
+    (thread := threading.Thread(target=follow, name="ray-family", daemon=True)).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
+
+
+def _family(roots: set[psutil.Process]) -> set[psutil.Process]:
+    family = set(roots)
+    for process in roots:
         with contextlib.suppress(psutil.NoSuchProcess):
             family.update(process.children(recursive=True))
+    return family
+
+
+def _shut_down(started: set[psutil.Process]) -> None:
+    """`ray.shutdown` returns before the workers have gone."""
+    family = _family(started)
     # Ray ends the process if another thread frees one of its references while it shuts down.
     with garbage_collection_paused():
         ray.shutdown()
