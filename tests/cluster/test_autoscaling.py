@@ -34,7 +34,11 @@ LAUNCH = {
         "small": {"resources": {"CPU": 2}, "node_config": {}, "min_workers": 0, "max_workers": 2},
     },
 }
-NODES = "import ray; ray.init('auto'); print(sum(node['Alive'] for node in ray.nodes()))"
+NODES = """
+import ray
+ray.init("auto", log_to_driver=False)  # or the autoscaler's news would mix with the answer
+print(sum(node["Alive"] for node in ray.nodes()))
+"""
 RUN = ["rbm-sweep", "run", "bars_and_stripes", "tracking.uri=none", "--address", "auto"]
 
 
