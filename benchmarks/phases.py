@@ -23,6 +23,8 @@ def role(process: psutil.Process, driver: int) -> str:
     if process.pid == driver:
         return "the driver, with MLflow's writer"
     command = " ".join(process.cmdline())
+    if not command:
+        raise psutil.ZombieProcess(process.pid)
     return "workers" if command.startswith("ray::") and "Agent" not in command else "Ray's services"
 
 
