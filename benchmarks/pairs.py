@@ -68,8 +68,10 @@ def epoch_ratios(title: str, data: Dataset, plain: Training, epochs: int) -> boo
         replica = Replica(
             data.train, training_rows(data, settings, "cpu"), settings, monitor, 0, KERNELS
         )
+        batches = -(-len(data.train.values) // settings.batch_size)
         started = time.perf_counter()
-        replica.train(range(1, epochs + 1))  # so hard pairs are found their usual share of times
+        # From epoch 1, so that hard pairs are found their usual share of times.
+        replica.train(range(batches, (epochs + 1) * batches))
         return time.perf_counter() - started
 
     sides = [plain, *(replace(plain, lambda_=0.5, pairs=pairs, k=k) for pairs, k in VARIANTS)]
