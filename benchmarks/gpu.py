@@ -20,6 +20,7 @@ from turns import Table, Target, medians, ratios, seconds, take_turns
 
 from rbm_core import training
 from rbm_core.backend import torch_backend
+from rbm_core.partners import Partners
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 
@@ -30,7 +31,7 @@ AIM = Target(aim=5)
 
 def ours(trainer: Callable[..., training.Train], rows: Rows, work: Work, device: str) -> Train:
     values = torch.tensor(rows, dtype=torch.uint8, device=device)  # as a trial holds binary rows
-    data = training.TrainingRows(values, values.new_zeros(len(rows), 0, dtype=torch.int64), False)
+    data = training.TrainingRows(values, Partners.none(device), False)
     settings = Training(
         work.hidden_units,
         work.learning_rate,
@@ -44,7 +45,7 @@ def ours(trainer: Callable[..., training.Train], rows: Rows, work: Work, device:
 
     def train(epochs: int) -> None:
         for epoch in itertools.islice(numbers, epochs):
-            train_epochs(range(epoch, epoch + 1), training.ALL_BATCHES, data.neighbours)
+            train_epochs(range(epoch, epoch + 1), training.ALL_BATCHES)
 
     return train
 

@@ -11,6 +11,7 @@ from rbm_core.data.coding import is_binary
 from rbm_core.data.dataset import Dataset
 from rbm_core.model import Parameters
 from rbm_core.monitor import Monitor
+from rbm_core.pairing import first_partners
 from rbm_core.peak import Verdict, judge
 from rbm_core.replica import Replica
 from rbm_core.seeds import replica_seed
@@ -126,9 +127,6 @@ class Fit:
 
 
 def training_rows(data: Dataset, training: Training, device: str) -> TrainingRows:
-    values = rows_on(device, data.train.values)
-    neighbours = values.new_zeros((len(values), 0), dtype=torch.int64)
-    if data.train.neighbours is not None:
-        neighbours = torch.tensor(data.train.neighbours[:, : training.k], device=device)
+    partners = first_partners(data.train, training, device)
     sampled = data.binarize == "sample" and not is_binary(data.train.values)
-    return TrainingRows(values, neighbours.contiguous(), sampled)
+    return TrainingRows(rows_on(device, data.train.values), partners, sampled)

@@ -68,14 +68,11 @@ class Trainer:
         self._state, self._rows, self._settings, self._seed = state, rows, settings, seed
         self._has_tried = False
 
-    def __call__(self, epochs: range, batches: range, neighbours: Tensor) -> None:
+    def __call__(self, epochs: range, batches: range) -> None:
         if not self._has_tried:
-            # The caller's table may be another tensor in each epoch, so the graphs read a copy.
-            self._rows, self._has_tried = self._rows._replace(neighbours=neighbours.clone()), True
+            self._has_tried = True
             self._capture()
         work = self._rows, self._settings, self._seed, epochs, batches
-        if self._settings.lambda_:
-            self._rows.neighbours.copy_(neighbours)
         if not self._updates:
             training.train_epochs(self._state, *work)
             return

@@ -1,4 +1,4 @@
-"""The pairs that a replica trains on, as they change from epoch to epoch."""
+"""The pairs that a replica trains on. Hard ones change as it learns."""
 
 from collections.abc import Iterator
 
@@ -8,36 +8,45 @@ from torch import Tensor
 from rbm_core.data.dataset import Rows
 from rbm_core.model import Parameters
 from rbm_core.pairs import OtherClasses, hard_pairs
-from rbm_core.seeds import derive_seed
+from rbm_core.partners import Partners
 from rbm_core.settings import Training
+
+
+def first_partners(train: Rows, settings: Training, device: str) -> Partners:
+    if settings.lambda_ and settings.pairs == "all":
+        others = OtherClasses(train, train)
+        return Partners(*(torch.tensor(a, device=device) for a in (others.pool, others.runs)))
+    if settings.lambda_ and train.neighbours is not None:
+        return Partners.of_table(torch.tensor(train.neighbours[:, : settings.k], device=device))
+    return Partners.none(device)
 
 
 class Pairing:
     """Changes fall on epochs that are fixed in advance, so measuring never moves them."""
 
-    def __init__(self, train: Rows, nearest: Tensor, settings: Training, seed: int) -> None:
-        self._train, self._settings, self._seed = train, settings, derive_seed(seed, "pairs")
-        self._kind = settings.pairs if settings.lambda_ else "nearest"
-        self._others = OtherClasses(train, train) if self._kind == "all" else None
-        self._table = nearest.clone() if self._kind == "hard" else nearest
+    def __init__(self, train: Rows, first: Partners, settings: Training) -> None:
+        self._train, self._every = train, settings.pairs_every
+        self.partners, self._table = first, None
+        if settings.lambda_ and settings.pairs == "hard":
+            self.partners = first._replace(pool=first.pool.clone())  # replicas share `first`
+            self._table = self.partners.pool.view(len(first.runs), -1)
 
     def tensors(self) -> dict[str, Tensor]:
         """Hard pairs come from earlier weights, so they are part of the state."""
-        return {"hard_pairs": self._table} if self._kind == "hard" else {}
+        return {} if self._table is None else {"hard_pairs": self._table}
 
     def stretches(
         self, epochs: range, model: Parameters, has_begun: bool = False
-    ) -> Iterator[tuple[range, Tensor]]:
-        """Runs of epochs, each with its table. The caller trains `model` on one before the next."""
-        if self._kind == "nearest":
-            yield epochs, self._table
+    ) -> Iterator[range]:
+        """Runs of epochs, before each of which `partners` may change in place.
+
+        The caller trains `model` on one before it asks for the next.
+        """
+        if self._table is None:
+            yield epochs
             return
-        every = self._settings.pairs_every
-        for epoch in epochs:
-            if self._others:  # an epoch visits each row once, so one partner is enough
-                drawn = self._others.draw(1, derive_seed(self._seed, epoch))
-                self._table = torch.tensor(drawn, device=self._table.device)
-            elif epoch and epoch % every == 0 and not has_begun:
+        for due in range(epochs.start - epochs.start % self._every, epochs.stop, self._every):
+            if due and due in epochs and not has_begun:
                 found = hard_pairs(model, self._train, self._train, self._table.shape[1])
                 self._table.copy_(torch.from_numpy(found))
-            yield range(epoch, epoch + 1), self._table
+            yield range(max(due, epochs.start), min(due + self._every, epochs.stop))

@@ -12,18 +12,24 @@ from rbm_core.tensors import rows_on
 
 
 class OtherClasses:
-    """Draws partners evenly from all the training rows of other classes."""
+    """For each row, all the training rows of other classes, as `Partners` holds them."""
 
     def __init__(self, rows: Rows, train: Rows) -> None:
-        self._order = np.argsort(train.classes, kind="stable")
-        ordered = train.classes[self._order]
-        self._first = np.searchsorted(ordered, rows.classes)[:, None]
-        self._own = np.searchsorted(ordered, rows.classes, side="right")[:, None] - self._first
+        order = np.argsort(train.classes, kind="stable")
+        own_start, own_end = (
+            np.searchsorted(train.classes[order], rows.classes, side) for side in ("left", "right")
+        )
+        # A run goes from the end of the row's own class, once around, to that class's start.
+        self.pool = np.tile(order, 2)
+        self.runs = np.stack([own_end, len(order) - (own_end - own_start)], axis=1)
 
     def draw(self, count: int, seed: int) -> NDArray[np.int64]:
-        bits = np.random.PCG64(seed).random_raw((len(self._first), count)) >> np.uint64(1)
-        place = bits.astype(np.int64) % (len(self._order) - self._own)
-        return np.asarray(self._order[place + self._own * (place >= self._first)])
+        """So many for each row, with equal chances."""
+        bits = np.random.PCG64(seed).random_raw((len(self.runs), count)) >> np.uint64(1)
+        starts, lengths = self.runs[:, :1], self.runs[:, 1:]
+        # Counted from the lowest class. Stored curves are of the pairs that this gives.
+        places = (bits.astype(np.int64) % lengths + len(self.pool) // 2 - starts) % lengths
+        return np.asarray(self.pool[starts + places])
 
 
 def hard_pairs(model: Parameters, rows: Rows, train: Rows, k: int) -> NDArray[np.int64]:

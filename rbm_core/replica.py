@@ -36,8 +36,9 @@ class Replica:
         self.seed = seed
         self._monitor, self._backend, self._batches = monitor, backend, batch_count(rows, training)
         self._state = initial_state(rows.values, training, derive_seed(seed, "weights"))
+        self._pairing = Pairing(train, rows.partners, training)
+        rows = rows._replace(partners=self._pairing.partners)
         self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
-        self._pairing = Pairing(train, rows.neighbours, training, seed)
         self._tracker = Tracker(self.model, rows.values, seed)
         self.curve = {name: array("d") for name in monitor.metric_names}
         self.models: dict[int, Parameters] = {}  # of the points that are, or may become, the peak
@@ -49,10 +50,9 @@ class Replica:
     def train(self, updates: range) -> None:
         """Updates count from 0, through all epochs. How they are cut up changes nothing."""
         for epochs, batches in _by_epoch(updates, self._batches):
-            for stretch, pairs in self._pairing.stretches(
-                epochs, self._state.model, has_begun=batches.start > 0
-            ):
-                self._train(stretch, batches, pairs)
+            has_begun = batches.start > 0
+            for stretch in self._pairing.stretches(epochs, self._state.model, has_begun):
+                self._train(stretch, batches)
 
     def measure(self, epoch: int) -> None:
         if all(float(tensor.abs().max()) <= DIVERGED_ABOVE for tensor in self._state.model):

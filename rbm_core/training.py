@@ -6,6 +6,7 @@ reads a tensor's value into Python, and takes as a tensor whatever varies betwee
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from rbm_core import samplers
 from rbm_core.bhattacharyya import bhattacharyya_gradient
 from rbm_core.contrastive import centred, contrastive_gradient
 from rbm_core.model import MEAN_CLIP, Parameters, hidden_from_visible
+from rbm_core.partners import Partners
 from rbm_core.sampling import Uniform, bernoulli, seeded_uniform
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training, term_weights
@@ -29,12 +31,12 @@ LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 class TrainingRows(NamedTuple):
     values: Tensor  # float32 in 0..1, or 0/1 as uint8
-    neighbours: Tensor  # rows × k indices into `values`. It has no columns without labels
+    partners: Partners  # only λ > 0 needs any. They may change in place between epochs
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
 
 
-Train = Callable[[range, range, Tensor], None]
-"""Trains one state on these batches of these epochs, with this table of neighbours."""
+Train = Callable[[range, range], None]
+"""Trains one state on these epochs, and on these batches of each."""
 
 
 def batch_count(rows: TrainingRows, settings: Training) -> int:
@@ -55,9 +57,8 @@ def gradient(
     h = hidden_from_visible(state.model, x)
     terms = []
     if term_weight:
-        # One neighbour a row keeps the gradient unbiased, at a cost that is independent of k.
-        choice = (uniform(batch.shape).double() * rows.neighbours.shape[1]).long()
-        partners = present(rows.neighbours[batch, choice])
+        # One partner a row keeps the gradient unbiased, at a cost that is independent of k.
+        partners = present(rows.partners.pick(batch, uniform(batch.shape)))
         terms.append(bhattacharyya_gradient(state.model, x, partners).times(-term_weight))
     if likelihood_weight:
         terms.append(contrastive_gradient(x, h, *negative_phase(state, h, settings, uniform)))
@@ -160,9 +161,7 @@ def train_epochs(
 
 def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> Train:
     """The other paths do here what needs doing only once."""
-    return lambda epochs, batches, neighbours: train_epochs(
-        state, rows._replace(neighbours=neighbours), settings, seed, epochs, batches
-    )
+    return partial(train_epochs, state, rows, settings, seed)
 
 
 def _add(total: Tensor, factor: float, part: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.kernels import elementwise
 from rbm_core.model import Parameters
 from rbm_core.model_file import StoredModel
+from rbm_core.partners import Partners
 from rbm_core.state import initial_state
 from rbm_core.training import ALL_BATCHES, TrainingRows
 from sweeps.model_input import rows_for_model
@@ -38,7 +39,7 @@ def random_rows(rows, units, seed=0, grey=False):
 
 
 def unpaired(x, sampled=False):
-    return TrainingRows(x, torch.zeros(len(x), 0, dtype=torch.int64), sampled)
+    return TrainingRows(x, Partners.none(x.device), sampled)
 
 
 def state_of(model, x, settings):
@@ -50,7 +51,7 @@ def state_of(model, x, settings):
 
 
 def train(trainer, state, rows, settings, seed, epochs):
-    trainer(state, rows, settings, seed)(epochs, ALL_BATCHES, rows.neighbours)
+    trainer(state, rows, settings, seed)(epochs, ALL_BATCHES)
 
 
 def hidden_mode():

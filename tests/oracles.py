@@ -102,3 +102,17 @@ def tuned_svm(train, labels, valid, valid_labels, cs=(1, 10, 100), gammas=(0.25,
     errors = [np.mean(svm.predict(scaled(valid)) != valid_labels) for svm in svms]
     best = svms[np.argmin(errors)]
     return min(errors), best.C, best.gamma, lambda rows: best.predict(scaled(rows))
+
+
+def term_gradient(model, x, partners, step=1e-5):
+    """Of the mean log overlap, by central differences."""
+    arrays = [tensor.double().numpy() for tensor in model]
+    gradients = [np.zeros_like(array) for array in arrays]
+    for array, gradient in zip(arrays, gradients, strict=True):
+        for index in np.ndindex(array.shape):
+            for sign in (1, -1):
+                array[index] += sign * step
+                overlap = Enumerated(*arrays).log_bhattacharyya(x, partners).mean()
+                gradient[index] += sign * overlap / (2 * step)
+                array[index] -= sign * step
+    return gradients

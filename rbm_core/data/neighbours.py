@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rbm_core.data.approximate import Index
 
 DISTANCES_PER_BLOCK = 1 << 22
+FEWEST_GROUPS, GROUPS_PER_NEIGHBOUR = 128, 8
 MAX_EXACT_ROWS = 20_000
 # The index is tried on a sample of rows, and works harder until it finds this share of the truth.
 RECALL_ROWS, MIN_RECALL = 300, 0.975
@@ -131,10 +132,21 @@ def nearest_of_other_classes(
         # A row's own norm is left out, since it doesn't change the order.
         queries = rows[block].astype(kind)
         products = [queries @ part.astype(kind, copy=False).T for part in parts]
-        distances = squared_norms - 2 * (np.hstack(products) if parts[1:] else products[0])
-        distances[labels[block, None] == candidate_labels] = np.inf
-        limits = np.partition(distances, k - 1, axis=1)[:, k - 1]
-        for offset, (distance, limit) in enumerate(zip(distances, limits, strict=True)):
-            close = np.flatnonzero(distance <= limit)
-            nearest[start + offset] = close[np.argsort(distance[close], kind="stable")[:k]]
+        distances = np.hstack(products) if parts[1:] else products[0]
+        distances *= -2
+        distances += squared_norms
+        np.putmask(distances, labels[block, None] == candidate_labels, np.inf)
+        nearest[block] = _smallest(distances, k)
     return nearest
+
+
+def _smallest(distances: NDArray[Any], k: int) -> NDArray[np.int64]:
+    """The columns of each row's k smallest values, in order. Ties go to the lower index."""
+    # The k-th of some groups' minima is no less than the k-th of all, and much quicker to find.
+    rows, columns = distances.shape
+    groups = min(columns, max(FEWEST_GROUPS, GROUPS_PER_NEIGHBOUR * k))
+    minima = distances[:, : columns - columns % groups].reshape(rows, -1, groups).min(1)
+    limits = np.partition(minima, k - 1, axis=1)[:, [k - 1]]
+    row, column = np.divmod(np.flatnonzero(distances <= limits), columns)
+    ranked = column[np.lexsort((distances[row, column], row))]
+    return np.asarray(ranked[np.searchsorted(row, np.arange(rows))[:, None] + np.arange(k)])

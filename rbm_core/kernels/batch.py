@@ -11,7 +11,7 @@ from rbm_core.kernels.compilation import routine, stage
 from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
 from rbm_core.kernels.lanes import as_floats, filled, load, store
 from rbm_core.kernels.products import Workspace, affine
-from rbm_core.kernels.step import Indices, Layout, Stacks, Step, Views
+from rbm_core.kernels.step import Data, Indices, Layout, Stacks, Step, Views
 from rbm_core.kernels.team import Member, own_part
 from rbm_core.kernels.units import activate, binarise, copy, sample
 
@@ -19,7 +19,7 @@ from rbm_core.kernels.units import activate, binarise, copy, sample
 @stage
 def fill_stacks(
     state: Views,
-    data: tuple[Floats, Indices],
+    data: Data,
     batch: Indices,
     step: Step,
     key: uint64,
@@ -28,7 +28,7 @@ def fill_stacks(
     member: Member,
     space: Workspace,
 ) -> None:
-    (values, neighbours), (visible, hidden, means, drawn) = data, stacks
+    (values, pool, runs), (visible, hidden, means, drawn) = data, stacks
     (weights, _, hidden_bias), (n, given, used) = state.model, layout
     first, last = own_part(n, member)
     x, h, draws = visible[first:last], hidden[first:last], 0
@@ -42,8 +42,8 @@ def fill_stacks(
     if step.term_weight > 0:
         choices, draws = split_key(key, draws), draws + 1
         for i in range(first, last):
-            choice = int(np.float64(uniform(choices, i)) * neighbours.shape[1])
-            _copy_row(values, neighbours[batch[i], choice], visible, n + i)
+            choice = int(np.float64(uniform(choices, i)) * runs[batch[i], 1])
+            _copy_row(values, pool[runs[batch[i], 0] + choice], visible, n + i)
         partners, h_partners = visible[n + first : n + last], hidden[n + first : n + last]
         if step.sampled:
             binarise(partners, split_key(key, draws), first)

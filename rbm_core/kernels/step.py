@@ -27,6 +27,14 @@ class Step(NamedTuple):
     longest_memory: float
 
 
+class Data(NamedTuple):
+    """The training rows, and the parts of their `Partners`."""
+
+    values: Floats  # or bytes
+    pool: Indices
+    runs: Indices
+
+
 class Views(NamedTuple):
     """Of the parts of a `State`."""
 

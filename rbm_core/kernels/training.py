@@ -8,16 +8,15 @@ An epoch's key gives sub-stream 0 to the shuffle, and the next ones to its batch
 
 import numpy as np
 from numpy import float32, int64, uint64
-from torch import Tensor
 
 from rbm_core import training
 from rbm_core.kernels import ascent
-from rbm_core.kernels.arrays import Floats, views
+from rbm_core.kernels.arrays import views
 from rbm_core.kernels.batch import fill_stacks
 from rbm_core.kernels.compilation import kernel
 from rbm_core.kernels.elementwise import random_bits, split_key
 from rbm_core.kernels.products import new_workspace
-from rbm_core.kernels.step import Indices, Layout, Stacks, Step, Sums, Views
+from rbm_core.kernels.step import Data, Indices, Layout, Stacks, Step, Sums, Views
 from rbm_core.kernels.team import Member, meet, run_as_team, team_size
 from rbm_core.settings import Training, term_weights
 from rbm_core.state import State
@@ -30,7 +29,10 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
     """As `rbm_core.training.trainer`, which takes over for the rarer samplers."""
     if settings.sampler not in SAMPLERS:
         return training.trainer(state, rows, settings, seed)
-    step, values = _step(settings, len(rows.values), rows.sampled), rows.values.contiguous().numpy()
+    if settings.lambda_ and not len(rows.partners.pool):
+        raise ValueError("λ > 0 needs at least one neighbour for each row")
+    step = _step(settings, len(rows.values), rows.sampled)
+    data = Data(rows.values.contiguous().numpy(), *(part.numpy() for part in rows.partners))
     arrays = Views(
         views(state.model),
         views(state.velocity),
@@ -39,15 +41,12 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
         state.visible_offset.numpy(),
         state.hidden_offset.numpy(),
     )
-    bound = arrays, values, step, uint64(seed), *_shared(arrays, step)
+    bound = arrays, data, step, uint64(seed), *_shared(arrays, step)
     work = step.batch_size * state.model.weights.numel()
 
-    def train(epochs: range, batches: range, neighbours: Tensor) -> None:
-        table = neighbours.numpy()
-        if settings.lambda_ and not table.shape[1]:
-            raise ValueError("λ > 0 needs at least one neighbour for each row")
+    def train(epochs: range, batches: range) -> None:
         spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
-        run_as_team(team_size(work), _train, *bound, table, *spans)
+        run_as_team(team_size(work), _train, *bound, *spans)
 
     return train
 
@@ -86,17 +85,17 @@ def _shared(state: Views, step: Step) -> tuple[Stacks, Sums]:
 @kernel
 def _train(
     state: Views,
-    values: Floats,
+    data: Data,
     step: Step,
     seed: uint64,
     stacks: Stacks,
     sums: Sums,
-    neighbours: Indices,
     epochs: tuple[int, int],
     part: tuple[int, int],
     member: Member,
 ) -> None:
-    space, block, order = new_workspace(), ascent.new_block(stacks), np.empty(len(values), int64)
+    space, block = new_workspace(), ascent.new_block(stacks)
+    order = np.empty(len(data.values), int64)
     batches, is_leader = -(-len(order) // step.batch_size), member.number == 0
     for epoch in range(epochs[0], epochs[1]):
         epoch_key = split_key(seed, epoch)
@@ -111,9 +110,7 @@ def _train(
             recency = float32(1 / max(1, memory))
             move = ascent.Move(float32(1 / n), step.rate, step.momentum, recency)
 
-            fill_stacks(
-                state, (values, neighbours), batch, step, key, stacks, layout, member, space
-            )
+            fill_stacks(state, data, batch, step, key, stacks, layout, member, space)
             if meet(member) and is_leader:
                 ascent.sum_biases(state, step, stacks, layout, sums)
             if meet(member):

@@ -11,6 +11,7 @@ import torch
 from rbm_core import cuda_graph, graphed_training, tempering, training
 from rbm_core.backend import torch_backend
 from rbm_core.fit import Fit
+from rbm_core.partners import Partners
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
 from rbm_core.state import initial_state
@@ -61,7 +62,7 @@ def rows_for(settings, device, seed=0, shape=(21, 6)):
     neighbours = torch.randint(
         shape[0], (shape[0], 3), generator=torch.Generator().manual_seed(seed)
     )
-    return TrainingRows(values.to(device), neighbours.to(device), is_grey)
+    return TrainingRows(values.to(device), Partners.of_table(neighbours.to(device)), is_grey)
 
 
 def two_states(rows, settings):
@@ -74,7 +75,7 @@ def assert_same(first, second):
 
 def graphed_trainer(state, rows, settings):
     trainer = graphed_training.Trainer(state, rows, settings, 7)
-    return lambda epochs, batches=training.ALL_BATCHES: trainer(epochs, batches, rows.neighbours)
+    return lambda epochs, batches=training.ALL_BATCHES: trainer(epochs, batches)
 
 
 def fit_on(device, trainer, settings):

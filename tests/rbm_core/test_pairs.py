@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,14 @@ from scipy.stats import chisquare
 from rbm_core.backend import KERNELS
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.fit import Fit
-from rbm_core.pairing import Pairing
+from rbm_core.pairing import Pairing, first_partners
 from rbm_core.pairs import OtherClasses, hard_pairs
+from rbm_core.partners import Partners
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
-from tests.builders import both_paths, clustered_dataset, random_model, random_rows
-from tests.oracles import Enumerated
+from rbm_core.training import TrainingRows
+from tests.builders import both_paths, clustered_dataset, random_model, random_rows, state_of, train
+from tests.oracles import Enumerated, term_gradient
 
 DATA = clustered_dataset()
 TRAINING = Training(5, 0.1, 16, lambda_=0.5, k=2, pairs_every=4)
@@ -32,12 +35,12 @@ def last_model(fit):
 
 
 def test_all_pairs_are_drawn_evenly_from_the_other_classes():
-    train = Rows(np.zeros((9, 1), np.float32), np.array([2, 0, 0, 5, 0, 2, 0, 0, 5]))
+    known = Rows(np.zeros((9, 1), np.float32), np.array([2, 0, 0, 5, 0, 2, 0, 0, 5]))
     asked = Rows(np.zeros((4, 1), np.float32), np.array([0, 2, 5, 3]))  # no training row has 3
-    for label, drawn in zip(asked.labels, OtherClasses(asked, train).draw(5000, 1), strict=True):
+    for label, drawn in zip(asked.labels, OtherClasses(asked, known).draw(5000, 1), strict=True):
         counts = np.bincount(drawn, minlength=9)
-        assert not counts[train.labels == label].any()
-        assert chisquare(counts[train.labels != label]).pvalue > 0.001
+        assert not counts[known.labels == label].any()
+        assert chisquare(counts[known.labels != label]).pvalue > 0.001
 
 
 def test_hard_pairs_are_those_whose_hidden_units_overlap_most():
@@ -52,22 +55,44 @@ def test_hard_pairs_are_those_whose_hidden_units_overlap_most():
 
 
 def test_hard_pairs_start_as_the_nearest_and_are_found_again_on_schedule():
-    nearest, model = torch.tensor(DATA.train.neighbours[:, :2]), random_model(12, 5)
-    pairing = Pairing(DATA.train, nearest, replace(TRAINING, pairs="hard"), 0)
-    expected = nearest.numpy().copy()
-    for (epoch,), table in pairing.stretches(range(10), model):
-        if epoch in (4, 8):
-            earlier, expected = expected, hard_pairs(model, DATA.train, DATA.train, 2)
-            assert (earlier != expected).any()
-        np.testing.assert_array_equal(table, expected)
-        model.weights.copy_(random_model(12, 5, seed=epoch + 1).weights)
-    np.testing.assert_array_equal(nearest, DATA.train.neighbours[:, :2])  # replicas share it
+    settings, model = replace(TRAINING, pairs="hard"), random_model(12, 5)
+    first = first_partners(DATA.train, settings, "cpu")
+    pairing, expected = Pairing(DATA.train, first, settings), DATA.train.neighbours[:, :2]
+    stretches = []
+    for asked in range(2), range(2, 9), range(9, 12), range(12, 13):
+        for epochs in pairing.stretches(asked, model):
+            if epochs.start in (4, 8, 12):
+                earlier, expected = expected, hard_pairs(model, DATA.train, DATA.train, 2)
+                assert (earlier != expected).any()
+            np.testing.assert_array_equal(pairing.partners.pool.view(90, 2), expected)
+            model.weights.copy_(random_model(12, 5, seed=epochs.stop).weights)
+            stretches.append(list(epochs))
+    assert stretches == [[0, 1], [2, 3], [4, 5, 6, 7], [8], [9, 10, 11], [12]]
+    # Replicas share it.
+    np.testing.assert_array_equal(first.pool.view(90, 2), DATA.train.neighbours[:, :2])
 
 
-def test_each_epoch_draws_from_all_pairs_afresh():
-    pairing = Pairing(DATA.train, torch.zeros(90, 0), replace(TRAINING, pairs="all"), 0)
-    first, second = (table for _, table in pairing.stretches(range(2), random_model(12, 5)))
-    assert (first != second).float().mean() > 0.9
+def test_a_table_with_gaps_in_memory_gives_its_own_partners():
+    partners = Partners.of_table(torch.arange(12).view(3, 4)[:, :2])
+    picked = partners.pick(torch.tensor([2, 2, 0, 1]), torch.tensor([0, 0.99, 0.5, 0.49]))
+    assert picked.tolist() == [8, 9, 1, 4]
+
+
+@both_paths
+def test_an_update_with_all_pairs_averages_to_the_gradient_over_the_other_classes(backend):
+    x, labels, copies = random_rows(6, 5), np.array([1, 0, 1, 2, 1, 0]), 20_000
+    rows = Rows(x.repeat(copies, 1).numpy(), np.tile(labels, copies))
+    settings = Training(3, 1.0, 6 * copies, lambda_=math.inf, pairs="all")
+    model, partners = random_model(5, 3, 2), first_partners(rows, settings, "cpu")
+    data = TrainingRows(torch.from_numpy(rows.values), partners, False)
+    state = state_of(model, data.values, settings)
+    train(backend.trainer, state, data, settings, 0, range(1))
+
+    others = [x[labels != label] for label in labels]
+    each = [term_gradient(model, row.expand_as(o), o)[0] for row, o in zip(x, others, strict=True)]
+    expected = -np.mean(each, axis=0)
+    assert np.abs(expected).max() > 0.02
+    np.testing.assert_allclose(state.model.weights - model.weights, expected, atol=1e-3)
 
 
 @both_paths
@@ -96,11 +121,11 @@ def test_a_fit_goes_on_from_its_state_between_two_searches(pairs):
 @changing_pairs
 def test_the_logged_term_is_of_the_trials_own_kind_of_pairs(pairs):
     fit = new_fit(pairs)
-    model, train, valid = last_model(fit), DATA.train, DATA.valid
+    model, known, valid = last_model(fit), DATA.train, DATA.valid
     overlap = Enumerated(*model).log_bhattacharyya(
-        valid.values.repeat(90, 0), np.tile(train.values, (30, 1))
+        valid.values.repeat(90, 0), np.tile(known.values, (30, 1))
     )
-    others = np.sort(overlap.reshape(30, 90)[valid.labels[:, None] != train.labels].reshape(30, 60))
+    others = np.sort(overlap.reshape(30, 90)[valid.labels[:, None] != known.labels].reshape(30, 60))
     expected = others.mean() if pairs == "all" else others[:, -2:].mean()
     assert fit.curve["log_bhattacharyya"][-1] == pytest.approx(expected, rel=0.03)
     assert others.mean() < 2 * others[:, -2:].mean()

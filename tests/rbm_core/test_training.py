@@ -9,6 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from rbm_core.backend import KERNELS
+from rbm_core.partners import Partners
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 from rbm_core.training import TrainingRows
@@ -21,7 +22,7 @@ from tests.builders import (
     train,
     unpaired,
 )
-from tests.oracles import Enumerated
+from tests.oracles import Enumerated, term_gradient
 
 COPIES = 40_000
 SAMPLING_ERROR = 4 * 0.5 / math.sqrt(4 * COPIES)
@@ -33,20 +34,6 @@ def one_full_batch_step(backend, model, rows, **settings):
     state = state_of(model, rows.values, training)
     train(backend.trainer, state, rows, training, 0, range(1))
     return state.model.plus(model.times(-1))
-
-
-def term_gradient(model, x, partners, step=1e-5):
-    """Of the oracle's mean log overlap, by central differences."""
-    arrays = [tensor.double().numpy() for tensor in model]
-    gradients = [np.zeros_like(array) for array in arrays]
-    for array, gradient in zip(arrays, gradients, strict=True):
-        for index in np.ndindex(array.shape):
-            for sign in (1, -1):
-                array[index] += sign * step
-                overlap = Enumerated(*arrays).log_bhattacharyya(x, partners).mean()
-                gradient[index] += sign * overlap / (2 * step)
-                array[index] -= sign * step
-    return gradients
 
 
 @both_paths
@@ -81,7 +68,7 @@ def test_sampled_grey_values_give_the_mean_gradient_of_their_binary_rows(backend
 def test_one_drawn_neighbour_averages_to_the_gradient_over_all_k(backend, lambda_):
     model, x = random_model(5, 3, 2), random_rows(4, 5, 3, grey=True)
     neighbours = torch.tensor([[1, 2], [0, 3], [3, 1], [0, 2]])
-    rows = TrainingRows(x.repeat(COPIES, 1), neighbours.repeat(COPIES, 1), False)
+    rows = TrainingRows(x.repeat(COPIES, 1), Partners.of_table(neighbours.repeat(COPIES, 1)), False)
     ours = one_full_batch_step(backend, model, rows, lambda_=lambda_, weight_decay=0.1)
 
     term = term_gradient(model, x.repeat_interleave(2, 0), x[neighbours.ravel()])
@@ -98,7 +85,7 @@ def test_one_drawn_neighbour_averages_to_the_gradient_over_all_k(backend, lambda
 def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
     # A row paired with itself has no gradient, which leaves only momentum and decay.
     model, velocity = random_model(4, 3), random_model(4, 3, seed=1)
-    rows = TrainingRows(random_rows(1, 4), torch.zeros(1, 1, dtype=torch.int64), False)
+    rows = TrainingRows(random_rows(1, 4), Partners.of_table(torch.tensor([[0]])), False)
     expected = [0.5 * speed for speed in velocity]
     expected[0] -= 0.2 * 0.3 * model.weights
     before = model.clone()
@@ -121,7 +108,7 @@ def test_without_momentum_the_velocity_stays_zero(backend):
 @pytest.mark.parametrize("momentum", [0, 0.5])
 def test_an_idle_weight_never_decays_into_the_denormals(momentum):
     # A row paired with itself has no gradient.
-    rows = TrainingRows(random_rows(1, 4), torch.zeros(1, 1, dtype=torch.int64), False)
+    rows = TrainingRows(random_rows(1, 4), Partners.of_table(torch.tensor([[0]])), False)
     settings = Training(3, 0.5, 1, 0.5, momentum, lambda_=math.inf)
     state = state_of(random_model(4, 3), rows.values, settings)
     for epoch in range(0, 600, 10):

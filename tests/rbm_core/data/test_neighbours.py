@@ -30,6 +30,21 @@ def test_the_nearest_rows_of_other_classes_across_blocks(monkeypatch, k, grey):
     assert found.tolist() == by_brute_force(rows, labels, rows, labels, k)
 
 
+@pytest.mark.parametrize("k", [1, 3, 20])
+@pytest.mark.parametrize("order", ["shuffled", "by class", "rare class last", "all alike"])
+def test_the_nearest_are_exact_among_many_candidates_in_any_order(k, order):
+    random = np.random.default_rng(0)
+    rows, labels = random.integers(4, size=(300, 3)).astype(np.float32), np.arange(300) % 2
+    if order == "by class":
+        labels.sort()
+    elif order == "rare class last":
+        labels = (np.arange(300) >= 280).astype(np.int64)
+    elif order == "all alike":
+        rows[:] = 1
+    found = neighbours.nearest_of_other_classes(rows, labels, rows, labels, k)
+    assert found.tolist() == by_brute_force(rows, labels, rows, labels, k)
+
+
 def test_validation_rows_are_paired_with_training_rows():
     data = clustered_dataset(k=3)
     train, valid = data.train, data.valid

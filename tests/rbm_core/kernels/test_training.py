@@ -15,6 +15,7 @@ from rbm_core.data.built_in import digits
 from rbm_core.kernels import training as kernel
 from rbm_core.model import mean_free_energy
 from rbm_core.partition import exact_log_z
+from rbm_core.partners import Partners
 from rbm_core.settings import Training
 from rbm_core.state import initial_state
 from rbm_core.threads import threads
@@ -36,7 +37,7 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     neighbours = torch.tensor(np.random.default_rng(0).integers(rows, size=(rows, 3)))
     values = random_rows(rows, visible, grey=grey != "binary")
     values *= random_rows(rows, visible, seed=1, grey=True) < density
-    data = training.TrainingRows(values, neighbours, grey == "sample")
+    data = training.TrainingRows(values, Partners.of_table(neighbours), grey == "sample")
     model = random_model(visible, settings.hidden_units, scale)
     state, reference = (state_of(model, values.to(place), settings) for place in ("cpu", device))
     velocity = random_model(visible, settings.hidden_units, 0.01, seed=1)
@@ -49,7 +50,9 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
 
     key, order = split_key(SEED, EPOCH), np.empty(rows, np.int64)
     kernel.shuffle(order, split_key(key, 0))
-    data = training.TrainingRows(values.to(device), neighbours.to(device), data.sampled)
+    data = training.TrainingRows(
+        values.to(device), Partners.of_table(neighbours.to(device)), data.sampled
+    )
     batches = torch.tensor(order, device=device).split(settings.batch_size)
     for index, batch in enumerate(batches, 1):
         numbers = kernel_numbers(split_key(key, index), device)
@@ -106,7 +109,7 @@ def test_sparse_rows_and_several_blocks(grey, sampler, hidden, batch):
 @pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260)])
 def test_the_number_of_threads_changes_no_bit(teams, variation, visible, hidden):
     values, settings = random_rows(41, visible, grey=True) ** 4, Training(hidden, 0.1, 10, 0.01)
-    rows = training.TrainingRows(values, torch.arange(41).flip(0)[:, None].contiguous(), True)
+    rows = training.TrainingRows(values, Partners.of_table(torch.arange(41).flip(0)[:, None]), True)
 
     def trained(count):
         state = state_of(random_model(visible, hidden, 0.1), values, replace(settings, **variation))
@@ -149,7 +152,7 @@ def test_the_gpu_makes_the_same_update():
 
 
 def test_pairs_need_neighbours():
-    rows = training.TrainingRows(random_rows(4, 3), torch.zeros(4, 0, dtype=torch.int64), False)
+    rows = unpaired(random_rows(4, 3))
     settings = Training(2, 0.1, 4, lambda_=1)
     state = state_of(random_model(3, 2), rows.values, settings)
     with pytest.raises(ValueError, match="neighbour"):
