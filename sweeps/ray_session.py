@@ -65,14 +65,15 @@ def ray_session(
     with ExitStack() as stack:
         stack.enter_context(environment(QUIET))
         stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # Ray's own handler would exit at once, with the sweep's runs still open.
+        stack.enter_context(replaced(utils, "set_sigterm_handler", lambda _: None))
         if address is None:
             stack.enter_context(_local_and_bare())
         started: set[psutil.Process] = set()
         stack.callback(_shut_down, started)
         earlier = set(psutil.Process().children())
         try:
-            # Ray's own SIGTERM handler would exit with the sweep's runs still open, and an
-            # interrupt that arrives while Ray forks is lost.
+            # An interrupt that arrives while Ray forks is lost.
             with signal_handlers_kept(defer=address is None):
                 _connect(address, machine or {"CPU": allocated_cpus()}, preloads)
         finally:

@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import sys
+import time
+from contextlib import suppress
 
 import pandas as pd
 import psutil
@@ -13,6 +15,7 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
+from sweeps.folder import SweepFolder
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
 from tests.tracked import children_in, study_in
 
@@ -113,6 +116,22 @@ def test_a_running_sweep_streams_and_can_be_interrupted(tmp_path, store_uri, how
     curves = pd.read_parquet(tmp_path / "out" / "curves.parquet")
     streamed = {metric.step for metric in history(run.info.run_id, "log_likelihood")}
     assert streamed <= set(curves.epoch[curves.trial_id == int(run.data.tags["trial_id"])])
+
+
+def test_sigterm_while_ray_starts_is_an_interruption(tmp_path, store_uri):
+    env = {"MLFLOW_TRACKING_URI": store_uri}
+    with in_background(COMMAND, *ENDLESS, "--out", "out", cwd=tmp_path, env=env) as driver:
+        while driver.poll() is None and not is_starting_ray(driver):
+            time.sleep(0.02)
+        driver.terminate()
+        assert driver.wait(120) == 130
+        assert started_by(driver) == []
+    assert SweepFolder(tmp_path / "out").read_manifest()["ending"] == "interrupted"
+
+
+def is_starting_ray(driver):
+    with suppress(psutil.NoSuchProcess):
+        return any(child.name() == "gcs_server" for child in driver.children())
 
 
 def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tmp_path, store_uri):
