@@ -79,9 +79,11 @@ def main() -> None:
     for name in "--trials", "--epochs", "--every":
         parser.add_argument(name, type=int, required=True)
     parser.add_argument("--stopper", action="store_true")
+    parser.add_argument("--without-mlflow", action="store_true")
     options = parser.parse_args()
     os.environ.update(ENVIRONMENT)
     out = options.out.resolve()
+    logger = MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", experiment_name="bars")
     with ray_session(None):
         trainable = tune.with_parameters(
             train,
@@ -108,9 +110,7 @@ def main() -> None:
                 storage_path=str(out),
                 # At this size, the tracked ξ is the exact likelihood plus a constant.
                 stop=XiPeakStopper("log_likelihood") if options.stopper else None,
-                callbacks=[
-                    MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", experiment_name="bars")
-                ],
+                callbacks=[] if options.without_mlflow else [logger],
                 verbose=0,
             ),
         ).fit()
