@@ -67,6 +67,8 @@ def against_plain_torch(scratch: Path) -> Iterator[Case]:
     yield Case("Dense grey rows, 784×500, batch 100", noise(4000, 784, "none"), slow(500, 100), 3)
     yield Case("Half-on rows, 784×500, batch 100", noise(4000, 784), slow(500, 100), 3)
     yield Case("Half-on rows, 784×500, batch 1", noise(400, 784), slow(500, 1), 3)
+    yield Case("Half-on rows, 784×1024, batch 1", noise(200, 784), slow(1024, 1), 3)
+    yield Case("Half-on rows, 2048×2048, batch 1", noise(40, 2048), slow(2048, 1), 3)
     yield Case("Half-on rows, 784×500, batch 1000", noise(4000, 784), slow(500, 1000), 3)
     yield Case("Half-on rows, 5000×100, batch 100", noise(2000, 5000), slow(100, 100), 3)
     yield Case("Half-on rows, 16×2000, batch 100", noise(4000, 16), slow(2000, 100), 6)

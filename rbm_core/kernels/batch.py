@@ -10,7 +10,7 @@ from rbm_core.kernels.arrays import Arrays, Floats, flattened
 from rbm_core.kernels.compilation import routine, stage
 from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
 from rbm_core.kernels.lanes import as_floats, filled, load, store
-from rbm_core.kernels.products import Workspace, affine
+from rbm_core.kernels.products import STRIP, Workspace, affine, row_by_row
 from rbm_core.kernels.step import Data, Indices, Layout, Stacks, Step, Views
 from rbm_core.kernels.team import Member, own_part
 from rbm_core.kernels.units import activate, binarise, copy, sample
@@ -64,7 +64,8 @@ def fill_stacks(
             copy(means[first:last], h)
             binarise(h, split_key(key, draws), first)
             draws += 1
-        _run_chains(state.model, step, key, draws, first, y, h, kept, drawn[first:last], space)
+        part = first, used - given
+        _run_chains(state.model, step, key, draws, part, y, h, kept, drawn[first:last], space)
         activate(h, float32(-n / (used - given)))
 
 
@@ -74,7 +75,7 @@ def _run_chains(
     step: Step,
     key: uint64,
     draws: int,
-    first: int,
+    part: tuple[int, int],  # the first of these chains, and the number of all
     x: Floats,
     h: Floats,
     kept: Floats,
@@ -83,13 +84,13 @@ def _run_chains(
 ) -> None:
     """From the hidden states in `h`. Leaves the last rows and their hidden inputs, and in `kept`
     the states from which PCD goes on."""
-    weights, visible_bias, hidden_bias = model
-    affine(h, weights, True, visible_bias, x, space)
+    (weights, _, hidden_bias), (first, chains) = model, part
+    _visible_inputs(model, h, x, chains, space)
     for _ in range(step.gibbs_steps - 1):
         sample(x, split_key(key, draws), first)
         affine(x, weights, False, hidden_bias, h, space)
         sample(h, split_key(key, draws + 1), first)
-        affine(h, weights, True, visible_bias, x, space)
+        _visible_inputs(model, h, x, chains, space)
         draws += 2
     if not step.probabilities or len(kept):
         drawn = spare if step.probabilities else x
@@ -103,6 +104,14 @@ def _run_chains(
     if step.probabilities:
         activate(x, float32(1))
         affine(x, weights, False, hidden_bias, h, space)
+
+
+@stage
+def _visible_inputs(model: Arrays, h: Floats, x: Floats, chains: int, space: Workspace) -> None:
+    if chains == 1 and h.shape[1] >= STRIP:
+        row_by_row(h, model[0], model[1], x)
+    else:
+        affine(h, model[0], True, model[1], x, space)
 
 
 @stage

@@ -13,7 +13,13 @@ from numpy import float32, uint8, uint64
 from numpy.typing import NDArray
 
 from rbm_core.kernels.arrays import Floats, flattened
-from rbm_core.kernels.compilation import allocating_routine, has_feature, routine, stage
+from rbm_core.kernels.compilation import (
+    allocating_routine,
+    has_feature,
+    routine,
+    stage,
+    summing_routine,
+)
 from rbm_core.kernels.lanes import Lanes, filled, load, multiply_add, store, store_beyond, width
 from rbm_core.kernels.listing import END, SLACK, list_nonzero
 from rbm_core.kernels.transposing import transpose
@@ -76,6 +82,20 @@ def affine(
                 _add_all(terms, bias, totals, space.panel, filled(zero, 8))
             else:
                 _add_all(terms, bias, totals, space.panel, filled(zero, 1))
+
+
+@summing_routine
+def row_by_row(rows: Floats, matrix: Floats, bias: Floats, out: Floats) -> None:
+    """out = rows · matrixᵀ + bias, where transposing would cost more than the product.
+
+    It adds in another order than `affine`, so the choice must not depend on the threads.
+    """
+    for i in range(len(rows)):
+        for j in range(len(matrix)):
+            total = float32(0)
+            for k in range(matrix.shape[1]):
+                total += rows[i, k] * matrix[j, k]
+            out[i, j] = bias[j] + total
 
 
 @routine

@@ -16,10 +16,11 @@ def transpose(source: Floats, first: int, count: int, out: Floats) -> None:
             for j in range(count):
                 out[uint64(j * rows + i)] = source[i, uint64(first + j)]
         return
-    for left in range(0, count, 4):
-        j = min(left, count - 4)  # the last tiles overlap the ones before
-        for top in range(0, rows, 8):
-            i = min(top, rows - 8)
+    # Along the rows: down a column, a width such as 1,024 would put all in one set of the cache.
+    for top in range(0, rows, 8):
+        i = min(top, rows - 8)  # the last tiles overlap the ones before
+        for left in range(0, count, 4):
+            j = min(left, count - 4)
             at, to = i * stride + first + j, j * rows + i
             even = interleave(_fours(source, at), _fours(source, at + 2 * stride))
             odd = interleave(_fours(source, at + stride), _fours(source, at + 3 * stride))
