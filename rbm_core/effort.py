@@ -1,4 +1,4 @@
-"""How much work goes into a likelihood, and which sizes can be summed exactly."""
+"""How much work goes into a likelihood, and which sizes suit an exact sum or another thread."""
 
 from typing import NamedTuple
 
@@ -16,3 +16,6 @@ MAX_EXACT_FOR_CURVE = 16
 MAX_EXACT_FOR_SCORE = 20
 MAX_EXACT_THOROUGH = 25
 MAX_EXACT_ON_REQUEST = 32
+
+# In rows × weights. With less, threads lose more by meeting than they gain.
+WORK_PER_THREAD = 5_000_000

@@ -99,7 +99,7 @@ def resume(
 
 
 def train(config: ConfigSource, overrides: Sequence[str], out: Named | None) -> Sweep:
-    """One trial in this process. It is the sweep's trial 0, were its settings the same."""
+    """One trial in this process. With a sweep's settings and cores, it is that sweep's trial 0."""
     stored = stored_trial(config)
     plan = plan_repeat(*stored, overrides) if stored else plan_single_trial(config, overrides)
     plan = with_cores(plan, allocated_cpus())

@@ -11,7 +11,7 @@ from rbm_core.classifiers.grid import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Gri
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Loaded
 from rbm_core.data.neighbours import most_neighbours
-from rbm_core.effort import MAX_EXACT_FOR_SCORE
+from rbm_core.effort import MAX_EXACT_FOR_SCORE, WORK_PER_THREAD
 from rbm_core.errors import InputError
 from rbm_core.peak import PeakRule
 from rbm_core.settings import OWNERS, Training, Watching
@@ -31,8 +31,6 @@ from sweeps.starter import starter_for
 Filled = TypeVar("Filled", bound=Section)
 
 ENDLESS = 2**31
-
-LARGE_STEP = 2_000_000  # in rows × weights, from which a second thread helps
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,7 @@ def with_cores(plan: Plan, cpus: int) -> Plan:
     """A single trial that is large enough to use them gets `cpus`, unless a number was set."""
     resources, trial = plan.config.resources, plan.settings_with({})
     work = trial["batch_size"] * trial["hidden_units"] * plan.data.dataset.units
-    if "cpus" in resources.model_fields_set or work < LARGE_STEP:
+    if "cpus" in resources.model_fields_set or work < 2 * WORK_PER_THREAD:
         return plan
     return replace(plan, config=_filled(plan.config, resources=_filled(resources, cpus=cpus)))
 

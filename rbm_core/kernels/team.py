@@ -3,6 +3,7 @@
 A stage often takes less than a millisecond, too little to sleep between. So they wait by spinning.
 """
 
+import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
@@ -12,10 +13,12 @@ from numba import typeof, types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from rbm_core.effort import WORK_PER_THREAD
 from rbm_core.kernels.compilation import Definition, intrinsic, routine
 
 ARRIVALS, DISBANDED = 0, 1
-WORK_PER_THREAD = 1_000_000  # with less, threads would spend their time meeting
+SLIGHT_LOSS = 0.3  # of a core
+PATIENCE = 10  # how many times its own duration a crowded team's lesson lasts
 
 
 class Member(NamedTuple):
@@ -24,9 +27,29 @@ class Member(NamedTuple):
     shared: NDArray[np.int64]
 
 
+class Crowding:
+    """A member that shares its core with another program holds up all the rest at each meeting.
+
+    So teams keep, for a while, to the cores that the last crowded one really had.
+    """
+
+    def __init__(self) -> None:
+        self._cores, self._until = 1, 0.0
+
+    def allows(self, size: int) -> int:
+        return min(size, self._cores) if time.monotonic() < self._until else size
+
+    def note(self, size: int, cores: float, seconds: float) -> None:
+        if (whole := max(1, int(cores + SLIGHT_LOSS))) < size:
+            self._cores, self._until = whole, time.monotonic() + PATIENCE * seconds
+
+
+crowding = Crowding()
+
+
 def team_size(multiply_adds: int) -> int:
     """For stages of so much dense work, within the threads that torch has been given."""
-    return max(1, min(torch.get_num_threads(), multiply_adds // WORK_PER_THREAD))
+    return crowding.allows(max(1, min(torch.get_num_threads(), multiply_adds // WORK_PER_THREAD)))
 
 
 def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
@@ -37,14 +60,21 @@ def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
         return
     calls = [(*arguments, Member(number, size, shared)) for number in range(size)]
     kernel.compile(tuple(map(typeof, calls[0])))  # in this thread, where Ctrl-C can stop it
+    started = time.monotonic()
     with ThreadPoolExecutor(size) as pool:
         try:
-            members = [pool.submit(kernel, *call) for call in calls]
+            members = [pool.submit(_share_of_a_core, kernel, call) for call in calls]
             wait(members, return_when=FIRST_EXCEPTION)
         finally:
             shared[DISBANDED] = 1  # after a fault or Ctrl-C, none may wait for ever
-    for member in members:
-        member.result()
+    crowding.note(size, sum(member.result() for member in members), time.monotonic() - started)
+
+
+def _share_of_a_core(kernel: Any, arguments: tuple[Any, ...]) -> float:
+    """That this thread has while it runs `kernel`."""
+    started, used = time.perf_counter(), time.thread_time()
+    kernel(*arguments)
+    return (time.thread_time() - used) / (time.perf_counter() - started)
 
 
 @routine

@@ -23,6 +23,7 @@ from rbm_core.state import State
 from rbm_core.training import TrainingRows
 
 SAMPLERS = ("cd", "pcd")
+ROWS_PER_THREAD = 12  # of a batch. Each thread reads all of W, however few its rows
 
 
 def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> training.Train:
@@ -43,10 +44,11 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
     )
     bound = arrays, data, step, uint64(seed), *_shared(arrays, step)
     work = step.batch_size * state.model.weights.numel()
+    most_threads = max(1, step.batch_size // ROWS_PER_THREAD)
 
     def train(epochs: range, batches: range) -> None:
         spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
-        run_as_team(team_size(work), _train, *bound, *spans)
+        run_as_team(min(team_size(work), most_threads), _train, *bound, *spans)
 
     return train
 

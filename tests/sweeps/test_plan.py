@@ -167,8 +167,9 @@ def test_train_refuses_ranges_and_its_advice_works():
     ("overrides", "cpus"),
     [
         ([], 1),
-        (["trial.hidden_units=1000"], 8),
-        (["trial.hidden_units=1000", "resources.cpus=1"], 1),
+        (["trial.hidden_units=1000"], 1),
+        (["trial.hidden_units=5000"], 8),
+        (["trial.hidden_units=5000", "resources.cpus=1"], 1),
     ],
 )
 def test_one_large_trial_gets_all_the_cores_unless_told_otherwise(overrides, cpus):

@@ -1,11 +1,16 @@
 import pytest
 
-from rbm_core.kernels import team
+from rbm_core.kernels import team, training
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_crowding(monkeypatch):
+    monkeypatch.setattr(team, "crowding", team.Crowding())
 
 
 @pytest.fixture
 def teams(monkeypatch):
-    """Lets even small work be shared, and notes the size of each team."""
+    """Lets even small work be shared on few cores, and notes the size of each team."""
     sizes, member = set(), team.Member
 
     def noting(number, size, shared):
@@ -13,5 +18,7 @@ def teams(monkeypatch):
         return member(number, size, shared)
 
     monkeypatch.setattr(team, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(training, "ROWS_PER_THREAD", 1)
+    monkeypatch.setattr(team, "PATIENCE", 0)
     monkeypatch.setattr(team, "Member", noting)
     return sizes

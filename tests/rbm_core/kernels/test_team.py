@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 
@@ -8,7 +9,8 @@ import torch
 
 from rbm_core.annealing import Particles
 from rbm_core.backend import KERNELS
-from rbm_core.kernels.team import meet, run_as_team, team_size
+from rbm_core.kernels import team
+from rbm_core.kernels.team import Crowding, meet, run_as_team, team_size
 from rbm_core.sampling import repeating_uniform
 from rbm_core.threads import threads
 from tests.builders import random_model, random_rows
@@ -57,6 +59,27 @@ def test_ctrl_c_ends_every_thread():
 def test_small_work_gets_one_thread_and_large_work_all():
     with threads(3):
         assert [team_size(30 * 16 * 8), team_size(100 * 784 * 500)] == [1, 3]
+
+
+@pytest.mark.parametrize(("cores", "allowed"), [(7.9, 8), (7.1, 7), (3.8, 4), (0.4, 1)])
+def test_teams_keep_to_the_cores_that_the_last_one_had(cores, allowed):
+    (crowding := Crowding()).note(8, cores, seconds=1000)
+    assert [crowding.allows(8), crowding.allows(1)] == [allowed, 1]
+    crowding.note(8, cores, seconds=0)
+    assert crowding.allows(8) == 8
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_a_team_that_had_one_core_is_followed_by_one_thread(monkeypatch):
+    monkeypatch.setattr(team, "PATIENCE", 10**6)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})  # of this thread, and those that it starts
+    try:
+        run_as_team(3, relay, np.zeros(3, np.int64), 300)
+    finally:
+        os.sched_setaffinity(0, cores)
+    with threads(3):
+        assert team_size(10**9) == 1
 
 
 @pytest.mark.parametrize("chains", [2, 13])

@@ -81,6 +81,13 @@ def test_pcd_probabilities_centring_and_averaging(lambda_, steps, last_visible, 
     assert_same_epoch(21, 13, replace(settings, **extras), "sample")
 
 
+@pytest.mark.parametrize(("sampler", "chains"), [("cd", None), ("pcd", 1)])
+@pytest.mark.parametrize(("rows", "batch"), [(4, 1), (9, 4)], ids=["batch 1", "last batch 1"])
+def test_one_chain_of_a_wide_layer(sampler, chains, rows, batch):
+    settings = Training(131, 0.1, batch, 0.01, gibbs_steps=2, sampler=sampler, chains=chains)
+    assert_same_epoch(rows, 37, settings, scale=0.1)
+
+
 @given(st.integers(1, 12), st.integers(1, 40), st.integers(1, 40), st.integers(1, 14))
 def test_any_shape(rows, visible, hidden, batch):
     assert_same_epoch(rows, visible, Training(hidden, 0.05, batch, 0.01, 0.3, 2, 0.5), "sample")
