@@ -5,6 +5,7 @@ A stage often takes less than a millisecond, too little to sleep between. So the
 
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,13 +61,22 @@ def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
         return
     calls = [(*arguments, Member(number, size, shared)) for number in range(size)]
     kernel.compile(tuple(map(typeof, calls[0])))  # in this thread, where Ctrl-C can stop it
+    # The pool won't wait for a thread whose start Ctrl-C cut short, so none may be at work yet.
+    assembled = Event()
+
+    def take_part(call: tuple[Any, ...]) -> float:
+        assembled.wait()
+        return 0.0 if shared[DISBANDED] else _share_of_a_core(kernel, call)
+
     started = time.monotonic()
     with ThreadPoolExecutor(size) as pool:
         try:
-            members = [pool.submit(_share_of_a_core, kernel, call) for call in calls]
+            members = [pool.submit(take_part, call) for call in calls]
+            assembled.set()
             wait(members, return_when=FIRST_EXCEPTION)
         finally:
             shared[DISBANDED] = 1  # after a fault or Ctrl-C, none may wait for ever
+            assembled.set()
     crowding.note(size, sum(member.result() for member in members), time.monotonic() - started)
 
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+import time
 
 import numba
 import numpy as np
@@ -54,6 +55,24 @@ def test_ctrl_c_ends_every_thread():
         run_as_team(3, relay, values, 10**15)
     interrupter.join()
     assert set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_while_the_threads_start_leaves_none_at_work(monkeypatch):
+    values, start, started = np.zeros(3, np.int64), threading.Thread.start, []
+
+    def start_and_interrupt_the_last(thread):
+        start(thread)
+        started.append(thread)
+        if len(started) == len(values):
+            time.sleep(0.2)  # for a team that would not wait
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt_the_last)
+    with pytest.raises(KeyboardInterrupt):
+        run_as_team(3, relay, values, 10**15)
+    for thread in started:
+        thread.join()
+    assert not values.any()
 
 
 def test_small_work_gets_one_thread_and_large_work_all():
