@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := .venv/installed-peers
 
-.PHONY: setup sweep ui test test-long test-cluster test-install lint schema bench bench-scale bench-data
+.PHONY: setup sweep ui test test-long test-cluster cluster-tools test-install lint schema bench bench-scale bench-data
 
 setup: $(INSTALLED)
 
@@ -25,12 +25,14 @@ test: setup
 test-long: setup
 	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/long/test_*.py
 
-test-cluster: setup
+cluster-tools: setup
 	tests/cluster/install.sh .venv/tools
+
+test-cluster: cluster-tools
 	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster/test_*.py
 
-test-install: setup
-	PYTHON=$(BIN)/python tests/install.sh
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
 
 lint: setup
 	$(BIN)/ruff check .

@@ -8,7 +8,9 @@ python=${PYTHON:-python3}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-"$python" -m build --outdir "$scratch/dist" "$checkout"
+"$python" -m venv "$scratch/builder"
+"$scratch/builder/bin/python" -m pip --quiet install --constraint "$checkout/constraints.txt" build
+"$scratch/builder/bin/python" -m build --outdir "$scratch/dist" "$checkout"
 "$python" -m venv "$scratch/venv"
 pip=("$scratch/venv/bin/python" -m pip --quiet)
 
