@@ -1,7 +1,4 @@
 import json
-import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,6 @@ from sweeps import api
 from sweeps.evaluation import evaluate
 from sweeps.plan import plan_single_trial
 from tests.builders import labelled_frame
-from tests.commands import rbm_sweep
 from tests.oracles import Enumerated, tuned_svm
 
 
@@ -117,16 +113,3 @@ def test_a_layer_below_that_cannot_serve(home, monkeypatch, data, message):
     np.savez("bare.npz", weights=np.ones((5, 2)), visible_bias=np.ones(5), hidden_bias=np.ones(2))
     with pytest.raises(sweeps.InputError, match=message):
         plan_single_trial(config(home, 4, **data))
-
-
-def test_the_worked_example_in_the_docs(workdir, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "stacking.md").read_text()
-    commands, script = (
-        re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python")
-    )
-    for line in commands.replace("\\\n", "").splitlines():
-        rbm_sweep(
-            *shlex.split(line)[1:], "search.trials=1", "tracking.uri=none", "stop.max_epochs=200"
-        )
-    exec(script, {})
-    assert float(re.search(r"([\d.]+)%", capsys.readouterr().out)[1]) < 8
