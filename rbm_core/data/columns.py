@@ -72,7 +72,11 @@ def _find_label(
         not (label in ("auto", "none") or is_beside or is_labels_file(label))
         or label in table.names
     ):
-        roles.label = table.find_all(label if isinstance(label, tuple) else [label], key)
+        try:
+            roles.label = table.find_all(label if isinstance(label, tuple) else [label], key)
+        except InputError:
+            labels.refuse_misnamed_file(label, table, key)
+            raise
         roles.taken |= set(roles.label)
     if is_first and label != "none":
         has_labels = label != "auto" or is_beside or bool(roles.label)

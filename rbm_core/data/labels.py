@@ -1,5 +1,6 @@
 """A source's labels as text: from a column, from one-hot columns, or from a table of their own."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
@@ -18,6 +19,17 @@ Texts = NDArray[np.str_]
 
 def is_labels_file(label: object) -> bool:
     return isinstance(label, str) and is_data_file(label)
+
+
+def refuse_misnamed_file(label: object, table: Table, key: str) -> None:
+    """Only its extension tells a file from a column, or a stray file could change the labels."""
+    folders = (Path.cwd(), table.path.parent)
+    is_file = os.path.isfile  # which, unlike a Path's, takes text that is too long for a name
+    if isinstance(label, str) and any(is_file(folder / label) for folder in folders):
+        raise InputError(
+            f"{key}: {label} is no column of {table.path}, and a labels file needs the extension "
+            "of its format. Rename it, so that it ends in .txt, .csv or .npy, for example."
+        ) from None
 
 
 def in_columns(table: Table, columns: Sequence[int], key: str) -> Texts:

@@ -35,6 +35,27 @@ def test_codes_that_look_like_numbers_stay_apart(tmp_path, written, read):
     )
 
 
+@pytest.mark.parametrize("name", ["train.y", "answers", "../answers"])
+@pytest.mark.parametrize("source", ["d.csv", "d.npy", "d.npz"])
+def test_a_labels_file_with_an_unknown_extension_is_told_how_to_be_read(tmp_path, source, name):
+    (folder := tmp_path / "data").mkdir()
+    rows, labels, path = np.eye(6, 3), ["x", "y"] * 3, str(folder / source)
+    pd.DataFrame(rows, columns=list("abc")).to_csv(folder / "d.csv", index=False)
+    np.save(folder / "d.npy", rows)
+    np.savez(folder / "d.npz", x=rows)
+    (file := folder / name).write_text("\n".join(labels))
+    with pytest.raises(InputError, match=r"needs the extension of its format.*\.txt"):
+        read_source(path, Reading(label=name))
+    renamed = file.rename(f"{file}.txt")
+    assert read_source(path, Reading(label=str(renamed))).labels.tolist() == labels
+
+
+def test_a_stray_file_does_not_hide_the_column_of_its_name(tmp_path):
+    (tmp_path / "label").write_text("p\nq\np\nq\n")
+    name = saved(tmp_path / "d.csv", ["x", "y", "y", "x"])
+    assert read_source(name, Reading(label="label")).labels.tolist() == ["x", "y", "y", "x"]
+
+
 def test_test_rows_that_are_the_source_or_are_none_are_pointed_out(tmp_path):
     name = saved(tmp_path / "d.csv", ["x", "y", "z"] * 20)
     again = load_dataset(name, Reading(), Splitting(), "sample", test_file=name)
