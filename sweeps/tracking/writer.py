@@ -112,7 +112,7 @@ class Writer:
         self._tried.set()
         quota = max(MIN_POINTS_PER_TRIAL, POINTS_PER_ROUND // max(1, len(self._streams)))
         for trial_id in list(self._streams):
-            with self._timed():
+            with self._timed(runs):
                 self._send_stream(runs, trial_id, quota, is_last=ending is not None)
         if ending:
             self._finish(runs, ending)
@@ -151,7 +151,7 @@ class Writer:
         outcome, runs.artifact_fault = Outcome.of(self._folder, records, ending), None
         runs.sweep = SweepDescription.of(self._folder)  # a caveat may have been added
         for record in records:
-            with self._timed():
+            with self._timed(runs):
                 self._catch_up(runs, record, record.trial_id in outcome.front)
         runs.end_sweep(outcome)
         if runs.artifact_fault:
@@ -163,12 +163,15 @@ class Writer:
             runs.catch_up(record, is_on_front)
 
     @contextmanager
-    def _timed(self) -> Iterator[None]:
+    def _timed(self, runs: SweepRuns) -> Iterator[None]:
         if self._is_abandoned:
             raise TimeoutError("the sweep has ended")
-        started = time.monotonic()
+        started, writes = time.monotonic(), runs.writes
         yield
-        self._slow_times = (self._slow_times + 1) * (time.monotonic() - started > SLOW_SECONDS)
+        if time.monotonic() - started > SLOW_SECONDS:
+            self._slow_times += 1
+        elif runs.writes > writes:  # a trial with no news says nothing of the store's pace
+            self._slow_times = 0
         if self._slow_times >= SLOW_TIMES and not self._store.file:
             self._warn_once("is slow, and lags behind. The sweep goes on at its own pace.")
 

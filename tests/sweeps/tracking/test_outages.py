@@ -17,7 +17,7 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
-from sweeps import api
+from sweeps import api, trial
 from sweeps.folder import SweepFolder
 from sweeps.tracking import writer
 from sweeps.tracking.syncing import sync_folder
@@ -74,8 +74,8 @@ def proxy(server, monkeypatch):
         front.shutdown()
 
 
-def train(proxy, out, epochs=2000):
-    stop = f"stop={{xi: none, max_epochs: {epochs}, every: {epochs // 20}}}"
+def train(proxy, out):
+    stop = "stop={xi: none, max_epochs: 2000, every: 100}"
     return api.train("bars_and_stripes", [*FIXED, stop, f"tracking.uri={proxy.uri}"], out)
 
 
@@ -83,16 +83,24 @@ def train(proxy, out, epochs=2000):
 def test_mlflow_catches_up_when_it_is_back_and_one_warning_says_so(
     server, proxy, tmp_path, capsys, monkeypatch, fault
 ):
-    warn = writer.Writer._warn_once
+    warn, update, faults = writer.Writer._warn_once, writer.Writer.update, []
 
     def comes_back(self, text):
         warn(self, text)
         threading.Timer(0.5, setattr, [proxy, "fault", None]).start()
 
+    def paced(self, record, points):
+        """The trial has to outlast the fault, on a machine of any speed."""
+        update(self, record, points)
+        faults.append(proxy.fault)
+        time.sleep(2 if proxy.fault else 0.1)
+
     proxy.fault = fault
-    monkeypatch.setattr(writer, "CLOSE_ATTEMPTS", 100)
+    monkeypatch.setattr(trial, "STEP_SECONDS", 0)  # a report for each point
     monkeypatch.setattr(writer.Writer, "_warn_once", comes_back)
-    sweep = train(proxy, tmp_path, epochs=800_000)
+    monkeypatch.setattr(writer.Writer, "update", paced)
+    sweep = train(proxy, tmp_path)
+    assert faults[-1] is None
     output = capsys.readouterr().err
     assert output.count("Warning: MLflow") == 1
     assert "lacks" not in output
