@@ -16,6 +16,7 @@ from tests.builders import labelled_frame
 from tests.cluster.hosts import CHECKOUT, HOME, require
 from tests.cluster.tracking import HEADS_STORE, runs_of
 from tests.commands import eventually
+from tests.pace import epochs_lasting
 
 CLUSTER = f"{HOME}/my cluster.yaml"
 NO_COMPILING = "resources.kernels=false"  # each host has a fresh install
@@ -122,7 +123,9 @@ def test_a_folder_that_a_worker_cannot_see_is_refused_before_any_trial(cluster):
 
 def test_a_sweep_outlives_its_laptop_and_a_worker(cluster):
     laptop, folder = cluster.laptop, cluster.shared / "long"
-    long = ["stop.xi=none", "stop.max_epochs=40000", "stop.every=500", "search.trials=4"]
+    epochs = epochs_lasting(12, kernels=False)
+    every = epochs // 80
+    long = ["stop.xi=none", f"stop.max_epochs={epochs}", f"stop.every={every}", "search.trials=4"]
     arguments = [CLUSTER, "bars_and_stripes", "name=long", *long, NO_COMPILING, "--out", "long"]
     attached = laptop.start("rbm-sweep", "submit", *arguments)
     eventually(lambda: "Cluster: 2 nodes, and up to 4" in attached.output.read_text())
@@ -145,7 +148,7 @@ def test_a_sweep_outlives_its_laptop_and_a_worker(cluster):
     assert set(sweep.trials.host) == {"head"}
     assert sweep.trials.query("restored_epoch > 0").trial_id.tolist() == moved
     for _, curve in sweep.curves.groupby("trial_id"):
-        np.testing.assert_array_equal(curve.epoch, range(0, 40001, 500))
+        np.testing.assert_array_equal(curve.epoch, range(0, epochs + 1, every))
     _, children = runs_of(cluster.head, "long")
     assert [run["status"] for run in children] == ["FINISHED"] * 4
     for run in children:

@@ -9,8 +9,10 @@ import pytest
 
 import sweeps
 from sweeps import api
+from sweeps.checkpoint import SHORTEST_SECONDS
 from tests.builders import labelled_frame
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+from tests.pace import epochs_lasting
 from tests.tracked import assert_mlflow_has, runs_in, study_in, weights_in
 
 SEARCH = [
@@ -79,16 +81,16 @@ def test_a_sweep_that_is_killed_moved_and_grown_is_the_uninterrupted_one(tmp_pat
 def test_running_trials_go_on_from_their_checkpoints_and_one_process_owns_the_folder(
     tmp_path, store_uri
 ):
-    # One point takes longer than a checkpoint may be old.
-    long = ["stop={xi: none, max_epochs: 4e6, every: 2e6}", "search.trials=2"]
+    every = epochs_lasting(1.5 * SHORTEST_SECONDS)  # so a checkpoint falls between two points
+    long = [f"stop={{xi: none, max_epochs: {2 * every}, every: {every}}}", "search.trials=2"]
     running = ["run", "bars_and_stripes", *long, f"tracking.uri={store_uri}", "--out", "out"]
     out = tmp_path / "out"
     with in_background(COMMAND, *running, cwd=tmp_path) as driver:
-        eventually(lambda: statuses(out))
+        eventually((out / "trials/0/state.safetensors").exists)
+        driver.suspend()  # or the trial could end while the other commands start
         for second in (["resume", "out"], [*running, "--resume"], ["sync", "out"]):
             refusal = rbm_sweep(*second, cwd=tmp_path, status=2).stderr
             assert f"is in use by process {driver.pid}" in refusal
-        eventually((out / "trials/0/state.safetensors").exists)
         driver.kill()
         eventually(lambda: not started_by(driver))
     assert statuses(out)[0] == "unfinished"

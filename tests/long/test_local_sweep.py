@@ -17,6 +17,7 @@ from mlflow import MlflowClient
 import sweeps
 from sweeps.folder import SweepFolder
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+from tests.pace import epochs_lasting
 from tests.tracked import children_in, study_in
 
 ENDLESS = ["run", "bars_and_stripes", "stop.xi=none", "stop.max_epochs=2e9", "stop.every=5000"]
@@ -135,10 +136,9 @@ def is_starting_ray(driver):
 
 
 def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tmp_path, store_uri):
+    epochs = epochs_lasting(8)
     long = [
-        "stop.xi=none",
-        "stop.max_epochs=1e6",
-        "stop.every=1e4",
+        f"stop={{xi: none, max_epochs: {epochs}, every: {epochs // 100}}}",
         "search={trials: 2, concurrency: 1}",
     ]
     command = [COMMAND, "run", "bars_and_stripes", *long, "--out", "out"]
