@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from numba import types
 from numba.core.imputils import impl_ret_borrowed
 from numba.np.arrayobj import populate_array
 from numpy import float32
@@ -31,3 +32,18 @@ def flattened(_: Any, array: Any) -> Definition:
         return impl_ret_borrowed(context, builder, kind, view._getvalue())
 
     return kind(array), code
+
+
+@intrinsic
+def shaped(_: Any, flat: Any, rows: Any, columns: Any) -> Definition:
+    """A view of the first rows × columns values. Its size is not checked, and it owns nothing."""
+    assert flat.layout == "C"
+    kind = flat.copy(ndim=2)
+
+    def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        whole = context.make_array(flat)(context, builder, given[0])
+        view, size = context.make_array(kind)(context, builder), whole.itemsize
+        populate_array(view, whole.data, given[1:], [builder.mul(size, given[2]), size], size, None)
+        return view._getvalue()
+
+    return kind(flat, types.intp, types.intp), code

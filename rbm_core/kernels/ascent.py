@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from rbm_core.kernels.arrays import Floats, flattened
+from rbm_core.kernels.arrays import Floats, flattened, shaped
 from rbm_core.kernels.compilation import allocating_routine, routine, stage
-from rbm_core.kernels.lanes import filled, load, multiply_add, store
+from rbm_core.kernels.lanes import filled, load, multiply_add, plus, store
 from rbm_core.kernels.listing import list_nonzero
 from rbm_core.kernels.products import STRIP, Workspace, affine, listed_row
 from rbm_core.kernels.step import Layout, Stacks, Step, Sums, Views
@@ -22,6 +22,7 @@ from rbm_core.kernels.units import dot
 # Centring sums over each group of rows apart, so that the split between threads changes nothing.
 GROUP = 8
 BLOCK = 14 * GROUP
+NARROW = 16  # fewer hidden units than this leave vectors half empty
 # The most rows in a stack, the fewest hidden units and the most terms a row, for `_is_thin`.
 THIN_DEPTH, THIN_WIDTH, THIN_TERMS = 32, 4 * STRIP, 8
 # Many CPUs handle denormals slowly. Momentum would shrink an idle velocity into them, so it is cut
@@ -33,7 +34,7 @@ class Block(NamedTuple):
     """One thread's room for a block of W's rows. The arrays are flat."""
 
     units: Floats  # their columns of the visible stack
-    gradient: Floats
+    gradient: Floats  # with room for its transpose, if the hidden layer is narrow
     trace: Floats
 
 
@@ -48,9 +49,8 @@ class Move(NamedTuple):
 def new_block(stacks: Stacks) -> Block:
     rows, units = stacks.hidden.shape
     size = min(BLOCK, stacks.visible.shape[1])
-    return Block(
-        np.empty(size * rows, float32), np.empty(size * units, float32), np.full(units, TRACE)
-    )
+    gradient = np.empty(size * units * (2 if units < NARROW else 1), float32)
+    return Block(np.empty(size * rows, float32), gradient, np.full(max(units, size), TRACE))
 
 
 @stage
@@ -89,13 +89,17 @@ def move_weights(
     end = min(GROUP * last_group, visible.shape[1])
     for first in range(GROUP * first_group, end, BLOCK):
         count = min(BLOCK, end - first)
-        transpose(visible, first, count, block.units)
-        units = block.units[: count * len(visible)].reshape(count, len(visible))
+        units = shaped(block.units, count, len(visible))
+        is_narrow = width < min(count, NARROW) and count == visible.shape[1]
+        if not is_narrow:
+            transpose(visible, first, count, block.units)
         size = 1 if _is_thin(units, hidden, space) else count
         for top in range(0, count, size):
             gradient = block.gradient[: size * width]
-            if size == count:
-                affine(units, hidden, False, block.trace, gradient.reshape(count, width), space)
+            if is_narrow:
+                _turned_product(visible, hidden, block, space)
+            elif size == count:
+                affine(units, hidden, False, block.trace, shaped(gradient, count, width), space)
             elif space.counts[top] or step.centered:
                 listed_row(units, top, hidden, block.trace, gradient, space)
             else:
@@ -104,6 +108,16 @@ def move_weights(
                 _decay_and_centre(state, gradient, first + top, step.decay / move.share, sums)
             low, high = (first + top) * width, (first + top + size) * width
             ascend(weights[low:high], velocity[low:high], average[low:high], gradient, move, decay)
+
+
+@stage
+def _turned_product(visible: Floats, hidden: Floats, block: Block, space: Workspace) -> None:
+    """All of W's gradient, as (hiddenᵀ · visible)ᵀ: the same bits, from fuller vectors."""
+    (depth, count), width = visible.shape, hidden.shape[1]
+    turned = shaped(block.gradient[count * width :], width, count)
+    transpose(hidden, 0, width, block.units)
+    affine(shaped(block.units, width, depth), visible, False, block.trace, turned, space)
+    transpose(turned, 0, count, block.gradient)
 
 
 @stage
@@ -165,10 +179,16 @@ def _add_rows(rows: Floats, factor: float32, total: Floats) -> None:
     (count, columns), eight = rows.shape, filled(float32(0), 8)
     by_hand = columns - columns % 8 if columns < 32 else 0  # LLVM's loop needs a longer row
     for j in range(0, by_hand, 8):
-        lanes = load(total, j, eight)
-        for i in range(count):
-            lanes = multiply_add(factor, load(rows, i * columns + j, eight), lanes)
-        store(total, j, lanes)
+        a = b = c = d = eight  # four sums, which don't wait for each other
+        for i in range(0, count - 3, 4):
+            at = i * columns + j
+            a, b = plus(a, load(rows, at, eight)), plus(b, load(rows, at + columns, eight))
+            c = plus(c, load(rows, at + 2 * columns, eight))
+            d = plus(d, load(rows, at + 3 * columns, eight))
+        for i in range(count - count % 4, count):
+            a = plus(a, load(rows, i * columns + j, eight))
+        whole = plus(plus(a, b), plus(c, d))
+        store(total, j, multiply_add(factor, whole, load(total, j, eight)))
     for i in range(count if by_hand < columns else 0):
         for j in range(uint64(by_hand), uint64(columns)):
             total[j] += factor * rows[i, j]

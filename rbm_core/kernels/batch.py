@@ -11,7 +11,7 @@ from rbm_core.kernels.compilation import routine, stage
 from rbm_core.kernels.elementwise import sigmoid, split_key, uniform
 from rbm_core.kernels.lanes import as_floats, filled, load, store
 from rbm_core.kernels.products import STRIP, Workspace, affine, row_by_row
-from rbm_core.kernels.step import Data, Indices, Layout, Stacks, Step, Views
+from rbm_core.kernels.step import Data, Indices, Layout, Place, Stacks, Step, Views
 from rbm_core.kernels.team import Member, own_part
 from rbm_core.kernels.units import activate, binarise, copy, sample
 
@@ -22,7 +22,7 @@ def fill_stacks(
     data: Data,
     batch: Indices,
     step: Step,
-    key: uint64,
+    place: Place,
     stacks: Stacks,
     layout: Layout,
     member: Member,
@@ -31,9 +31,10 @@ def fill_stacks(
     (values, pool, runs), (visible, hidden, means, drawn) = data, stacks
     (weights, _, hidden_bias), (n, given, used) = state.model, layout
     first, last = own_part(n, member)
-    x, h, draws = visible[first:last], hidden[first:last], 0
-    for i in range(first, last):
-        _copy_row(values, batch[i], visible, i)
+    x, h, key, draws = visible[first:last], hidden[first:last], place.key, 0
+    if not place.is_repeat:
+        for i in range(first, last):
+            _copy_row(values, batch[i], visible, i)
     if step.sampled:
         binarise(x, split_key(key, draws), first)
         draws += 1

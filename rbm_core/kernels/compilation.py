@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba._dispatcher import compute_fingerprint
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -19,6 +20,7 @@ Definition = tuple[Any, Callable[..., Any]]  # a signature, and what writes its 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SOURCE_HASH = hashlib.sha256(_SOURCES).hexdigest()[:12]
 LONGEST_WAIT_SECONDS = 120
+_ENTRY_POINTS: dict[tuple[Any, bytes], Callable[..., Any]] = {}
 
 # Fused multiply-adds only: full fastmath would assume that NaN never occurs.
 _OPTIONS = {
@@ -86,6 +88,14 @@ def summing_routine(function: Function) -> Function:
 def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:
     """LLVM code, for compiled callers only. They leave out the definition's first argument."""
     return cast(Callable[..., Any], numba.extending.intrinsic(prefer_literal=True)(definition))
+
+
+def entry_point(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel's code for arguments of these types. **Calling it checks no types.**"""
+    key = function, compute_fingerprint(arguments)  # `typeof` takes half a millisecond
+    if key not in _ENTRY_POINTS:
+        _ENTRY_POINTS[key] = function.compile(tuple(map(numba.typeof, arguments)))
+    return _ENTRY_POINTS[key]
 
 
 def has_feature(name: str) -> bool:

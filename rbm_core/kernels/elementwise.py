@@ -3,13 +3,14 @@
 numba widens arithmetic to 64 bits. The casts bring it back to 32, which doubles the lanes.
 """
 
-import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from rbm_core.kernels.compilation import kernel, routine
 
 # Beyond this the sigmoid is within 1e-13 of 0 or 1. Clamping also keeps denormals away.
 EXPONENT_LIMIT = float32(30)
+# Adding this rounds a float32 to a whole n, and leaves the exponent field of 2ⁿ in its lowest bits.
+ROUNDER = float32(1.5 * 2**23 + 127)
 
 
 @kernel
@@ -40,7 +41,7 @@ def random_bits(key: uint64, index: int) -> uint32:
 def uniform(key: uint64, index: int) -> float32:
     """The centre of one of 2²³ equal cells of (0, 1). It is never 0 or 1."""
     cell = int32(random_bits(key, index) >> uint32(9))
-    return (float32(cell) + float32(0.5)) * float32(2.0**-23)
+    return float32(cell) * float32(2.0**-23) + float32(2.0**-24)
 
 
 @kernel
@@ -67,10 +68,10 @@ def exp(x: float32) -> float32:
     """2ⁿ eʳ for a whole n, with a series in the small r."""
     x = EXPONENT_LIMIT if x > EXPONENT_LIMIT else x
     x = -EXPONENT_LIMIT if x < -EXPONENT_LIMIT else x
-    n = np.floor(x * float32(1.4426950408889634) + float32(0.5))
-    r = x - n * float32(0.6931471805599453)
+    rounded = float32(x * float32(1.4426950408889634) + ROUNDER)
+    r = x - (rounded - ROUNDER) * float32(0.6931471805599453)
     square = r * r  # pairs of terms don't wait for each other
     high = (float32(1 / 24) + r * float32(1 / 120)) + square * float32(1 / 720)
     middle = (float32(1 / 2) + r * float32(1 / 6)) + square * high
     series = (float32(1) + r) + square * middle
-    return float32(series * int32((int32(n) + int32(127)) << int32(23)).view(float32))
+    return float32(series * int32(rounded.view(int32) << int32(23)).view(float32))

@@ -111,6 +111,11 @@ def multiply_add(_: Any, factor: Any, lanes: Any, total: Any) -> Definition:
 
 
 @intrinsic
+def plus(_: Any, lanes: Any, others: Any) -> Definition:
+    return lanes(lanes, others), lambda context, builder, _, given: builder.fadd(*given)
+
+
+@intrinsic
 def times(_: Any, lanes: Any, others: Any) -> Definition:
     return lanes(lanes, others), lambda context, builder, _, given: builder.fmul(*given)
 

@@ -31,6 +31,9 @@ DENSE_LANES = 32 if has_feature("avx512f") else 16  # two registers, for each of
 TERM_COST, LISTED_TERM_COST, LISTED_ROW_COST = 4, 6, 30
 COPY_AFTER = 4  # uses of each row of a panel. With fewer, it is read where it lies
 
+FourRows = tuple[uint64, uint64, uint64, uint64]
+FourSums = tuple[Lanes, Lanes, Lanes, Lanes]
+
 
 class Terms(NamedTuple):
     """Σ rows[:, k] · matrix[k], over `depth` values of k."""
@@ -65,11 +68,14 @@ def affine(
 ) -> None:
     """out = rows · matrix + bias, or the same with matrixᵀ."""
     (count, columns), zero = (rows.shape[1], out.shape[1]), float32(0)
-    depth = -(-count // -(-count // DEPTH))  # panels of even depth,
-    depth += -depth % 8  # in whole vectors
+    panels, depth = -(-count // DEPTH), count
+    if panels > 1:  # a tiny product would feel the division
+        depth = -(-count // panels)  # panels of even depth,
+        depth += -depth % 8  # in whole vectors
     for top in range(0, len(rows), ROWS_AT_ONCE):
         block, totals = rows[top : top + ROWS_AT_ONCE], out[top : top + ROWS_AT_ONCE]
-        for first in range(0, count, depth):
+        for number in range(panels):
+            first = number * depth
             terms = Terms(block, first, min(depth, count - first), matrix, is_transposed)
             if columns >= STRIP:
                 listed = list_nonzero(block, first, terms.depth, space.places, space.counts)
@@ -78,6 +84,8 @@ def affine(
                     continue
             if columns >= DENSE_LANES:
                 _add_all(terms, bias, totals, space.panel, filled(zero, DENSE_LANES))
+            elif columns >= 16:
+                _add_all(terms, bias, totals, space.panel, filled(zero, 16))
             elif columns >= 8:
                 _add_all(terms, bias, totals, space.panel, filled(zero, 8))
             else:
@@ -165,27 +173,61 @@ def _sum_listed(
 
 @routine
 def _add_all(terms: Terms, bias: Floats, out: Floats, panel: Floats, lanes: Lanes) -> None:
-    """Four rows share each load from the panel. The last row fills up a short four."""
+    """Four rows share each load from the panel, or eight if the strip is narrow.
+
+    A multiply-add waits for the one before in its register, so it takes eight to keep a core busy.
+    """
     rows, first, strip, columns = terms.rows, uint64(terms.first), width(lanes), out.shape[1]
-    last = len(rows) - 1
+    is_narrow, last = strip < DENSE_LANES, len(rows) - 1
     for start in range(0, columns, strip):
-        left = min(start, columns - strip)
-        _pack(terms, left, panel, lanes)
-        for top in range(0, len(rows), 4):
-            i, j = uint64(top), uint64(min(top + 1, last))
-            m, n = uint64(min(top + 2, last)), uint64(min(top + 3, last))
-            a = b = c = d = load(bias, left, lanes)
+        left, source = min(start, columns - strip), panel
+        if columns == strip and not terms.is_transposed:
+            source = flattened(terms.matrix)[terms.first * strip :]
+        else:
+            _pack(terms, left, panel, lanes)
+        for top in range(0, len(rows), 8 if is_narrow else 4):
+            upper, lower = _four_from(top, last), _four_from(top + 4, last)
+            row = load(bias, left, lanes)
+            above = below = (row, row, row, row)
             if first:
-                a, b = load(out, i * columns + left, lanes), load(out, j * columns + left, lanes)
-                c, d = load(out, m * columns + left, lanes), load(out, n * columns + left, lanes)
+                above, below = _loaded(out, upper, left, lanes), _loaded(out, lower, left, lanes)
             for k in range(terms.depth):
-                row, term = load(panel, k * strip, lanes), first + uint64(k)
-                a, b = multiply_add(rows[i, term], row, a), multiply_add(rows[j, term], row, b)
-                c, d = multiply_add(rows[m, term], row, c), multiply_add(rows[n, term], row, d)
-            store_beyond(out, i * columns + left, a, start - left)
-            store_beyond(out, j * columns + left, b, start - left)
-            store_beyond(out, m * columns + left, c, start - left)
-            store_beyond(out, n * columns + left, d, start - left)
+                row, term = load(source, k * strip, lanes), first + uint64(k)
+                above = _with_term(rows, upper, term, row, above)
+                below = _with_term(rows, lower, term, row, below)
+            _store(out, upper, left, above, start - left)
+            if is_narrow:  # otherwise all work on `below` is compiled away
+                _store(out, lower, left, below, start - left)
+
+
+@stage
+def _four_from(top: int, last: int) -> FourRows:
+    """The last row fills up a short four."""
+    i, j, m, n = min(top, last), min(top + 1, last), min(top + 2, last), min(top + 3, last)
+    return uint64(i), uint64(j), uint64(m), uint64(n)
+
+
+@stage
+def _loaded(out: Floats, four: FourRows, left: int, lanes: Lanes) -> FourSums:
+    (i, j, m, n), columns = four, out.shape[1]
+    a, b = load(out, i * columns + left, lanes), load(out, j * columns + left, lanes)
+    return a, b, load(out, m * columns + left, lanes), load(out, n * columns + left, lanes)
+
+
+@stage
+def _with_term(rows: Floats, four: FourRows, term: uint64, row: Lanes, sums: FourSums) -> FourSums:
+    (i, j, m, n), (a, b, c, d) = four, sums
+    a, b = multiply_add(rows[i, term], row, a), multiply_add(rows[j, term], row, b)
+    return a, b, multiply_add(rows[m, term], row, c), multiply_add(rows[n, term], row, d)
+
+
+@stage
+def _store(out: Floats, four: FourRows, left: int, sums: FourSums, spared: int) -> None:
+    (i, j, m, n), (a, b, c, d), columns = four, sums, out.shape[1]
+    store_beyond(out, i * columns + left, a, spared)
+    store_beyond(out, j * columns + left, b, spared)
+    store_beyond(out, m * columns + left, c, spared)
+    store_beyond(out, n * columns + left, d, spared)
 
 
 @routine

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from numpy import float32, int64
+from numpy import float32, int64, uint64
 from numpy.typing import NDArray
 
 from rbm_core.kernels.arrays import Arrays, Floats
@@ -57,6 +57,15 @@ class Stacks(NamedTuple):
     hidden: Floats
     means: Floats  # the data's E[h|x], where the chains or centring need them
     drawn: Floats  # the chains' 0/1 rows, where `visible` has their probabilities
+
+
+class Place(NamedTuple):
+    """Of a step in the training."""
+
+    batch: int  # within its epoch
+    update: int  # from 1, through all epochs
+    key: uint64  # of its random numbers
+    is_repeat: bool  # the stacks still hold its rows, from the step before
 
 
 class Layout(NamedTuple):

@@ -4,18 +4,19 @@ A stage often takes less than a millisecond, too little to sleep between. So the
 """
 
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import typeof, types
+from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
 from rbm_core.effort import WORK_PER_THREAD
-from rbm_core.kernels.compilation import Definition, intrinsic, routine
+from rbm_core.kernels.compilation import Definition, entry_point, intrinsic, routine
 
 ARRIVALS, DISBANDED = 0, 1
 SLIGHT_LOSS = 0.3  # of a core
@@ -60,7 +61,7 @@ def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
         kernel(*arguments, Member(0, 1, shared))
         return
     calls = [(*arguments, Member(number, size, shared)) for number in range(size)]
-    kernel.compile(tuple(map(typeof, calls[0])))  # in this thread, where Ctrl-C can stop it
+    entry_point(kernel, calls[0])  # compiles in this thread, where Ctrl-C can stop it
     # The pool won't wait for a thread whose start Ctrl-C cut short, so none may be at work yet.
     assembled = Event()
 
@@ -78,6 +79,21 @@ def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
             shared[DISBANDED] = 1  # after a fault or Ctrl-C, none may wait for ever
             assembled.set()
     crowding.note(size, sum(member.result() for member in members), time.monotonic() - started)
+
+
+def alone(kernel: Any, *arguments: Any) -> Callable[..., None]:
+    """For many short calls on one thread, whose further arguments keep their types.
+
+    numba would work out every argument's type in each call, which takes longer than a tiny step.
+    """
+    member, entry = Member(0, 1, np.zeros(2, np.int64)), None
+
+    def call(*further: Any) -> None:
+        nonlocal entry
+        entry = entry or entry_point(kernel, (*arguments, *further, member))
+        entry(*arguments, *further, member)
+
+    return call
 
 
 def _share_of_a_core(kernel: Any, arguments: tuple[Any, ...]) -> float:

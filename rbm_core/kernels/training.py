@@ -7,17 +7,17 @@ An epoch's key gives sub-stream 0 to the shuffle, and the next ones to its batch
 """
 
 import numpy as np
-from numpy import float32, int64, uint64
+from numpy import float32, uint64
 
 from rbm_core import training
 from rbm_core.kernels import ascent
 from rbm_core.kernels.arrays import views
 from rbm_core.kernels.batch import fill_stacks
-from rbm_core.kernels.compilation import kernel
+from rbm_core.kernels.compilation import kernel, routine
 from rbm_core.kernels.elementwise import random_bits, split_key
-from rbm_core.kernels.products import new_workspace
-from rbm_core.kernels.step import Data, Indices, Layout, Stacks, Step, Sums, Views
-from rbm_core.kernels.team import Member, meet, run_as_team, team_size
+from rbm_core.kernels.products import Workspace, new_workspace
+from rbm_core.kernels.step import Data, Indices, Layout, Place, Stacks, Step, Sums, Views
+from rbm_core.kernels.team import Member, alone, meet, run_as_team, team_size
 from rbm_core.settings import Training, term_weights
 from rbm_core.state import State
 from rbm_core.training import TrainingRows
@@ -45,10 +45,14 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
     bound = arrays, data, step, uint64(seed), *_shared(arrays, step)
     work = step.batch_size * state.model.weights.numel()
     most_threads = max(1, step.batch_size // ROWS_PER_THREAD)
+    train_alone = alone(_train, *bound)
 
     def train(epochs: range, batches: range) -> None:
         spans = (epochs.start, epochs.stop), (batches.start, batches.stop)
-        run_as_team(min(team_size(work), most_threads), _train, *bound, *spans)
+        if (size := min(team_size(work), most_threads)) == 1:
+            train_alone(*spans)
+        else:
+            run_as_team(size, _train, *bound, *spans)
 
     return train
 
@@ -97,31 +101,51 @@ def _train(
     member: Member,
 ) -> None:
     space, block = new_workspace(), ascent.new_block(stacks)
-    order = np.empty(len(data.values), int64)
-    batches, is_leader = -(-len(order) // step.batch_size), member.number == 0
+    order = np.arange(len(data.values))
+    batches = -(-len(order) // step.batch_size)
     for epoch in range(epochs[0], epochs[1]):
         epoch_key = split_key(seed, epoch)
-        shuffle(order, split_key(epoch_key, 0))
+        if batches > 1:  # the order within a batch is of no account
+            shuffle(order, split_key(epoch_key, 0))
+        is_repeat = batches == 1 and not step.sampled and epoch > epochs[0]
         for index in range(part[0], min(part[1], batches)):
-            batch = order[index * step.batch_size : (index + 1) * step.batch_size]
-            n, key = len(batch), split_key(epoch_key, 1 + index)
-            given = 2 * n if step.term_weight > 0 else n
-            used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
-            layout = Layout(n, given, used)
-            memory = min(step.averaging, step.longest_memory * (epoch * batches + index + 1))
-            recency = float32(1 / max(1, memory))
-            move = ascent.Move(float32(1 / n), step.rate, step.momentum, recency)
-
-            fill_stacks(state, data, batch, step, key, stacks, layout, member, space)
-            if meet(member) and is_leader:
-                ascent.sum_biases(state, step, stacks, layout, sums)
-            if meet(member):
-                visible, hidden = stacks.visible[:used], stacks.hidden[:used]
-                ascent.move_weights(state, step, move, visible, hidden, sums, member, block, space)
-            if meet(member) and is_leader:
-                ascent.move_biases(state, step, move, sums)
-            if not meet(member):
+            number, key = epoch * batches + index + 1, split_key(epoch_key, 1 + index)
+            place = Place(index, number, key, is_repeat)
+            if not _update(state, data, order, place, step, stacks, sums, member, block, space):
                 return
+
+
+@routine
+def _update(
+    state: Views,
+    data: Data,
+    order: Indices,
+    place: Place,
+    step: Step,
+    stacks: Stacks,
+    sums: Sums,
+    member: Member,
+    block: ascent.Block,
+    space: Workspace,
+) -> bool:
+    """False means that the team has given up."""
+    batch = order[place.batch * step.batch_size : (place.batch + 1) * step.batch_size]
+    n, is_leader = len(batch), member.number == 0
+    given = 2 * n if step.term_weight > 0 else n
+    used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
+    layout = Layout(n, given, used)
+    memory = min(step.averaging, step.longest_memory * place.update)
+    move = ascent.Move(float32(1 / n), step.rate, step.momentum, float32(1 / max(1, memory)))
+
+    fill_stacks(state, data, batch, step, place, stacks, layout, member, space)
+    if meet(member) and is_leader:
+        ascent.sum_biases(state, step, stacks, layout, sums)
+    if meet(member):
+        visible, hidden = stacks.visible[:used], stacks.hidden[:used]
+        ascent.move_weights(state, step, move, visible, hidden, sums, member, block, space)
+    if meet(member) and is_leader:
+        ascent.move_biases(state, step, move, sums)
+    return meet(member)
 
 
 @kernel

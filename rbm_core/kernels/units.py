@@ -18,7 +18,8 @@ TERMS_PER_LOG = 1000  # each at most doubles a product, which must stay within f
 def sample(inputs: Floats, key: uint64, first: int) -> None:
     flat, start = flattened(inputs), first * inputs.shape[1]
     for i in range(len(flat)):
-        flat[i] = float32(uniform(key, start + i) < sigmoid(flat[i]))
+        chance = uniform(key, start + i)
+        flat[i] = float32(chance + chance * exp(-flat[i]) < float32(1))  # < sigmoid, undivided
 
 
 @routine

@@ -56,6 +56,9 @@ def operands(count, terms, columns, density):
 @example(5, 193, 7, 1)
 @example(5, 3, 15, 1)
 @example(5, 100, 31, 1)
+@example(19, 200, 8, 1)
+@example(19, 200, 16, 1)
+@example(19, 200, 32, 1)
 def test_any_shape_and_density(count, terms, columns, density):
     rows, matrix, bias = operands(count, terms, columns, density)
     for is_transposed in (False, True):

@@ -48,8 +48,9 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
 
     train(kernel.trainer, state, data, settings, SEED, range(EPOCH, EPOCH + 1))
 
-    key, order = split_key(SEED, EPOCH), np.empty(rows, np.int64)
-    kernel.shuffle(order, split_key(key, 0))
+    key, order = split_key(SEED, EPOCH), np.arange(rows)
+    if rows > settings.batch_size:
+        kernel.shuffle(order, split_key(key, 0))
     data = training.TrainingRows(
         values.to(device), Partners.of_table(neighbours.to(device)), data.sampled
     )
@@ -88,6 +89,35 @@ def test_one_chain_of_a_wide_layer(sampler, chains, rows, batch):
     assert_same_epoch(rows, 37, settings, scale=0.1)
 
 
+@pytest.mark.parametrize("variation", [{}, {"centered": True, "momentum": 0.5}], ids=str)
+@pytest.mark.parametrize(("visible", "hidden"), [(16, 8), (9, 1), (112, 15), (113, 15), (40, 16)])
+def test_a_narrow_hidden_layer(visible, hidden, variation):
+    assert_same_epoch(70, visible, Training(hidden, 0.1, 60, 0.01, **variation), scale=0.1)
+
+
+@pytest.mark.parametrize("lambda_", [0, 0.7])
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize("batch", [9, 10, 11])
+def test_epochs_in_one_call_equal_epochs_one_by_one(batch, sampled, lambda_):
+    values, settings = random_rows(10, 17, grey=True), Training(8, 0.1, batch, lambda_=lambda_)
+    partners = Partners.of_table(torch.arange(10).flip(0)[:, None])
+    rows = training.TrainingRows(values, partners, sampled)
+    at_once, apart = (state_of(random_model(17, 8), values, settings) for _ in range(2))
+    train(kernel.trainer, at_once, rows, settings, SEED, range(2, 6))
+    for epoch in range(2, 6):
+        train(kernel.trainer, apart, rows, settings, SEED, range(epoch, epoch + 1))
+    assert all(map(torch.equal, at_once.model, apart.model))
+
+
+def test_bytes_and_floats_each_get_their_own_code():
+    values, settings, trained = random_rows(10, 17), Training(8, 0.1, 4), []
+    for own in values, values.byte(), values:
+        state = state_of(random_model(17, 8), values, settings)
+        train(kernel.trainer, state, unpaired(own), settings, SEED, range(2))
+        trained.append(state.model.weights)
+    assert all(torch.equal(weights, trained[0]) for weights in trained)
+
+
 @given(st.integers(1, 12), st.integers(1, 40), st.integers(1, 40), st.integers(1, 14))
 def test_any_shape(rows, visible, hidden, batch):
     assert_same_epoch(rows, visible, Training(hidden, 0.05, batch, 0.01, 0.3, 2, 0.5), "sample")
@@ -113,7 +143,7 @@ def test_sparse_rows_and_several_blocks(grey, sampler, hidden, batch):
     ],
     ids=str,
 )
-@pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260)])
+@pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260), (20, 9), (100, 3)])
 def test_the_number_of_threads_changes_no_bit(teams, variation, visible, hidden):
     values, settings = random_rows(41, visible, grey=True) ** 4, Training(hidden, 0.1, 10, 0.01)
     rows = training.TrainingRows(values, Partners.of_table(torch.arange(41).flip(0)[:, None]), True)
