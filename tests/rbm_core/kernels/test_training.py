@@ -98,15 +98,17 @@ def test_a_narrow_hidden_layer(visible, hidden, variation):
 @pytest.mark.parametrize("lambda_", [0, 0.7])
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("batch", [9, 10, 11])
-def test_epochs_in_one_call_equal_epochs_one_by_one(batch, sampled, lambda_):
+def test_epochs_in_one_call_equal_epochs_one_by_one(teams, batch, sampled, lambda_):
     values, settings = random_rows(10, 17, grey=True), Training(8, 0.1, batch, lambda_=lambda_)
     partners = Partners.of_table(torch.arange(10).flip(0)[:, None])
     rows = training.TrainingRows(values, partners, sampled)
     at_once, apart = (state_of(random_model(17, 8), values, settings) for _ in range(2))
-    train(kernel.trainer, at_once, rows, settings, SEED, range(2, 6))
+    with threads(2):
+        train(kernel.trainer, at_once, rows, settings, SEED, range(2, 6))
     for epoch in range(2, 6):
         train(kernel.trainer, apart, rows, settings, SEED, range(epoch, epoch + 1))
     assert all(map(torch.equal, at_once.model, apart.model))
+    assert 2 in teams
 
 
 def test_bytes_and_floats_each_get_their_own_code():
