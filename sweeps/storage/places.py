@@ -90,8 +90,11 @@ def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> l
 
 def copy_down(place: Place, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with place.open("rb") as source, path.open("wb") as target:
-        shutil.copyfileobj(source, target)
+    if isinstance(place, Path):
+        shutil.copyfile(place, path)
+        return
+    with path.open("wb") as target:
+        place.read_into(target)
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """An object or a prefix on S3, with the few methods of `Path` that a sweep folder needs."""
 
 import functools
+import io
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote
 
 from rbm_core.errors import InputError
 from sweeps.credentials import without_credentials
-from sweeps.process_state import environment
+from sweeps.process_state import environment, signal_handlers_kept
 
 OPTIONS = ("endpoint_override", "region", "scheme")
 FORM = "s3://BUCKET/PATH, with ?endpoint_override=HOST:PORT&scheme=http for a server of your own"
 CONNECT_SECONDS, REQUEST_SECONDS, ATTEMPTS = 5, 60, 5
+CHUNK_BYTES = 16 * 2**20  # each is a request
+READS = 10  # of an object that keeps being replaced
 
 
 @dataclass(frozen=True)
@@ -76,17 +79,33 @@ class S3Path:
         found = self._files.get_file_info(FileSelector(str(self.key), allow_not_found=True))
         return [self / info.base_name for info in found]
 
-    def open(self, mode: str = "rb") -> Any:
-        """For reading."""
-        return self._files.open_input_stream(str(self.key), compression=None)
+    def read_into(self, target: BinaryIO) -> None:
+        """One whole version. pyarrow asks for the size and each chunk apart, and would mix them."""
+        for _ in range(READS):
+            target.seek(0)
+            target.truncate()
+            with self._open() as source:
+                try:
+                    while chunk := source.read(CHUNK_BYTES):
+                        target.write(chunk)
+                except OSError:  # as for bytes beyond the end of a shorter version
+                    if not self._is_replaced(source):
+                        raise
+                else:
+                    if not self._is_replaced(source):
+                        return
+        raise OSError(f"{self} was replaced each of the {READS} times that it was read")
 
     def read_bytes(self) -> bytes:
-        with self.open() as file:
-            return bytes(file.read())
+        self.read_into(content := io.BytesIO())
+        return content.getvalue()
 
     def write_bytes(self, content: bytes) -> None:
         """An object appears whole or not at all."""
-        with self._files.open_output_stream(str(self.key), compression=None) as file:
+        with (
+            signal_handlers_kept(defer=True),  # a stream that is abandoned is stored as it stands
+            self._files.open_output_stream(str(self.key), compression=None) as file,
+        ):
             file.write(content)
 
     def unlink(self, missing_ok: bool = False) -> None:
@@ -96,12 +115,24 @@ class S3Path:
             if not missing_ok:
                 raise
 
+    def _open(self) -> Any:
+        return self._files.open_input_file(str(self.key))
+
+    def _is_replaced(self, opened: Any) -> bool:
+        with self._open() as now:
+            return _version(now) != _version(opened)
+
     def _kind(self) -> str:
         return str(self._files.get_file_info(str(self.key)).type.name)
 
     @property
     def _files(self) -> Any:
         return _file_system(self.key.parts[0], self.query, self.keys)
+
+
+def _version(opened: Any) -> list[bytes | None]:
+    """It misses only a change that is undone, to the byte, within the same second."""
+    return list(map(opened.metadata().get, ("ETag", "Last-Modified", "Content-Length")))
 
 
 @functools.cache

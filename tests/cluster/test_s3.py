@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.builders import labelled_frame
-from tests.cluster.hosts import require
+from tests.cluster.hosts import CHECKOUT, require
 from tests.cluster.tracking import runs_of
 from tests.commands import eventually
 
@@ -79,6 +79,30 @@ def cluster(network):
 
 def says(follower, text):
     eventually(lambda: text in follower.output.read_text())
+
+
+def meddled_with(cluster, what):
+    script = CHECKOUT / "tests/cluster/meddling.py"
+    return json.loads(cluster.laptop.run("python", script, what, env=KEYS).stdout)
+
+
+def test_an_object_that_is_replaced_while_it_is_read_comes_whole(cluster):
+    found = meddled_with(cluster, "reads")
+    assert found.pop("undisturbed") == [["model", 1]] * 2
+    assert all(got.startswith("FileNotFoundError") for got, _ in found.pop("is removed"))
+    assert all("was replaced each of the" in got for got, _ in found.pop("never rests"))
+    assert {case: {got for got, _ in readers} for case, readers in found.items()} == {
+        "empty": {"empty"},
+        "grows": {"long"},
+        "shrinks": {"short"},
+        "grows twice": {"model"},
+        "changes midway": {"other table"},
+        "shrinks midway": {"short"},
+    }
+
+
+def test_an_interrupted_write_leaves_the_old_object_or_the_new(cluster):
+    assert {"new"} <= meddled_with(cluster, "writes").keys() <= {"old", "new"}
 
 
 def test_a_sweep_reads_and_writes_s3_and_leaks_no_key(cluster):
