@@ -11,6 +11,7 @@ from rbm_core.errors import InputError
 from sweeps.claiming import MANIFEST, is_false_start, new_folder
 from sweeps.records import TrialRecord
 from sweeps.storage import documents
+from sweeps.storage.documents import DamageError
 from sweeps.storage.places import (
     Named,
     Place,
@@ -34,7 +35,7 @@ def _read_record(path: Place) -> TrialRecord:
     try:
         return TrialRecord.from_json(documents.read(path, fix))
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is incomplete ({error}). {fix}") from None
+        raise DamageError(f"{path} is incomplete ({error}). {fix}") from None
 
 
 def _sweeps_inside(place: Place) -> list[Place]:
@@ -166,7 +167,7 @@ class SweepFolder:
         shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
         winners = set()
         for shelf in itertools.takewhile(lambda shelf: shelf.exists(), shelves):
-            with suppress(InputError):
+            with suppress(DamageError):
                 if (assessment := documents.read(shelf / self._assessment.name, ""))["test_rows"]:
                     winners.add(assessment["winner"]["trial_id"])
         return winners

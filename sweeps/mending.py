@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from rbm_core.errors import InputError
 from sweeps.folder import SweepFolder
 from sweeps.records import TrialRecord
+from sweeps.storage.documents import DamageError
 from sweeps.storage.wholeness import is_whole
 
 LOST = "files_lost"
@@ -30,7 +30,7 @@ def mend(folder: SweepFolder, warn: Callable[[str], None]) -> tuple[list[TrialRe
 def _is_assessment_whole(folder: SweepFolder) -> bool:
     try:
         folder.read_assessment()
-    except InputError:
+    except DamageError:
         return False
     return all(is_whole(p) for p in (folder.test_predictions, folder.classifier) if p.exists())
 
@@ -38,7 +38,7 @@ def _is_assessment_whole(folder: SweepFolder) -> bool:
 def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> TrialRecord | None:
     try:
         record = folder.read_record(trial_id)
-    except InputError:
+    except DamageError:
         warn(f"the record of trial {trial_id} is damaged, so that trial is proposed again.")
         folder.record(trial_id).unlink()
         return None

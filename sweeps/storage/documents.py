@@ -14,6 +14,10 @@ logger = logging.getLogger(__name__)
 _reported: set[Place] = set()
 
 
+class DamageError(InputError):
+    """It is cut off or gone. Only then is it made again: one that can't be read may be whole."""
+
+
 def write(place: Place, document: dict[str, Any], with_copy: bool = False) -> None:
     content = f"{json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
     if with_copy and isinstance(place, Path):  # an object is whole or absent
@@ -24,17 +28,22 @@ def write(place: Place, document: dict[str, Any], with_copy: bool = False) -> No
 def read(place: Place, fix: str) -> dict[str, Any]:
     try:
         return _parsed(place)
-    except (OSError, ValueError, TypeError) as error:
+    except FileNotFoundError:
+        raise DamageError(f"{place} is gone. {fix}") from None
+    except OSError as error:
+        raise InputError(
+            f"{place} can't be read ({error}). "
+            "Check its permissions and that its storage is up, and try again."
+        ) from None
+    except (ValueError, TypeError) as error:
         fault = error
     with suppress(OSError, ValueError, TypeError):
         document = _parsed(_copy_of(place))
-        if not isinstance(fault, OSError):
-            if place not in _reported:
-                logger.warning("Warning: %s is cut off or damaged, so its copy is used.", place)
-            _reported.add(place)
-            return document
-    problem = "can't be read" if isinstance(fault, OSError) else "is cut off or damaged"
-    raise InputError(f"{place} {problem} ({fault}). {fix}")
+        if place not in _reported:
+            logger.warning("Warning: %s is cut off or damaged, so its copy is used.", place)
+        _reported.add(place)
+        return document
+    raise DamageError(f"{place} is cut off or damaged ({fault}). {fix}")
 
 
 def restore(place: Place) -> bool:
