@@ -10,6 +10,7 @@ from typing import Protocol
 from rbm_core.peak import StopReason
 from sweeps.credentials import without_credentials
 from sweeps.folder import SweepFolder
+from sweeps.process_state import signal_handlers_kept
 from sweeps.ranking import best_of
 from sweeps.records import Curve, TrialRecord
 from sweeps.storage.backlog import Backlog
@@ -63,29 +64,23 @@ class Ledger:
     def report(self, record: TrialRecord, points: Curve, stop_reason: StopReason | None) -> None:
         new_points = self._extend_curve(record.trial_id, points)
         if stop_reason:
-            record = record.stopped(stop_reason)
-        self.records[record.trial_id] = record
-        if stop_reason:
-            self._write(record)
-            self._save_best()
-            del self._curves[record.trial_id]  # the trial has written it
+            self._end(record.stopped(stop_reason), new_points)
         else:
+            self.records[record.trial_id] = record
             self._write_progress(record)
-        self._tell(record, new_points)
+            self._tell(record, new_points)
 
     def revise(self, record: TrialRecord) -> None:
         """A finished trial has been rechecked or rerun."""
-        self.records[record.trial_id] = record
-        self._write(record)
-        self._save_best()
-        self._tell(record, {})
+        self._end(record, {})
 
     def fail(self, trial_id: int, error: str) -> None:
         error = without_credentials(error)
         record = replace(self.records[trial_id], status="failed", stop_reason="error", error=error)
-        self.records[trial_id] = record
-        self._keep_cut_short(record)
-        self._tell(record, {})
+        with signal_handlers_kept(defer=True):
+            self.records[trial_id] = record
+            self._keep_cut_short(record)
+            self._tell(record, {})
 
     def close(self) -> None:
         """Write how far each unfinished trial came, and the derived files."""
@@ -97,6 +92,14 @@ class Ledger:
         self._backlog.finish()
         write_parquet(self.folder.path / "trials.parquet", trials_table(records, self._objectives))
         write_parquet(self.folder.path / "curves.parquet", curves_table(self.folder, records))
+
+    def _end(self, record: TrialRecord, points: Curve) -> None:
+        with signal_handlers_kept(defer=True):  # or the folder and the listeners could disagree
+            self.records[record.trial_id] = record
+            self._write(record)
+            self._save_best()
+            self._curves.pop(record.trial_id, None)  # the trial has written it
+            self._tell(record, points)
 
     def _extend_curve(self, trial_id: int, points: Curve) -> Curve:
         """Returns the points that are new. A retried trial reports its earlier epochs again."""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 
 from sweeps.credentials import without_credentials
 
@@ -44,15 +45,23 @@ def signal_handlers_kept(*, defer: bool) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    handlers = {number: signal.getsignal(number) for number in ENDING_SIGNALS}
+    handlers = {number: signal.getsignal(number) for number in map(int, ENDING_SIGNALS)}
     arrived: list[int] = []
-    if defer:
-        for number, handler in handlers.items():
-            if callable(handler):
-                signal.signal(number, lambda number, _: arrived.append(number))
+    is_over = False
+
+    def put_off(number: int, frame: FrameType | None) -> None:
+        if is_over and callable(handler := handlers[number]):  # putting it back was interrupted
+            handler(number, frame)
+        else:
+            arrived.append(number)
+
     try:
+        for number, handler in handlers.items():
+            if defer and callable(handler):
+                signal.signal(number, put_off)
         yield
     finally:
+        is_over = True
         for number, handler in handlers.items():
             if handler is not None:
                 signal.signal(number, handler)

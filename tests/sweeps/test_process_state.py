@@ -20,6 +20,13 @@ def test_a_deferred_interrupt_arrives_after_the_block():
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def test_a_handler_that_an_interrupt_leaves_behind_defers_no_more():
+    with signal_handlers_kept(defer=True):
+        left_behind = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        left_behind(signal.SIGINT, None)
+
+
 def test_a_library_that_is_imported_meanwhile_keeps_only_its_own_handler(tmp_path, monkeypatch):
     logger, own = logging.getLogger("optuna"), logging.NullHandler()
     monkeypatch.setattr(logger, "handlers", [])
