@@ -127,4 +127,4 @@ def _remove(entry: Place) -> None:
     if isinstance(entry, Path) and entry.is_dir():
         entry.rmdir()
     else:
-        entry.unlink()
+        entry.unlink(missing_ok=True)  # a node may just have removed its probe

@@ -40,7 +40,7 @@ def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> 
         record = folder.read_record(trial_id)
     except DamageError:
         warn(f"the record of trial {trial_id} is damaged, so that trial is proposed again.")
-        folder.record(trial_id).unlink()
+        folder.record(trial_id).unlink(missing_ok=True)
         return None
     if record is None:
         return None

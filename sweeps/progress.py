@@ -78,7 +78,8 @@ class Progress:
     ) -> None:
         with suppress(OSError):
             self._live.stop()
-        if error is not None and not isinstance(error, InputError):
+        is_refusal = isinstance(error, InputError) and not isinstance(error, OSError)
+        if error is not None and not is_refusal:
             joining = ("--address", self._address) if self._address else ()
             command = command_line("resume", self._folder.path, *joining)
             self.say(

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from rbm_core.errors import InputError
 from rbm_core.fit import Fit
 from rbm_core.peak import StopReason, judge
 from rbm_core.settings import Training
@@ -17,6 +16,7 @@ from sweeps.checkpoint import Checkpoint
 from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord
 from sweeps.scoring import backend_of, save_and_score
+from sweeps.storage.documents import DamageError
 from sweeps.storage.full_disk import is_full_disk
 from sweeps.storage.places import write_parquet
 from sweeps.tables import curve_table
@@ -122,7 +122,7 @@ def steps_until_stopped(
 
 def train_to_its_end(job: Job, record: TrialRecord) -> TrialRecord:
     """For a run that no ledger follows, so it writes its own record. It is made only once."""
-    with suppress(InputError):  # a damaged record is made again
+    with suppress(DamageError):  # a damaged record is made again
         earlier = job.folder.read_record(record.trial_id)
         if earlier and earlier.identity == record.identity and job.folder.has_result(earlier):
             return earlier

@@ -18,6 +18,10 @@ class DamageError(InputError):
     """It is cut off or gone. Only then is it made again: one that can't be read may be whole."""
 
 
+class UnreadableError(InputError, OSError):
+    """The storage's fault, so whatever waits out an outage waits this out too."""
+
+
 def write(place: Place, document: dict[str, Any], with_copy: bool = False) -> None:
     content = f"{json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
     if with_copy and isinstance(place, Path):  # an object is whole or absent
@@ -31,7 +35,7 @@ def read(place: Place, fix: str) -> dict[str, Any]:
     except FileNotFoundError:
         raise DamageError(f"{place} is gone. {fix}") from None
     except OSError as error:
-        raise InputError(
+        raise UnreadableError(
             f"{place} can't be read ({error}). "
             "Check its permissions and that its storage is up, and try again."
         ) from None

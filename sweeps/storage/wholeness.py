@@ -13,6 +13,7 @@ def is_whole(place: Place) -> bool:
     if not isinstance(place, Path):
         return place.is_file()  # an object appears whole or not at all
     try:
+        place.open("rb").close()  # safetensors calls a file that it may not read a missing one
         if place.suffix == ".parquet":
             pyarrow.parquet.read_metadata(place)
         else:

@@ -1,8 +1,6 @@
 """What `resume` accepts, refuses and mends. A folder of `train` has a sweep's layout."""
 
 import contextlib
-import errno
-import itertools
 import json
 import shutil
 from pathlib import Path
@@ -17,6 +15,7 @@ from sweeps.mending import mend
 from sweeps.plan import plan_sweep, resized
 from sweeps.tracking.syncing import sync_folder
 from tests.builders import labelled_frame
+from tests.faults import before_reading, input_output_error
 from tests.tracked import assert_mlflow_has, runs_in, study_in, weights_in
 
 SETTINGS = ["trial={hidden_units: 5, lambda: 0.3}", "stop={xi: none, max_epochs: 30, every: 10}"]
@@ -95,38 +94,30 @@ def test_a_cut_off_file_is_named_when_it_is_read(out, caplog):
     assert list(sweeps.resume(out).trials.status) == ["finished"]
 
 
-@pytest.fixture
-def make_unreadable(monkeypatch):
-    def make(file, good_reads=0):
-        reads = itertools.count()
-
-        def read_bytes(path):
-            if path == file and next(reads) >= good_reads:
-                raise OSError(errno.EIO, "Input/output error")
-            return really_read(path)
-
-        really_read = Path.read_bytes
-        monkeypatch.setattr(Path, "read_bytes", read_bytes)
-
-    return make
-
-
-# On a disk, a record is first read to see whether its copy is needed.
-@pytest.mark.parametrize(("name", "good"), [("trials/0/trial.json", 1), ("assessment.json", 0)])
-def test_a_file_that_fails_to_be_read_is_not_taken_for_damaged(out, make_unreadable, name, good):
-    before = (out / name).read_text()
-    make_unreadable(out / name, good_reads=good)
-    with pytest.raises(sweeps.InputError, match=f"{name} can't be read .* try again"):
+@pytest.mark.parametrize(
+    ("name", "good_reads"),
+    [
+        ("trials/0/trial.json", 1),  # the first is to see whether its copy is needed
+        ("trials/0/model.safetensors", 0),
+        ("trials/0/curve.parquet", 0),
+        ("best/classifier.safetensors", 0),
+        ("assessment.json", 0),
+    ],
+)
+def test_a_file_that_fails_to_be_read_is_not_taken_for_damaged(out, monkeypatch, name, good_reads):
+    before = content(out)
+    before_reading(monkeypatch, out / name, input_output_error, skipping=good_reads)
+    with pytest.raises(OSError, match="Input/output error"):
         mend(SweepFolder.open(out), warn=pytest.fail)
-    assert (out / name).read_text() == before
+    assert content(out) == before
 
 
-def test_an_earlier_look_at_the_test_rows_is_not_forgotten_for_a_failed_read(out, make_unreadable):
+def test_an_earlier_look_at_the_test_rows_is_not_forgotten_for_a_failed_read(out, monkeypatch):
     folder = SweepFolder.open(out)
     folder.set_assessment_aside()
     (out / "earlier-2").mkdir()  # as after a crash, with no assessment in it
     assert folder.earlier_winners() == {0}
-    make_unreadable(out / "earlier-1/assessment.json")
+    before_reading(monkeypatch, out / "earlier-1/assessment.json", input_output_error)
     with pytest.raises(sweeps.InputError, match="can't be read"):
         folder.earlier_winners()
 
