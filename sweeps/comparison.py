@@ -7,7 +7,7 @@ from rich.console import Console
 from sweeps.assessment.text import error_text
 from sweeps.display import likelihood_text, print_table, score_text, short_path
 from sweeps.folder import SweepFolder
-from sweeps.ranking import best_of
+from sweeps.snapshot import Snapshot
 
 
 def print_comparison(console: Console, folders: Sequence[SweepFolder]) -> None:
@@ -26,8 +26,8 @@ def print_comparison(console: Console, folders: Sequence[SweepFolder]) -> None:
 
 
 def _row(folder: SweepFolder, kinds: dict[tuple[str, ...], str]) -> dict[str, str]:
-    manifest, records = folder.read_manifest(), folder.read_records()
-    best, assessment = best_of(records, folder.read_objectives()), folder.read_assessment() or {}
+    now = Snapshot.of(folder)
+    manifest, records, best, assessment = now.manifest, now.records, now.best, now.assessment or {}
     others = manifest.get("other_fingerprints", {})
     kind = (
         manifest["data_fingerprint"],

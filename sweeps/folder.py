@@ -16,6 +16,7 @@ from sweeps.storage.places import (
     Named,
     Place,
     place_of,
+    read_if_present,
     read_present,
     s3_faults_explained,
     write_atomically,
@@ -28,6 +29,12 @@ CLASSIFIER = "classifier.safetensors"
 Ending = Literal["complete", "max_time", "failures", "interrupted", "error"]
 
 _manifest_lock = threading.Lock()  # MLflow's writer notes its ids from a thread of its own
+
+
+def ending_in(manifest: dict[str, Any]) -> Ending | None:
+    """None while the sweep runs, and after its driver was killed."""
+    ending: Ending | None = manifest.get("ending", "complete")
+    return ending
 
 
 def _read_record(path: Place) -> TrialRecord:
@@ -151,13 +158,11 @@ class SweepFolder:
         return str(self.read_manifest().get("config") or self.config.read_bytes().decode())
 
     def read_ending(self) -> Ending | None:
-        """None while it runs, and after its driver was killed."""
-        ending: Ending | None = self.read_manifest().get("ending", "complete")
-        return ending
+        return ending_in(self.read_manifest())
 
     def read_assessment(self) -> dict[str, Any] | None:
         fix = "`rbm-sweep resume` makes it again."
-        return documents.read(self._assessment, fix) if self._assessment.exists() else None
+        return read_if_present(lambda place: documents.read(place, fix), self._assessment)
 
     def write_assessment(self, assessment: dict[str, Any]) -> None:
         documents.write(self._assessment, assessment)
@@ -200,7 +205,7 @@ class SweepFolder:
         return sorted(int(name) for name in names if name.isdecimal())
 
     def read_record(self, trial_id: int) -> TrialRecord | None:
-        return next(iter(read_present(_read_record, [self.record(trial_id)])), None)
+        return read_if_present(_read_record, self.record(trial_id))
 
     def read_records(self) -> list[TrialRecord]:
         return read_present(_read_record, list(map(self.record, self.trial_ids())))

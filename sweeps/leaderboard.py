@@ -17,8 +17,9 @@ from sweeps.display import (
     short_path,
 )
 from sweeps.folder import SweepFolder
-from sweeps.ranking import best_of, front_and_winner, pareto_front, ranked
+from sweeps.ranking import front_and_winner, pareto_front
 from sweeps.records import TrialRecord, spell_infinity
+from sweeps.snapshot import Snapshot
 from sweeps.tables import trial_rows
 
 ROW_NAMES = {"train": "training", "valid": "validation"}
@@ -32,28 +33,27 @@ ENDINGS = {
 
 
 def summary(folder: SweepFolder) -> dict[str, Any]:
-    manifest, objectives = folder.read_manifest(), folder.read_objectives()
-    records = ranked(folder.read_records(), objectives)
-    best = best_of(records, objectives)
+    now = Snapshot.of(folder)
+    manifest, objectives, records, best = now.manifest, now.objectives, now.records, now.best
     return {
         "name": manifest["name"],
         "path": str(folder.path),
         "objective": manifest["objective"],
         "objectives": objectives,
         "data_fingerprint": manifest["data_fingerprint"],
-        "ending": folder.read_ending(),
+        "ending": now.ending,
         "best_trial_id": best.trial_id if best else None,
-        "best_model_path": str(folder.best_model) if best else None,
+        "best_model_path": str(now.best_model) if best else None,
         "raw_input_validation_error": manifest.get("raw_input_validation_error"),
-        "assessment": folder.read_assessment(),
+        "assessment": now.assessment,
         "caveats": manifest.get("caveats", []),
         "trials": [spell_infinity(row) for row in trial_rows(records, objectives)],
     }
 
 
 def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None = None) -> None:
-    manifest, objectives = folder.read_manifest(), folder.read_objectives()
-    records = ranked(folder.read_records(), objectives)
+    now = Snapshot.of(folder)
+    manifest, objectives, records, best = now.manifest, now.objectives, now.records, now.best
     reasons = Counter(record.stop_reason or record.status for record in records)
     tally = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
     asked = f" of {manifest['trials']}" if manifest["trials"] else ""
@@ -69,21 +69,20 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
     if front := pareto_front(records, objectives):
         console.print("\nThe Pareto front: no trial beats one of these on both", style="bold")
         _print_trials(console, front, manifest["searched"], objectives)
-    best = best_of(records, objectives)
     if best:
         _print_remarks(console, manifest, best)
         if "log_likelihood" in objectives:
             _print_doubts(console, front_and_winner(records, objectives) or [best], records[:limit])
-        if assessment := folder.read_assessment():
-            print_assessment(console, assessment)
+        if now.assessment:
+            print_assessment(console, now.assessment)
         elif (raw := manifest.get("raw_input_validation_error")) is not None:
             console.print(f"The same SVM on the raw input has a validation error of {raw:.2%}.")
     for caveat in manifest.get("caveats", ()):
         console.print(printable(caveat), style="bold")
-    if remark := ENDINGS.get(folder.read_ending()):
+    if remark := ENDINGS.get(now.ending):
         console.print(remark.format(resume=command_line("resume", folder.path)))
-    if best:
-        console.print(f"\nBest model: {short_path(folder.best_model)} (trial {best.trial_id})")
+    if best and now.best_model:
+        console.print(f"\nBest model: {short_path(now.best_model)} (trial {best.trial_id})")
 
 
 def _print_remarks(console: Console, manifest: dict[str, Any], best: TrialRecord) -> None:

@@ -22,7 +22,7 @@ from rbm_core.layers import features
 from sweeps.folder import CLASSIFIER
 from sweeps.model_input import rows_for_model
 from sweeps.models import coding_of, layers_digest, model_file, open_model
-from sweeps.storage.places import Named, as_local_file, place_of
+from sweeps.storage.places import Named, Place, as_local_file, place_of, read_if_present
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ class Model:
     def __init__(self, path: Named) -> None:
         self._stored = open_model(path)
         self._place = model_file(place_of(path, "MODEL"))
-        self._classifier = self._read_classifier()
+        self._classifier = read_if_present(self._read_classifier, self._place.parent / CLASSIFIER)
 
     def __repr__(self) -> str:
         return f"Model({str(self._place)!r})"
@@ -122,9 +122,7 @@ class Model:
             )
         return units
 
-    def _read_classifier(self) -> "tuple[Classifier, NDArray[np.str_]] | None":
-        if not (place := self._place.parent / CLASSIFIER).is_file():
-            return None
+    def _read_classifier(self, place: Place) -> "tuple[Classifier, NDArray[np.str_]] | None":
         from rbm_core.classifiers.stored import read_classifier  # slow to import
 
         try:

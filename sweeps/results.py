@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweeps.folder import SweepFolder
 from sweeps.ranking import best_of
+from sweeps.snapshot import Snapshot
 from sweeps.storage.places import Named, Place
 from sweeps.tables import curves_table, trials_table
 
@@ -48,14 +49,14 @@ class Sweep:
     @property
     def best_model_path(self) -> Path | str | None:
         """The best trial's weights at its peak."""
-        return _public(self._folder.best_model) if self._folder.best_model.exists() else None
+        return _public(place) if (place := Snapshot.of(self._folder).best_model) else None
 
     @property
     def best_model(self) -> "Model | None":
         """None until a trial has finished. It can classify once a labelled sweep has ended."""
         from sweeps.model import Model  # only now, so that reading tables is quick
 
-        return Model(self._folder.best_model) if self._folder.best_model.exists() else None
+        return Model(place) if (place := Snapshot.of(self._folder).best_model) else None
 
     @property
     def best_settings(self) -> dict[str, Any] | None:

@@ -9,8 +9,9 @@ from sweeps.config.schema import Config
 from sweeps.config.space import Range
 from sweeps.display import SHORT_NAMES
 from sweeps.folder import SweepFolder
-from sweeps.ranking import DIRECTIONS, best_of, ranked
+from sweeps.ranking import DIRECTIONS, best_of
 from sweeps.records import TrialRecord
+from sweeps.snapshot import Snapshot
 from sweeps.stored_config import as_started
 
 OBJECTIVE_TITLES = {"validation_error": "validation error, %", "log_likelihood": "log-likelihood"}
@@ -27,10 +28,8 @@ class Facts:
 
     @classmethod
     def of(cls, folder: SweepFolder) -> "Facts":
-        objectives = folder.read_objectives()
-        records = ranked(folder.read_records(), objectives)
-        config, assessment = validated(as_started(folder)), folder.read_assessment()
-        return cls(folder, folder.read_manifest(), config, objectives, records, assessment)
+        now, config = Snapshot.of(folder), validated(as_started(folder))
+        return cls(folder, now.manifest, config, now.objectives, now.records, now.assessment)
 
     @cached_property
     def finished(self) -> list[TrialRecord]:

@@ -1,5 +1,6 @@
 """A place is a local path or one on S3. These functions work on both."""
 
+import functools
 import os
 import secrets
 import shutil
@@ -76,16 +77,24 @@ def read_parquet(place: Place) -> pa.Table:
         ) from None
 
 
+def read_if_present(read: Callable[[Place], Content], place: Place) -> Content | None:
+    if not place.is_file():
+        return None
+    try:
+        return read(place)
+    except (InputError, FileNotFoundError):
+        if place.is_file():
+            raise
+        return None  # it was removed just now
+
+
 def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> list[Content]:
     """Those that exist, in order. On S3 several at once, since each is a round trip."""
-
-    def if_present(place: Place) -> list[Content]:
-        return [read(place)] if place.is_file() else []
-
+    if_present = functools.partial(read_if_present, read)
     if not places or isinstance(places[0], Path):
-        return [content for place in places for content in if_present(place)]
+        return [content for content in map(if_present, places) if content is not None]
     with ThreadPoolExecutor(S3_READERS) as pool:
-        return [content for found in pool.map(if_present, places) for content in found]
+        return [content for content in pool.map(if_present, places) if content is not None]
 
 
 def copy_down(place: Place, path: Path) -> None:

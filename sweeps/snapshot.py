@@ -1,0 +1,44 @@
+"""How a sweep stands. Its files are read one by one, and agree even if it runs meanwhile."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sweeps.folder import Ending, SweepFolder, ending_in
+from sweeps.ranking import best_of, ranked
+from sweeps.records import TrialRecord
+from sweeps.storage.places import Place
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: SweepFolder
+    manifest: dict[str, Any]
+    objectives: list[str]
+    records: list[TrialRecord]  # best first
+    assessment: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, folder: SweepFolder) -> "Snapshot":
+        """A sweep writes its records, its assessment and its ending, so they are read backwards."""
+        objectives = folder.read_objectives()
+        while True:
+            manifest, assessment = folder.read_manifest(), folder.read_assessment()
+            records = ranked(folder.read_records(), objectives)
+            if folder.read_ending() == ending_in(manifest):  # else it has just ended, or resumed
+                return cls(folder, manifest, objectives, records, assessment)
+
+    @property
+    def ending(self) -> Ending | None:
+        return ending_in(self.manifest)
+
+    @property
+    def best(self) -> TrialRecord | None:
+        return best_of(self.records, self.objectives)
+
+    @property
+    def best_model(self) -> Place | None:
+        """The copy in best/ is made after the record, so until the end it may be another's."""
+        if not (best := self.best):
+            return None
+        is_settled = (self.ending or self.assessment) and self.folder.best_model.exists()
+        return self.folder.best_model if is_settled else self.folder.model(best.trial_id)
