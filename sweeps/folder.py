@@ -37,6 +37,10 @@ def ending_in(manifest: dict[str, Any]) -> Ending | None:
     return ending
 
 
+def objectives_in(manifest: dict[str, Any]) -> list[str]:
+    return list(manifest.get("objectives", [manifest["objective"]]))
+
+
 def _read_record(path: Place) -> TrialRecord:
     fix = "`rbm-sweep resume` makes that trial again."
     try:
@@ -150,8 +154,7 @@ class SweepFolder:
         return documents.read(self._manifest, "Restore it from a backup.")
 
     def read_objectives(self) -> list[str]:
-        manifest = self.read_manifest()
-        return list(manifest.get("objectives", [manifest["objective"]]))
+        return objectives_in(self.read_manifest())
 
     def read_config_text(self) -> str:
         """As the sweep last ran. Users may edit sweep.yaml, which is its copy."""

@@ -15,7 +15,7 @@ from rbm_core.errors import InputError
 from sweeps.config.loading import refuse_other_keys
 from sweeps.credentials import without_credentials
 from sweeps.display import rerun_text, say, score_text, setting_text
-from sweeps.folder import SweepFolder, ending_in
+from sweeps.folder import SweepFolder
 from sweeps.models import read_stored
 from sweeps.process_state import logging_to
 from sweeps.records import TrialRecord, spell_infinity
@@ -78,7 +78,7 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
     page = template.render(
         name=facts.manifest["name"],
         summary=_summary(facts),
-        state=STATES.get(ending_in(facts.manifest)),
+        state=STATES.get(facts.ending),
         answer=answer(facts, rows_error),
         advice=advice(facts),
         sections=[section for section in sections if section[2] or section[3]],
