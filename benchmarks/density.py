@@ -21,9 +21,9 @@ import optuna
 import torch
 from sklearn.neural_network import BernoulliRBM
 
-from rbm_core.model import Parameters, free_energy
-from rbm_core.model_file import read_model
-from rbm_core.threads import one_thread
+from rbm_core.model.equations import Parameters, free_energy
+from rbm_core.stored.model_file import read_model
+from rbm_core.system.threads import one_thread
 from sweeps.config.space import Range
 from sweeps.evaluation import evaluate
 from sweeps.job import Job

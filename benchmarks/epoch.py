@@ -17,10 +17,10 @@ from noise import noise_file
 from peers import PEERS, Rows, Work
 from turns import Table, Target, fastest, medians, ratios, seconds, take_turns
 
-from rbm_core.backend import KERNELS
-from rbm_core.fit import Fit
+from rbm_core.backends.backend import KERNELS
+from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.threads import threads
+from rbm_core.system.threads import threads
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.plan import Plan, plan_single_trial
 

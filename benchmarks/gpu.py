@@ -18,20 +18,20 @@ import torch
 from peers import Rows, Train, Work, plain_torch, rbms
 from turns import Table, Target, medians, ratios, seconds, take_turns
 
-from rbm_core import training
-from rbm_core.backend import torch_backend
-from rbm_core.partners import Partners
+from rbm_core.backends.backend import torch_backend
 from rbm_core.settings import Training
-from rbm_core.state import initial_state
+from rbm_core.training import loop
+from rbm_core.training.pair_table import Partners
+from rbm_core.training.state import initial_state
 
 VISIBLE_UNITS, DENSITY = 784, 0.13  # as in binary MNIST
 CASES = {"CD-1": Work(500, 100), "PCD-1": Work(500, 100, persistent=True)}
 AIM = Target(aim=5)
 
 
-def ours(trainer: Callable[..., training.Train], rows: Rows, work: Work, device: str) -> Train:
+def ours(trainer: Callable[..., loop.Train], rows: Rows, work: Work, device: str) -> Train:
     values = torch.tensor(rows, dtype=torch.uint8, device=device)  # as a trial holds binary rows
-    data = training.TrainingRows(values, Partners.none(device), False)
+    data = loop.TrainingRows(values, Partners.none(device), False)
     settings = Training(
         work.hidden_units,
         work.learning_rate,
@@ -45,7 +45,7 @@ def ours(trainer: Callable[..., training.Train], rows: Rows, work: Work, device:
 
     def train(epochs: int) -> None:
         for epoch in itertools.islice(numbers, epochs):
-            train_epochs(range(epoch, epoch + 1), training.ALL_BATCHES)
+            train_epochs(range(epoch, epoch + 1), loop.ALL_BATCHES)
 
     return train
 
@@ -77,7 +77,7 @@ def main() -> None:
 
     makers: dict[str, Callable[[Rows, Work, str], Train]] = {
         "ours": partial(ours, torch_backend(device).trainer),
-        "ours without graphs": partial(ours, training.trainer),
+        "ours without graphs": partial(ours, loop.trainer),
         "plain torch": plain_torch,
     }
     if importlib.util.find_spec("rbms"):

@@ -16,15 +16,15 @@ import torch
 from numpy import float32, uint64
 from turns import Table, Target, medians, ratios, seconds, take_turns
 
-from rbm_core.backend import KERNELS
-from rbm_core.kernels import ascent
-from rbm_core.kernels.arrays import Floats
-from rbm_core.kernels.compilation import Function
-from rbm_core.kernels.lanes import filled, load, multiply_add, store, times
-from rbm_core.kernels.products import DENSE_LANES, affine, new_workspace
-from rbm_core.kernels.units import sample
-from rbm_core.model import Parameters
-from rbm_core.threads import one_thread
+from rbm_core.backends.backend import KERNELS
+from rbm_core.backends.kernels import ascent
+from rbm_core.backends.kernels.arrays import Floats
+from rbm_core.backends.kernels.compilation import Function
+from rbm_core.backends.kernels.lanes import filled, load, multiply_add, store, times
+from rbm_core.backends.kernels.products import DENSE_LANES, affine, new_workspace
+from rbm_core.backends.kernels.units import sample
+from rbm_core.model.equations import Parameters
+from rbm_core.system.threads import one_thread
 
 VISIBLE, HIDDEN = 784, 500
 TURNS, REPEATS = 9, 50

@@ -17,13 +17,13 @@ from peers import PlainRBM, Work
 from torch import Tensor
 from turns import Side, Table, Target, medians, ratios, seconds, take_turns
 
-from rbm_core.backend import KERNELS
+from rbm_core.backends.backend import KERNELS
 from rbm_core.effort import SCORE, Effort
-from rbm_core.importance import Annealer, smoothed_means
-from rbm_core.likelihood import Likelihoods
-from rbm_core.model import Parameters
-from rbm_core.model_file import read_model
-from rbm_core.threads import one_thread
+from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.estimates import Likelihoods
+from rbm_core.model.equations import Parameters
+from rbm_core.stored.model_file import read_model
+from rbm_core.system.threads import one_thread
 
 EXACT = "Exact log Z, 784×20, against chunked torch", Target(15, 30)
 LARGEST = "Exact log Z, 784×25", Target(aim=20, unit=" s", at_most=True)

@@ -53,13 +53,15 @@ def find_pairs(source: str, root: Path) -> bool:
 
 def epoch_ratios(title: str, data: Dataset, plain: Training, epochs: int) -> bool:
     """The sides take turns, and each ratio is taken within a turn."""
-    from rbm_core.backend import KERNELS  # only now, so that the search for pairs has no torch
-    from rbm_core.fit import training_rows
-    from rbm_core.monitor import Monitor
+    from rbm_core.backends.backend import (
+        KERNELS,  # only now, so that the search for pairs has no torch
+    )
+    from rbm_core.fitting.fit import training_rows
+    from rbm_core.fitting.monitor import Monitor
+    from rbm_core.fitting.replica import Replica
     from rbm_core.peak import PeakRule
-    from rbm_core.replica import Replica
     from rbm_core.settings import Watching
-    from rbm_core.threads import one_thread
+    from rbm_core.system.threads import one_thread
 
     data = data.with_neighbours(max(k for _, k in VARIANTS))
 

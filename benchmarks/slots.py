@@ -23,7 +23,7 @@ import numpy as np
 import psutil
 
 import sweeps
-from rbm_core.model_file import StoredModel, model_bytes, read_model
+from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
 from sweeps.job import Job, Report
 from sweeps.ray_session import ray_session
 from sweeps.records import TrialRecord

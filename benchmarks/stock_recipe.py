@@ -22,7 +22,7 @@ from ray.tune.search.optuna import OptunaSearch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
-from rbm_core.data.built_in import bars_and_stripes
+from rbm_core.data.published.built_in import bars_and_stripes
 from sweeps import XiPeakStopper
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.ray_session import ray_session

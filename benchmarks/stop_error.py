@@ -17,19 +17,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_core.backend import KERNELS
+from rbm_core.backends.backend import KERNELS
 from rbm_core.classifiers.choice import tune
-from rbm_core.classifiers.grid import Grid
-from rbm_core.data.coding import to_units
+from rbm_core.classifiers.hyperparameters import Grid
+from rbm_core.data.coding.encoding import to_units
 from rbm_core.data.dataset import Rows
+from rbm_core.data.layers import Layer, features
 from rbm_core.data.loading import read_source
 from rbm_core.data.source import Reading
-from rbm_core.fit import Fit
-from rbm_core.layers import Layer, features
+from rbm_core.fitting.fit import Fit
+from rbm_core.fitting.replay import replay
 from rbm_core.peak import PeakRule
-from rbm_core.replay import replay
 from rbm_core.settings import Training, with_term
-from rbm_core.threads import one_thread
+from rbm_core.system.threads import one_thread
 from sweeps.plan import Plan, plan_single_trial
 
 CAP, EVERY = 100, 3

@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rbm_core.backend import KERNELS
-from rbm_core.fit import Fit
+from rbm_core.backends.backend import KERNELS
+from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.threads import one_thread
-from rbm_core.training import Train
+from rbm_core.system.threads import one_thread
+from rbm_core.training.loop import Train
 from sweeps.plan import plan_single_trial
 
 MOST_ADDED = 0.3

@@ -14,16 +14,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rbm_core.backend import KERNELS
-from rbm_core.blocks import row_blocks
-from rbm_core.data.coding import Coding
+from rbm_core.backends.backend import KERNELS
+from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.data.neighbours import most_neighbours
-from rbm_core.fit import Fit
+from rbm_core.fitting.fit import Fit
+from rbm_core.measures.spacing import automatic_spacing
 from rbm_core.peak import DEFAULT_PATIENCE, PeakRule
 from rbm_core.settings import Sampler, Training, Watching, XiVariant
-from rbm_core.spacing import automatic_spacing
-from rbm_core.threads import one_thread
+from rbm_core.system.blocks import row_blocks
+from rbm_core.system.threads import one_thread
 
 MAX_EPOCHS = 2000
 FEWEST_POINTS = 10

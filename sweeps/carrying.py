@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rbm_core.data.in_memory import is_in_memory, save
+from rbm_core.data.formats.in_memory import is_in_memory, save
 from rbm_core.errors import InputError
 from sweeps.config.inputs import FILE_KEYS
 from sweeps.config.loading import ConfigSource

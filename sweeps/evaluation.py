@@ -6,12 +6,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rbm_core.blocks import Units
-from rbm_core.data.coding import fixed_binarisation, is_binary
+from rbm_core.data.coding.encoding import fixed_binarisation, is_binary
+from rbm_core.data.layers import features
 from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
 from rbm_core.errors import InputError
-from rbm_core.layers import features
-from rbm_core.model_file import StoredModel
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.system.blocks import Units
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.display import METHOD_NAMES
 from sweeps.meter import Meter
@@ -85,11 +85,11 @@ def describe(result: dict[str, Any]) -> str:
 def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -> dict[str, Any]:
     import torch  # only now, so that refusals are quick
 
-    from rbm_core.backend import KERNELS
-    from rbm_core.importance import Annealer, smoothed_means
-    from rbm_core.likelihood import Likelihoods
-    from rbm_core.model import Parameters
-    from rbm_core.threads import one_thread
+    from rbm_core.backends.backend import KERNELS
+    from rbm_core.likelihood.ais import Annealer, smoothed_means
+    from rbm_core.likelihood.estimates import Likelihoods
+    from rbm_core.model.equations import Parameters
+    from rbm_core.system.threads import one_thread
 
     model = Parameters(*(torch.from_numpy(array.astype(float)) for array in stored.arrays))
     x, trained = torch.from_numpy(rows), stored.provenance

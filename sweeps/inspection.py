@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rbm_core.data.coding import is_binary, to_units
-from rbm_core.data.learning import learn_coding
+from rbm_core.data.coding.encoding import is_binary, to_units
+from rbm_core.data.coding.learning import learn_coding
 from rbm_core.data.loading import read_source
 from rbm_core.errors import InputError
 from sweeps.config.loading import CONFIG_SUFFIXES, load_config

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from rbm_core.classifiers.grid import Grid
+from rbm_core.classifiers.hyperparameters import Grid
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import SCORE, Effort
 from rbm_core.settings import Watching

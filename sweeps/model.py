@@ -11,14 +11,14 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
-from rbm_core.blocks import Units
-from rbm_core.data import learning, ranges
-from rbm_core.data.coding import to_units
-from rbm_core.data.columns import assign_columns
-from rbm_core.data.in_memory import table_of
+from rbm_core.data.coding import learning, ranges
+from rbm_core.data.coding.encoding import to_units
+from rbm_core.data.columns.assignment import assign_columns
+from rbm_core.data.formats.in_memory import table_of
+from rbm_core.data.layers import features
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
-from rbm_core.layers import features
+from rbm_core.system.blocks import Units
 from sweeps.folder import CLASSIFIER
 from sweeps.model_input import rows_for_model
 from sweeps.models import coding_of, layers_digest, model_file, open_model

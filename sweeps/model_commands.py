@@ -114,7 +114,7 @@ def features(
     """Write E[h|x] for each row of DATA, beside its id and its label."""
     import pyarrow as pa
 
-    from rbm_core import layers
+    from rbm_core.data import layers
     from sweeps import output
     from sweeps.display import say
     from sweeps.model_input import given_rows

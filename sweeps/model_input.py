@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.blocks import Units
-from rbm_core.data import learning
-from rbm_core.data.coding import Coding, to_units
+from rbm_core.data.coding import learning
+from rbm_core.data.coding.encoding import Coding, to_units
 from rbm_core.data.loading import Loaded, read_source
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.system.blocks import Units
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.config.yaml_text import flow_yaml
 from sweeps.folder import SweepFolder

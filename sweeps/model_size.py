@@ -2,7 +2,7 @@
 
 from rbm_core.data.dataset import Dataset
 from rbm_core.errors import InputError
-from rbm_core.model_file import MAX_WEIGHTS
+from rbm_core.stored.model_file import MAX_WEIGHTS
 from sweeps.config.schema import Trial
 from sweeps.config.space import largest
 

@@ -1,9 +1,9 @@
 """A model as users name it: a file, or a sweep folder, which stands for its best model."""
 
-from rbm_core.data.coding import Coding
+from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import digest
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel, read_model
+from rbm_core.stored.model_file import StoredModel, read_model
 from sweeps.folder import SweepFolder
 from sweeps.storage.places import Named, Place, as_local_file, place_of, s3_faults_explained
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rbm_core.data.cells import is_number
+from rbm_core.data.column_values import is_number
 from rbm_core.errors import InputError
 from sweeps.config.inputs import FILE_KEYS
 from sweeps.models import folder_around

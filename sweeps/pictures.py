@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rbm_core.data.coding import Coding
+from rbm_core.data.coding.encoding import Coding
 
 SMALLEST_GUESSED_SIDE = 8
 TILE_PIXELS, GAP_PIXELS = 56, 3

@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rbm_core.classifiers.grid import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Grid
+from rbm_core.classifiers.hyperparameters import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_DEFAULT, Grid
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Loaded
 from rbm_core.data.neighbours import most_neighbours
 from rbm_core.effort import MAX_EXACT_FOR_SCORE, WORK_PER_THREAD
 from rbm_core.errors import InputError
+from rbm_core.measures.spacing import automatic_spacing
 from rbm_core.peak import PeakRule
 from rbm_core.settings import OWNERS, Training, Watching
-from rbm_core.spacing import automatic_spacing
 from sweeps.cells import Layout, lay_out
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config, validated
 from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Objective, Stop, Trial

@@ -16,7 +16,7 @@ import ray
 from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
-from rbm_core.garbage import garbage_collection_paused
+from rbm_core.system.garbage_collection import garbage_collection_paused
 from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.slots import Amounts
 from sweeps.process_state import (

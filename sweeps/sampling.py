@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rbm_core import drawing
-from rbm_core.blocks import Units
 from rbm_core.data import limits
-from rbm_core.data.decoding import decode
-from rbm_core.drawing import Draws
+from rbm_core.data.coding.decoding import decode
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel
+from rbm_core.stored import gibbs_chains
+from rbm_core.stored.gibbs_chains import Draws
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.system.blocks import Units
 from sweeps.meter import Meter
 from sweeps.models import coding_of, folder_around
 from sweeps.storage.places import Place
@@ -71,7 +71,7 @@ def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled
             for start in ("data", "noise")
         }
     warnings = []
-    if finding := drawing.disagreement(stored.arrays, *both.values()):
+    if finding := gibbs_chains.disagreement(stored.arrays, *both.values()):
         warnings.append(
             f"chains from {'data' if rows is not None else 'the base rates'} and from noise "
             f"disagree after {request.steps:,} steps: {finding}. They have not mixed, so these "
@@ -97,9 +97,9 @@ def chains(
     meter: Meter | None = None,
 ) -> Draws:
     random, layers = np.random.default_rng([request.seed, start == "data"]), stored.layers
-    starts: Units = drawing.from_noise(layers, count)
+    starts: Units = gibbs_chains.from_noise(layers, count)
     if start == "data" and rows is not None:
-        starts = drawing.from_rows(layers, rows, count, random)
+        starts = gibbs_chains.from_rows(layers, rows, count, random)
     elif start == "data":
         rates = stored.provenance.get("base_rates", stored.arrays[1] > 0)
         starts = np.broadcast_to(np.array(rates, np.float32), starts.shape)
@@ -110,7 +110,7 @@ def chains(
         if meter and time.monotonic() > quiet_until:
             meter.show(f"Chains from {start}", share)
 
-    return drawing.draw(layers, starts, request.steps, random, show)
+    return gibbs_chains.draw(layers, starts, request.steps, random, show)
 
 
 def as_table(stored: StoredModel, draws: Draws, probabilities: bool = False) -> pa.Table:

@@ -7,17 +7,17 @@ from typing import Any
 
 import torch
 
-from rbm_core.backend import KERNELS, Backend, torch_backend
+from rbm_core.backends.backend import KERNELS, Backend, torch_backend
 from rbm_core.classifiers.choice import tune
-from rbm_core.data.coding import fixed_binarisation
-from rbm_core.importance import Annealer, smoothed_means
-from rbm_core.layers import Layer
-from rbm_core.likelihood import Likelihood, Likelihoods
-from rbm_core.model import Parameters
-from rbm_core.model_file import StoredModel, model_bytes
+from rbm_core.data.coding.encoding import fixed_binarisation
+from rbm_core.data.layers import Layer
+from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.estimates import Likelihood, Likelihoods
+from rbm_core.model.equations import Parameters
+from rbm_core.model.tensors import rows_on
 from rbm_core.seeds import replica_seed
-from rbm_core.tensors import rows_on
-from rbm_core.threads import threads
+from rbm_core.stored.model_file import StoredModel, model_bytes
+from rbm_core.system.threads import threads
 from sweeps.job import Job
 from sweeps.models import read_stored
 from sweeps.records import TrialRecord, spell_infinity

@@ -7,7 +7,7 @@ from typing import Any
 from rbm_core.data.loading import Loaded, Splitting, load_dataset
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel
+from rbm_core.stored.model_file import StoredModel
 from sweeps.config.schema import Data
 from sweeps.credentials import without_credentials
 from sweeps.meter import Meter

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from rich.console import Console
 
 from rbm_core.errors import InputError
+from rbm_core.fitting.replay import Column, replay
 from rbm_core.peak import PeakRule
-from rbm_core.replay import Column, replay
 from rbm_core.settings import with_term
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.display import print_table, printable

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ray import tune
 
-from rbm_core.garbage import garbage_collection_paused
+from rbm_core.system.garbage_collection import garbage_collection_paused
 from sweeps.cluster.probe import Probe
 from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import TrialRecord

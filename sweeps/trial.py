@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from rbm_core.fit import Fit
+from rbm_core.fitting.fit import Fit
 from rbm_core.peak import StopReason, judge
 from rbm_core.settings import Training
-from rbm_core.threads import threads
+from rbm_core.system.threads import threads
 from sweeps.checkpoint import Checkpoint
 from sweeps.job import STEP_SECONDS, Job, Report
 from sweeps.records import POSITION_COLUMNS, Curve, TrialRecord

@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS, torch_backend
-from rbm_core.data.coding import Coding
+from rbm_core.backends.backend import KERNELS, torch_backend
+from rbm_core.backends.kernels import elementwise
+from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import Dataset, Rows
-from rbm_core.kernels import elementwise
-from rbm_core.model import Parameters
-from rbm_core.model_file import StoredModel
-from rbm_core.partners import Partners
-from rbm_core.state import initial_state
-from rbm_core.training import ALL_BATCHES, TrainingRows
+from rbm_core.model.equations import Parameters
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.training.loop import ALL_BATCHES, TrainingRows
+from rbm_core.training.pair_table import Partners
+from rbm_core.training.state import initial_state
 from sweeps.model_input import rows_for_model
 
 torch.set_num_threads(1)  # as in a trial. More only fight the other test process

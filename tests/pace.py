@@ -3,10 +3,10 @@
 import math
 import time
 
-from rbm_core.backend import KERNELS, torch_backend
-from rbm_core.fit import Fit
+from rbm_core.backends.backend import KERNELS, torch_backend
+from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.threads import one_thread
+from rbm_core.system.threads import one_thread
 from sweeps.plan import plan_single_trial
 
 ROUND = 400  # a count is a multiple of this, so that points can divide it evenly

@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from rbm_core import cuda_graph
+from rbm_core.backends import cuda_graph
 
 aten = torch.ops.aten
 # `lift_fresh` is a tensor made from Python's or numpy's data, which a GPU would have to be sent.

@@ -19,11 +19,11 @@ from unittest.mock import patch
 
 import yaml
 
-from rbm_core.backend import KERNELS
+from rbm_core.backends.backend import KERNELS
 from rbm_core.effort import MAX_EXACT_FOR_SCORE
-from rbm_core.fit import Fit
+from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
-from rbm_core.threads import one_thread
+from rbm_core.system.threads import one_thread
 from sweeps.api import train
 from sweeps.plan import plan_single_trial
 from sweeps.records import TrialRecord
@@ -44,8 +44,12 @@ def run_case(options: argparse.Namespace, config: dict[str, Any]) -> Runs:
         stack.enter_context(contextlib.chdir(options.data))
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
         if options.no_floor:
-            stack.enter_context(patch("rbm_core.tracker.log_z_floor", lambda *_: -float("inf")))
-        stack.enter_context(patch("rbm_core.monitor.MAX_EXACT_FOR_CURVE", MAX_EXACT_FOR_SCORE))
+            stack.enter_context(
+                patch("rbm_core.fitting.tracker.log_z_floor", lambda *_: -float("inf"))
+            )
+        stack.enter_context(
+            patch("rbm_core.fitting.monitor.MAX_EXACT_FOR_CURVE", MAX_EXACT_FOR_SCORE)
+        )
         train(config, overrides, out)
         gains = finer_gains(config, overrides) if options.finer else None
         result = replay_folder(out)

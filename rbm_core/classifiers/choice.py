@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbm_core.classifiers import logistic, nystroem, svm
-from rbm_core.classifiers.grid import Candidate, Grid
+from rbm_core.classifiers.hyperparameters import Candidate, Grid
 from rbm_core.classifiers.stored import Classifier
 from rbm_core.data.dataset import Rows
 

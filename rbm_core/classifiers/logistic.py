@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rbm_core.classifiers.grid import Candidate, Classes, Fitted, Floats, Grid
+from rbm_core.classifiers.hyperparameters import Candidate, Classes, Fitted, Floats, Grid
 
 MAX_ITERATIONS = 2000
 # The rows are short, so scikit-learn's default would stop far from the optimum.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rbm_core.classifiers.grid import LANDMARKS, Candidate, Classes, Fitted, Floats, Grid
+from rbm_core.classifiers.hyperparameters import LANDMARKS, Candidate, Classes, Fitted, Floats, Grid
 from rbm_core.classifiers.rbf import kernel, squared_distances
 
 ROWS_PER_PRODUCT = 4096

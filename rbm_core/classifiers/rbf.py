@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.classifiers.grid import Floats
+from rbm_core.classifiers.hyperparameters import Floats
 
 ROWS_PER_BLOCK = 512
 

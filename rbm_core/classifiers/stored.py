@@ -7,9 +7,9 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from rbm_core.blocks import Units
 from rbm_core.classifiers import logistic, nystroem, svm
-from rbm_core.classifiers.grid import Classes, Fitted, Method
+from rbm_core.classifiers.hyperparameters import Classes, Fitted, Method
+from rbm_core.system.blocks import Units
 
 PREDICTIONS = {"svm": svm.predict, "nystroem": nystroem.predict, "logistic": logistic.predict}
 ROWS_PER_PREDICTION = 1024

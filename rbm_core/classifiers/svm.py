@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rbm_core.classifiers.grid import Candidate, Classes, Fitted, Floats, Grid
+from rbm_core.classifiers.hyperparameters import Candidate, Classes, Fitted, Floats, Grid
 from rbm_core.classifiers.rbf import kernel, squared_distances
 
 

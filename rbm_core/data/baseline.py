@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbm_core.data.coding import fixed_binarisation
+from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 
 

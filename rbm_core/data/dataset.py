@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from rbm_core.blocks import Units, row_blocks
-from rbm_core.data.coding import Coding
+from rbm_core.data.coding.encoding import Coding
+from rbm_core.data.layers import Layer, features
 from rbm_core.data.neighbours import NeighbourSearch
 from rbm_core.data.source import Binarize
-from rbm_core.layers import Layer, features
+from rbm_core.system.blocks import Units, row_blocks
 
 
 @dataclass(frozen=True)

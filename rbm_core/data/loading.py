@@ -7,18 +7,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.blocks import Units
 from rbm_core.data import caveats as warn
-from rbm_core.data import learning, ranges
-from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.coding import Coding, to_units
-from rbm_core.data.columns import assign_columns
+from rbm_core.data.coding import learning, ranges
+from rbm_core.data.coding.encoding import Coding, to_units
+from rbm_core.data.columns.assignment import assign_columns
+from rbm_core.data.columns.labels import is_labels_file
 from rbm_core.data.dataset import Dataset, Rows, digest
-from rbm_core.data.files import read_table
-from rbm_core.data.labels import is_labels_file
+from rbm_core.data.formats.any_format import read_table
+from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.data.source import Binarize, Label, Reading, Sizes, Source
 from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
+from rbm_core.system.blocks import Units
 
 FOR_FILES = (
     "drop",

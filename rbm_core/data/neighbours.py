@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from rbm_core.blocks import Units, row_blocks
+from rbm_core.system.blocks import Units, row_blocks
 
 if TYPE_CHECKING:
-    from rbm_core.data.approximate import Index
+    from rbm_core.data.approximate_neighbours import Index
 
 DISTANCES_PER_BLOCK = 1 << 22
 FEWEST_GROUPS, GROUPS_PER_NEIGHBOUR = 128, 8
@@ -36,10 +36,10 @@ class NeighbourSearch:
         self._efforts: dict[int, int | None] = {}  # by depth. None means that none was enough
         self.recall: float | None = None  # on the sample, if the index was used
         if len(candidates) > MAX_EXACT_ROWS:
-            from rbm_core.data import approximate  # slow to import
+            from rbm_core.data import approximate_neighbours  # slow to import
 
             with threadpool_limits(1):  # so the pairs are the same on any core count
-                self._index = approximate.Index(candidates, labels)
+                self._index = approximate_neighbours.Index(candidates, labels)
 
     def nearest(
         self, rows: NDArray[np.float32], labels: NDArray[np.int64], k: int

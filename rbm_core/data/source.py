@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.data.cells import Numbers
+from rbm_core.data.column_values import Numbers
 from rbm_core.data.table import Column
 
 Binarize = Literal["sample", "threshold", "none"]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rbm_core.data.cells import TRUTH_WORDS, Cells, Numbers, as_text, is_number, parsed
+from rbm_core.data.column_values import TRUTH_WORDS, Cells, Numbers, as_text, is_number, parsed
 from rbm_core.errors import InputError, did_you_mean
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")

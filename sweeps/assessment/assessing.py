@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rbm_core.classifiers.intervals import error_difference, error_rate
 from rbm_core.classifiers.stored import classifier_bytes
-from rbm_core.intervals import error_difference, error_rate
 from sweeps.assessment.entries import Classified, Entry, Outcome, Paper
 from sweeps.cells import TERM_SETTINGS, cell_of, cell_winners
 from sweeps.job import Job

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rbm_core.classifiers.grid import Classes
+from rbm_core.classifiers.hyperparameters import Classes
 from rbm_core.classifiers.stored import Classifier
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Part

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 
 from rbm_core.classifiers.choice import tune
-from rbm_core.classifiers.grid import Floats, Grid
-from rbm_core.data.coding import fixed_binarisation
+from rbm_core.classifiers.hyperparameters import Floats, Grid
+from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
+from rbm_core.data.layers import Layer, features
 from rbm_core.data.loading import Part
-from rbm_core.layers import Layer, features
-from rbm_core.model import Parameters, free_energies
-from rbm_core.tensors import rows_on
-from rbm_core.threads import threads
+from rbm_core.model.equations import Parameters, free_energies
+from rbm_core.model.tensors import rows_on
+from rbm_core.system.threads import threads
 from sweeps.assessment.entries import CONTROL_SHELF, Classified, Entry, Outcome, Paper
 from sweeps.job import Job
 from sweeps.models import read_stored

@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.console import Console
 
-from rbm_core.classifiers.grid import LANDMARKS
+from rbm_core.classifiers.hyperparameters import LANDMARKS
 from sweeps.display import likelihood_text, print_table, setting_text
 
 ROLES = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.files import is_data_file
+from rbm_core.data.formats.any_format import is_data_file
 from rbm_core.data.formats.columnar import is_part
-from rbm_core.data.mnist import possible_files
+from rbm_core.data.published.built_in import BUILT_IN
+from rbm_core.data.published.mnist import possible_files
 from sweeps.config.schema import Data
 from sweeps.paths import file_name
 from sweeps.storage.places import Place

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 import tune_configs
-from rbm_core.data.built_in import BUILT_IN
-from rbm_core.data.files import FORMATS, is_data_file
+from rbm_core.data.formats.any_format import FORMATS, is_data_file
+from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.inputs import FILE_KEYS, LABEL_KEYS
 from sweeps.config.messages import explain

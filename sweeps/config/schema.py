@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from rbm_core.classifiers.grid import Grid, Method
+from rbm_core.classifiers.hyperparameters import Grid, Method
 from rbm_core.data.source import Binarize, Threshold
 from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE

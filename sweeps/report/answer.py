@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_core.blocks import row_blocks
-from rbm_core.data.coding import fixed_binarisation
+from rbm_core.classifiers.intervals import error_rate
+from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
-from rbm_core.intervals import error_rate
-from rbm_core.layers import free_energies
-from rbm_core.model_file import StoredModel
+from rbm_core.data.layers import free_energies
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.system.blocks import row_blocks
 from sweeps.assessment import text
 from sweeps.display import likelihood_text, rerun_text, score_text, setting_text
 from sweeps.records import TrialRecord

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core import drawing
-from rbm_core.data.coding import fixed_binarisation
-from rbm_core.data.decoding import unit_names
+from rbm_core.data.coding.decoding import unit_names
+from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.loading import Loaded
-from rbm_core.model_file import StoredModel
+from rbm_core.stored import gibbs_chains
+from rbm_core.stored.model_file import StoredModel
 from sweeps import sampling
 from sweeps.models import coding_of
 from sweeps.pictures import grid_png, image_shape
@@ -44,7 +44,7 @@ def sample_figures(stored: StoredModel, data: Loaded) -> tuple[str, list[Figure]
         f"{CHAINS} chains from training rows and {CHAINS} from noise, each of {steps:,} Gibbs "
         f"steps, against {len(real):,} {noun}. "
     )
-    if finding := drawing.disagreement(stored.arrays, *drawn.values()):
+    if finding := gibbs_chains.disagreement(stored.arrays, *drawn.values()):
         remark += f"The two kinds of chain disagree: {finding}. "
         remark += "They have not mixed, so neither is a fair sample."
     else:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.console import Console
 
+from rbm_core.classifiers.intervals import error_difference
 from rbm_core.errors import InputError
-from rbm_core.intervals import error_difference
 from sweeps.api import run
 from sweeps.assessment.text import (
     CLASSIFIERS,

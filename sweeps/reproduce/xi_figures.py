@@ -6,9 +6,9 @@ import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from rbm_core.data.built_in import bars_and_stripes
-from rbm_core.model import Parameters, gibbs_step
-from rbm_core.sampling import bernoulli, seeded_uniform
+from rbm_core.data.published.built_in import bars_and_stripes
+from rbm_core.model.equations import Parameters, gibbs_step
+from rbm_core.model.random_numbers import bernoulli, seeded_uniform
 from sweeps.folder import SweepFolder
 from sweeps.models import read_stored
 from sweeps.reproduce.pictures import save_png

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from rbm_core.intervals import error_difference
+from rbm_core.classifiers.intervals import error_difference
 from tests.commands import rbm_sweep
 from tests.public_data import PUBLIC_DATA, needs_mnist
 

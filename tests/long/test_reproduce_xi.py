@@ -6,7 +6,7 @@ from matplotlib.image import imread
 from safetensors.numpy import load_file
 
 import sweeps
-from rbm_core.data.built_in import bars_and_stripes
+from rbm_core.data.published.built_in import bars_and_stripes
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
 from tests.oracles import Enumerated
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core import annealing
-from rbm_core.model import Parameters
-from rbm_core.sampling import seeded_uniform
+from rbm_core.measures import smc
+from rbm_core.model.equations import Parameters
+from rbm_core.model.random_numbers import seeded_uniform
 from tests.builders import both_paths, random_model
 from tests.oracles import Enumerated
 
@@ -15,16 +15,16 @@ def without_weights(model):
 
 def test_the_log_z_of_independent_units():
     model = without_weights(random_model(5, 4))
-    assert annealing.independent_log_z(model) == pytest.approx(Enumerated(*model).log_z())
+    assert smc.independent_log_z(model) == pytest.approx(Enumerated(*model).log_z())
 
 
 @both_paths
 def test_even_a_short_walk_is_unbiased(backend):
     start, target = without_weights(random_model(6, 4, seed=1)), random_model(6, 4)
-    particles = annealing.start_particles(start, 200_000, seed=0)
+    particles = smc.start_particles(start, 200_000, seed=0)
     particles = backend.anneal(particles, target, 4, 1)
     expected = Enumerated(*target).log_z() - Enumerated(*start).log_z()
-    assert annealing.log_mean_weight(particles.log_weights) == pytest.approx(expected, abs=0.03)
+    assert smc.log_mean_weight(particles.log_weights) == pytest.approx(expected, abs=0.03)
 
 
 @both_paths
@@ -34,14 +34,14 @@ def test_the_standard_error_is_the_spread_between_seeds(backend):
         backend.temper(
             target,
             start.visible_bias,
-            annealing.start_particles(start, 200, seed).states,
+            smc.start_particles(start, 200, seed).states,
             np.linspace(0, 1, 31).tolist(),
             seed + 1000,
         )[1]
         for seed in range(100)
     ]
-    spread = np.std([annealing.log_mean_weight(run) for run in runs])
-    assert np.mean([annealing.standard_error(run) for run in runs]) == pytest.approx(spread, 0.2)
+    spread = np.std([smc.log_mean_weight(run) for run in runs])
+    assert np.mean([smc.standard_error(run) for run in runs]) == pytest.approx(spread, 0.2)
 
 
 def test_resampling_keeps_each_particle_in_proportion():
@@ -49,7 +49,7 @@ def test_resampling_keeps_each_particle_in_proportion():
     counts = np.array(
         [
             np.bincount(
-                annealing.systematic_resample(weights.log(), seeded_uniform(seed, weights.device)),
+                smc.systematic_resample(weights.log(), seeded_uniform(seed, weights.device)),
                 minlength=5,
             )
             for seed in range(400)

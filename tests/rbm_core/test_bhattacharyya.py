@@ -2,7 +2,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.bhattacharyya import bhattacharyya_gradient, log_bhattacharyya
+from rbm_core.model.bhattacharyya import bhattacharyya_gradient, log_bhattacharyya
 from tests.builders import both_paths, random_model, random_rows
 from tests.oracles import Enumerated, states
 

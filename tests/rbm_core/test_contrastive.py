@@ -1,7 +1,7 @@
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.contrastive import centred
+from rbm_core.training.contrastive import centred
 from tests.builders import random_model
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 import torch
 
-from rbm_core import blocks
-from rbm_core.backend import KERNELS, torch_backend
-from rbm_core.fit import Fit
+from rbm_core.backends.backend import KERNELS, torch_backend
+from rbm_core.fitting.fit import Fit
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
+from rbm_core.system import blocks
 from tests.builders import both_paths, clustered_dataset, needs_gpu
 from tests.oracles import Enumerated
 

@@ -8,14 +8,16 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rbm_core import cuda_graph, graphed_training, tempering, training
-from rbm_core.backend import torch_backend
-from rbm_core.fit import Fit
-from rbm_core.partners import Partners
+from rbm_core.backends import cuda_graph, graphed_training
+from rbm_core.backends.backend import torch_backend
+from rbm_core.fitting.fit import Fit
+from rbm_core.measures import ais_walk
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
-from rbm_core.state import initial_state
-from rbm_core.training import TrainingRows
+from rbm_core.training import loop
+from rbm_core.training.loop import TrainingRows
+from rbm_core.training.pair_table import Partners
+from rbm_core.training.state import initial_state
 from tests.builders import clustered_dataset, needs_gpu, random_model, random_rows
 from tests.recorded_graphs import RecordedGraph, StaysOnDevice, stand_in_for_cuda
 
@@ -75,7 +77,7 @@ def assert_same(first, second):
 
 def graphed_trainer(state, rows, settings):
     trainer = graphed_training.Trainer(state, rows, settings, 7)
-    return lambda epochs, batches=training.ALL_BATCHES: trainer(epochs, batches)
+    return lambda epochs, batches=loop.ALL_BATCHES: trainer(epochs, batches)
 
 
 def fit_on(device, trainer, settings):
@@ -85,14 +87,14 @@ def fit_on(device, trainer, settings):
 
 def test_only_a_gpu_gets_graphs():
     assert torch_backend("cuda").trainer is graphed_training.Trainer
-    assert torch_backend("cpu").trainer is training.trainer
+    assert torch_backend("cpu").trainer is loop.trainer
 
 
 @every_setting
 def test_replays_equal_eager_training_however_they_are_cut(device, settings, captured):
     rows = rows_for(settings, device)
     eager, graphed = two_states(rows, settings)
-    training.train_epochs(eager, rows, settings, 7, range(12))
+    loop.train_epochs(eager, rows, settings, 7, range(12))
     train = graphed_trainer(graphed, rows, settings)
     train(range(1), range(1))
     train(range(1), range(1, 9))
@@ -104,7 +106,7 @@ def test_replays_equal_eager_training_however_they_are_cut(device, settings, cap
 @pytest.mark.parametrize("pairs", ["nearest", "all", "hard"])
 def test_a_restored_fit_with_changing_pairs_equals_an_eager_one(device, pairs, captured):
     settings = replace(RICH, batch_size=32, k=2, pairs=pairs, pairs_every=2, replicas=2)
-    eager = fit_on(device, training.trainer, settings)
+    eager = fit_on(device, loop.trainer, settings)
     first, second = (fit_on(device, graphed_training.Trainer, settings) for _ in range(2))
     for _ in range(5):
         first.advance(4)
@@ -132,13 +134,13 @@ def test_graphs_end_with_their_fit_and_need_no_garbage_collection(device, captur
 
 
 def wait_for_the_device(monkeypatch):
-    gradient = training.gradient
+    gradient = loop.gradient
 
     def waiting(state, *arguments):
         state.hidden_offset.add_(1).sum().item()
         return gradient(state, *arguments)
 
-    monkeypatch.setattr(training, "gradient", waiting)
+    monkeypatch.setattr(loop, "gradient", waiting)
 
 
 def lose_the_last_operation(monkeypatch):
@@ -167,7 +169,7 @@ def test_a_failed_or_wrong_graph_gives_one_warning_and_the_same_results(
     fault(monkeypatch)
     rows = rows_for(RICH, place)
     eager, graphed = two_states(rows, RICH)
-    training.train_epochs(eager, rows, RICH, 7, range(2))
+    loop.train_epochs(eager, rows, RICH, 7, range(2))
     train = graphed_trainer(graphed, rows, RICH)
     for epoch in range(2):
         train(range(epoch, epoch + 1))
@@ -185,7 +187,7 @@ def test_an_epoch_stays_on_the_device(settings, monkeypatch):
     train = graphed_trainer(state, rows, settings)
     train(range(0))
     with StaysOnDevice():
-        training.train_epochs(state, rows, settings, 7, range(1))
+        loop.train_epochs(state, rows, settings, 7, range(1))
         train(range(1))
 
 
@@ -195,13 +197,13 @@ def test_an_update_needs_no_value_and_no_tensor_of_the_hosts(settings):
     rows = rows_for(settings, "meta")
     state = initial_state(rows.values, settings, 0)
     batch = torch.arange(8, device="meta")
-    training.update(state, rows, batch, 1, settings, lambda shape: torch.rand(shape, device="meta"))
+    loop.update(state, rows, batch, 1, settings, lambda shape: torch.rand(shape, device="meta"))
 
 
 def test_ais_stays_on_the_device():
     model, x = random_model(6, 5), random_rows(8, 6)
     with StaysOnDevice():
-        tempering.temper(model, -model.visible_bias, x, [0, 0.5, 1], 0)
+        ais_walk.temper(model, -model.visible_bias, x, [0, 0.5, 1], 0)
 
 
 @pytest.mark.parametrize("leave", [float, torch.nonzero, lambda x: x[x > 0], lambda x: x.new([1])])
@@ -233,7 +235,7 @@ def test_an_epoch_never_waits_for_the_gpu(settings, caplog):
     torch.cuda.set_sync_debug_mode("error")
     try:
         train(range(2))
-        training.train_epochs(state, rows, settings, 7, range(2))
+        loop.train_epochs(state, rows, settings, 7, range(2))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert not caplog.messages
@@ -251,7 +253,7 @@ def test_a_large_graph_outlives_others_and_gpu_memory_stays_flat(caplog):
         train(range(trial, trial + 1))
         del state
         reserved.append(torch.cuda.memory_reserved())
-    training.train_epochs(eager, rows, settings, 7, range(8))
+    loop.train_epochs(eager, rows, settings, 7, range(8))
     assert_same(lasting, eager)
     assert max(reserved[4:]) <= max(reserved[:4])
     assert not caplog.messages

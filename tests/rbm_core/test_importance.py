@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS
-from rbm_core.data.built_in import bars_and_stripes, shifter
+from rbm_core.backends.backend import KERNELS
+from rbm_core.data.published.built_in import bars_and_stripes, shifter
 from rbm_core.effort import Effort
-from rbm_core.importance import Annealer, smoothed_means
+from rbm_core.likelihood.ais import Annealer, smoothed_means
 from rbm_core.settings import Training
-from rbm_core.state import initial_state
+from rbm_core.training.state import initial_state
 from tests.builders import both_paths, random_model, train, unpaired
 from tests.oracles import Enumerated
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rbm_core.intervals import error_difference, error_rate
+from rbm_core.classifiers.intervals import error_difference, error_rate
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS, torch_backend
-from rbm_core.importance import Annealer, smoothed_means
-from rbm_core.likelihood import Likelihoods
-from rbm_core.model import Parameters
+from rbm_core.backends.backend import KERNELS, torch_backend
+from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.estimates import Likelihoods
+from rbm_core.model.equations import Parameters
 from tests.builders import both_paths, hidden_mode, random_model, random_rows
 from tests.oracles import Enumerated, log_z_of_equal_units
 from tests.public_data import PUBLIC_DATA

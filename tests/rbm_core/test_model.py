@@ -3,14 +3,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.model import (
+from rbm_core.model.equations import (
     Parameters,
     free_energy,
     gibbs_step,
     hidden_from_visible,
     visible_from_hidden,
 )
-from rbm_core.sampling import seeded_uniform
+from rbm_core.model.random_numbers import seeded_uniform
 from tests.builders import random_model, random_rows
 from tests.oracles import Enumerated, state_numbers
 

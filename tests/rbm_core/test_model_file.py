@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from rbm_core.data.coding import Coding
+from rbm_core.data.coding.encoding import Coding
 from rbm_core.errors import InputError
-from rbm_core.model_file import StoredModel, model_bytes, read_model
+from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
 
 ARRAYS = {
     "weights": np.arange(6, dtype=np.float32).reshape(2, 3).T,  # not contiguous

@@ -6,15 +6,15 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from rbm_core.backend import KERNELS
+from rbm_core.backends.backend import KERNELS
 from rbm_core.data.dataset import Dataset, Rows
-from rbm_core.fit import Fit
-from rbm_core.pairing import Pairing, first_partners
-from rbm_core.pairs import OtherClasses, hard_pairs
-from rbm_core.partners import Partners
+from rbm_core.fitting.fit import Fit
+from rbm_core.fitting.pair_schedule import Pairing, first_partners
+from rbm_core.fitting.pair_search import OtherClasses, hard_pairs
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
-from rbm_core.training import TrainingRows
+from rbm_core.training.loop import TrainingRows
+from rbm_core.training.pair_table import Partners
 from tests.builders import both_paths, clustered_dataset, random_model, random_rows, state_of, train
 from tests.oracles import Enumerated, term_gradient
 

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS
-from rbm_core.model import Parameters
-from rbm_core.partition import exact_log_z
+from rbm_core.backends.backend import KERNELS
+from rbm_core.measures.exact_sum import exact_log_z
+from rbm_core.model.equations import Parameters
 from tests.builders import both_paths, random_model
 from tests.oracles import Enumerated
 

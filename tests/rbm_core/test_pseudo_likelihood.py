@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rbm_core.pseudo_likelihood import log_pseudo_likelihood
-from rbm_core.sampling import seeded_uniform
+from rbm_core.measures.pseudo_likelihood import log_pseudo_likelihood
+from rbm_core.model.random_numbers import seeded_uniform
 from tests.builders import random_model, random_rows
 from tests.oracles import Enumerated
 

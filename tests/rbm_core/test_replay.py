@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from rbm_core.fitting.replay import replay
 from rbm_core.peak import PeakRule
-from rbm_core.replay import replay
 
 EPOCHS = 10.0 * np.arange(201)
 TRUTH = np.interp(EPOCHS, [0, 1000, 2000], [-10, -5, -7])

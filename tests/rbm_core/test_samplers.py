@@ -5,10 +5,10 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.model import Parameters, hidden_from_visible
-from rbm_core.sampling import seeded_uniform
+from rbm_core.model.equations import Parameters, hidden_from_visible
+from rbm_core.model.random_numbers import seeded_uniform
 from rbm_core.settings import Training
-from rbm_core.training import negative_phase, update
+from rbm_core.training.loop import negative_phase, update
 from tests.builders import (
     both_paths,
     needs_gpu,

@@ -3,7 +3,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from rbm_core.settings import Training
-from rbm_core.state import initial_state
+from rbm_core.training.state import initial_state
 from tests.builders import random_rows
 
 

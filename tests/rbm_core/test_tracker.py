@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core.backend import KERNELS
-from rbm_core.floor import fresh_log_weights, log_z_floor
-from rbm_core.sampling import seeded_uniform
-from rbm_core.tracker import Tracker
+from rbm_core.backends.backend import KERNELS
+from rbm_core.fitting.tracker import Tracker
+from rbm_core.likelihood.floor import fresh_log_weights, log_z_floor
+from rbm_core.model.random_numbers import seeded_uniform
 from tests.builders import hidden_mode, random_model, random_rows
 from tests.oracles import Enumerated, log_z_of_equal_units
 

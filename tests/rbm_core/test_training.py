@@ -8,11 +8,11 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core.backend import KERNELS
-from rbm_core.partners import Partners
+from rbm_core.backends.backend import KERNELS
 from rbm_core.settings import Training
-from rbm_core.state import initial_state
-from rbm_core.training import TrainingRows
+from rbm_core.training.loop import TrainingRows
+from rbm_core.training.pair_table import Partners
+from rbm_core.training.state import initial_state
 from tests.builders import (
     both_paths,
     clustered_rows,

@@ -3,9 +3,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core import spacing, xi
-from rbm_core.model import hidden_from_visible
-from rbm_core.sampling import repeating_uniform
+from rbm_core.measures import spacing, xi
+from rbm_core.model.equations import hidden_from_visible
+from rbm_core.model.random_numbers import repeating_uniform
 from tests.builders import both_paths, random_model, random_rows
 from tests.oracles import Enumerated
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 from mlflow import MlflowClient
 
 import sweeps
-from rbm_core.data.built_in import bars_and_stripes
+from rbm_core.data.published.built_in import bars_and_stripes
 from sweeps.evaluation import Request, evaluate
 from tests.builders import clustered_rows, random_model
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep

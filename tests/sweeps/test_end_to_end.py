@@ -17,7 +17,7 @@ from scipy.special import expit
 from sklearn.datasets import load_digits
 
 import sweeps
-from rbm_core.data.coding import fixed_binarisation
+from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
 from sweeps.evaluation import evaluate
 from tests.commands import rbm_sweep

@@ -15,8 +15,8 @@ from scipy.stats import chisquare
 from typer.testing import CliRunner
 
 import sweeps
-from rbm_core.data.coding import Coding
-from rbm_core.model_file import StoredModel, model_bytes
+from rbm_core.data.coding.encoding import Coding
+from rbm_core.stored.model_file import StoredModel, model_bytes
 from sweeps import api, cli
 from sweeps.carrying import as_files
 from sweeps.plan import plan_sweep

@@ -7,7 +7,7 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
-from rbm_core.threads import one_thread
+from rbm_core.system.threads import one_thread
 from sweeps.display import plain_console
 from sweeps.evaluation import evaluate
 from sweeps.job import Job

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 import sweeps
-from rbm_core.data.coding import fixed_binarisation
+from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
 from sweeps.evaluation import evaluate
 from sweeps.plan import plan_single_trial

@@ -1,8 +1,8 @@
 import weakref
 
-from rbm_core.garbage import garbage_collection_paused
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
+from rbm_core.system.garbage_collection import garbage_collection_paused
 from sweeps import trainable
 from sweeps.folder import SweepFolder
 from sweeps.job import Job

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from rbm_core.model_file import read_model
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
+from rbm_core.stored.model_file import read_model
 from sweeps import checkpoint
 from sweeps import trial as trial_module
 from sweeps.folder import SweepFolder

@@ -11,8 +11,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from rbm_core.data import limits
-from rbm_core.data.cells import Cells, from_arrow, narrowed
-from rbm_core.data.formats.packing import unpacked
+from rbm_core.data.column_values import Cells, from_arrow, narrowed
+from rbm_core.data.formats.compression import unpacked
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError
 

@@ -13,8 +13,8 @@ import pyarrow.ipc
 import pyarrow.parquet
 
 from rbm_core.data import limits
-from rbm_core.data.cells import Cells, from_arrow, joined
-from rbm_core.data.formats.choosing import split_in
+from rbm_core.data.column_values import Cells, from_arrow, joined
+from rbm_core.data.formats.array_choice import split_in
 from rbm_core.data.formats.dialect import refuse_twin_names
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.blocks import CELLS_PER_BLOCK
 from rbm_core.data.formats.arrays import NO_PICKLE, check_array, compact, read_header, read_values
 from rbm_core.data.formats.libsvm import densified
 from rbm_core.errors import InputError
+from rbm_core.system.blocks import CELLS_PER_BLOCK
 
 MATLAB_TEXT = ("char", "cell")
 MATLAB_OTHERS = ("struct", "object", "function", "function_handle", "opaque", "unknown")

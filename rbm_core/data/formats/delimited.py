@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rbm_core.data import limits
-from rbm_core.data.cells import TRUTH_WORDS, Cells, from_arrow, joined, parsed
+from rbm_core.data.column_values import TRUTH_WORDS, Cells, from_arrow, joined, parsed
 from rbm_core.data.formats.dialect import Dialect, Line, find_dialect, is_blank, squeezed
 from rbm_core.data.formats.text_lines import open_text
 from rbm_core.data.table import Table

@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from rbm_core.data.cells import is_number
+from rbm_core.data.column_values import is_number
 from rbm_core.data.table import LABEL_NAMES
 from rbm_core.errors import InputError
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_core.data.formats.arrays import Header, read_values
-from rbm_core.data.formats.packing import unpacked
+from rbm_core.data.formats.compression import unpacked
 
 NAME = re.compile(r".*[-.]idx\d?(-[a-z]+)?", re.IGNORECASE)
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rbm_core.data import limits
-from rbm_core.data.cells import Numbers, narrowed
+from rbm_core.data.column_values import Numbers, narrowed
 from rbm_core.data.formats.text_lines import open_text
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rbm_core.data.formats.packing import unpacked
+from rbm_core.data.formats.compression import unpacked
 from rbm_core.errors import InputError
 
 MAX_LINE = 1 << 25

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 from rbm_core.classifiers import nystroem, svm
 from rbm_core.classifiers.choice import tune
-from rbm_core.classifiers.grid import Grid
+from rbm_core.classifiers.hyperparameters import Grid
 from rbm_core.data.dataset import Rows
 from tests.oracles import scaled_like, tuned_svm
 

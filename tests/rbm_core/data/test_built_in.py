@@ -1,4 +1,4 @@
-from rbm_core.data.built_in import bars_and_stripes, digits, shifter
+from rbm_core.data.published.built_in import bars_and_stripes, digits, shifter
 from tests.oracles import states
 
 

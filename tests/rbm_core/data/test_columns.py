@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbm_core import blocks
 from rbm_core.data.neighbours import NeighbourSearch, nearest_of_other_classes
 from rbm_core.errors import InputError
+from rbm_core.system import blocks
 from sweeps import api
 from sweeps.config.loading import load_config
 from sweeps.evaluation import evaluate

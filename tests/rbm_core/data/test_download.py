@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rbm_core.data.download import Archive, locate
+from rbm_core.data.published.download import Archive, locate
 from rbm_core.errors import InputError
 from tests.commands import free_port, rbm_sweep
 from tests.public_data import PUBLIC_DATA, needs_mnist

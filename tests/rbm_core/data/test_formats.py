@@ -28,7 +28,7 @@ from rbm_core.data.formats import delimited
 from rbm_core.data.loading import read_source
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
-from rbm_core.model_file import read_model
+from rbm_core.stored.model_file import read_model
 
 X = (np.random.default_rng(0).random((30, 6)) < 0.5).astype(np.int64)
 Y = np.arange(30) % 3

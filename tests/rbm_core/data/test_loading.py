@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbm_core.data.coding import Coding, fixed_binarisation
+from rbm_core.data.coding.encoding import Coding, fixed_binarisation
 from rbm_core.data.loading import Splitting, load_dataset
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError

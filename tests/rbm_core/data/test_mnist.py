@@ -6,9 +6,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from rbm_core.data.backgrounds import find_photos, with_backgrounds
 from rbm_core.data.loading import Splitting, load_dataset, read_source
-from rbm_core.data.mnist import AMAT_FILES
+from rbm_core.data.published.backgrounds import find_photos, with_backgrounds
+from rbm_core.data.published.mnist import AMAT_FILES
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 from tests.public_data import FASHION_MNIST, PUBLIC_DATA, needs_fashion_mnist, needs_mnist

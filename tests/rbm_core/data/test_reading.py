@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rbm_core.data.coding.ranges import recognise_range
 from rbm_core.data.loading import read_source
-from rbm_core.data.ranges import recognise_range
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 

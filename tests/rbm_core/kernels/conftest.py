@@ -1,6 +1,6 @@
 import pytest
 
-from rbm_core.kernels import team, training
+from rbm_core.backends.kernels import team, training
 
 
 @pytest.fixture(autouse=True)

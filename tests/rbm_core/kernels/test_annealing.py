@@ -2,8 +2,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from rbm_core import annealing
-from rbm_core.kernels import annealing as kernel
+from rbm_core.backends.kernels import smc as kernel
+from rbm_core.measures import smc
 from tests.builders import kernel_numbers, random_model, random_rows
 
 
@@ -15,11 +15,11 @@ from tests.builders import kernel_numbers, random_model, random_rows
 def test_the_kernel_makes_the_torch_paths_walk(monkeypatch, visible, hidden, scale, spread):
     start, target = (random_model(visible, hidden, scale, seed) for seed in (0, 1))
     log_weights = torch.linspace(-spread, spread, 13, dtype=torch.float64)
-    particles = annealing.Particles(start, random_rows(13, visible), log_weights)
+    particles = smc.Particles(start, random_rows(13, visible), log_weights)
     ours = kernel.anneal(particles, target, 5, 8)
 
-    monkeypatch.setattr(annealing, "seeded_uniform", lambda seed, _: kernel_numbers(seed))
-    theirs = annealing.anneal(particles, target, 5, 8)
+    monkeypatch.setattr(smc, "seeded_uniform", lambda seed, _: kernel_numbers(seed))
+    theirs = smc.anneal(particles, target, 5, 8)
     assert torch.equal(ours.states, theirs.states)
     assert_allclose(
         ours.log_weights, theirs.log_weights, rtol=1e-5, atol=1e-3 if hidden > 99 else 2e-5

@@ -8,12 +8,12 @@ from subprocess import PIPE
 from filelock import FileLock
 
 import rbm_core
-from rbm_core.kernels import compilation
-from rbm_core.kernels.elementwise import split_key
+from rbm_core.backends.kernels import compilation
+from rbm_core.backends.kernels.elementwise import split_key
 
 PROBE = """
 import numpy as np
-from rbm_core.kernels.training import shuffle
+from rbm_core.backends.kernels.training import shuffle
 order = np.empty(20, np.int64)
 shuffle(order, np.uint64(1))
 print(sum(shuffle.stats.cache_hits.values()), *order)
@@ -21,7 +21,7 @@ print(sum(shuffle.stats.cache_hits.values()), *order)
 AT_A_SIGNAL = """
 import sys
 import numpy as np
-from rbm_core.kernels.elementwise import uniform
+from rbm_core.backends.kernels.elementwise import uniform
 uniform.targetctx.refresh()
 print("ready", flush=True)
 sys.stdin.read()
@@ -46,7 +46,7 @@ def test_kernels_are_cached_until_any_of_their_sources_changes(tmp_path):
     assert hits == 0
     assert probe() == (1, order)
 
-    inlined = package / "kernels" / "elementwise.py"
+    inlined = package / "backends" / "kernels" / "elementwise.py"
     inlined.write_text(inlined.read_text().replace("0x85EBCA6B", "0x85EBCA6D"))
     hits, changed = probe()
     assert hits == 0
@@ -72,7 +72,9 @@ def test_of_workers_that_start_together_only_one_compiles(tmp_path):
 def test_a_stuck_holder_of_the_lock_is_waited_for_only_once(monkeypatch):
     monkeypatch.setattr(compilation, "LONGEST_WAIT_SECONDS", 0.05)
     monkeypatch.setattr(compilation._Compiled, "takes_turns", True)
-    with FileLock(Path(split_key.stats.cache_path, "rbm_core.kernels.elementwise.split_key.lock")):
+    with FileLock(
+        Path(split_key.stats.cache_path, "rbm_core.backends.kernels.elementwise.split_key.lock")
+    ):
         split_key.compile("(uint64, int64)")
         monkeypatch.setattr(compilation, "LONGEST_WAIT_SECONDS", 10**6)
         split_key.compile("(uint64, int64)")

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from rbm_core.kernels.elementwise import sigmoid, softplus, uniform
-from rbm_core.kernels.training import shuffle
+from rbm_core.backends.kernels.elementwise import sigmoid, softplus, uniform
+from rbm_core.backends.kernels.training import shuffle
 from tests.builders import split_key
 
 COUNT = 1_000_000

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rbm_core.kernels import products
-from rbm_core.kernels.products import affine, is_sparse, new_workspace
+from rbm_core.backends.kernels import products
+from rbm_core.backends.kernels.products import affine, is_sparse, new_workspace
 
 MARGIN = 80  # more than any vector
 UNTOUCHED = 12345

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from rbm_core.annealing import Particles
-from rbm_core.backend import KERNELS
-from rbm_core.kernels import team
-from rbm_core.kernels.team import Crowding, meet, run_as_team, team_size
-from rbm_core.sampling import repeating_uniform
-from rbm_core.threads import threads
+from rbm_core.backends.backend import KERNELS
+from rbm_core.backends.kernels import team
+from rbm_core.backends.kernels.team import Crowding, meet, run_as_team, team_size
+from rbm_core.measures.smc import Particles
+from rbm_core.model.random_numbers import repeating_uniform
+from rbm_core.system.threads import threads
 from tests.builders import random_model, random_rows
 
 

@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from rbm_core import training
-from rbm_core.data.built_in import digits
-from rbm_core.kernels import training as kernel
-from rbm_core.model import mean_free_energy
-from rbm_core.partition import exact_log_z
-from rbm_core.partners import Partners
+from rbm_core.backends.kernels import training as kernel
+from rbm_core.data.published.built_in import digits
+from rbm_core.measures.exact_sum import exact_log_z
+from rbm_core.model.equations import mean_free_energy
 from rbm_core.settings import Training
-from rbm_core.state import initial_state
-from rbm_core.threads import threads
+from rbm_core.system.threads import threads
+from rbm_core.training import loop
+from rbm_core.training.pair_table import Partners
+from rbm_core.training.state import initial_state
 from tests.builders import (
     kernel_numbers,
     needs_gpu,
@@ -37,7 +37,7 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     neighbours = torch.tensor(np.random.default_rng(0).integers(rows, size=(rows, 3)))
     values = random_rows(rows, visible, grey=grey != "binary")
     values *= random_rows(rows, visible, seed=1, grey=True) < density
-    data = training.TrainingRows(values, Partners.of_table(neighbours), grey == "sample")
+    data = loop.TrainingRows(values, Partners.of_table(neighbours), grey == "sample")
     model = random_model(visible, settings.hidden_units, scale)
     state, reference = (state_of(model, values.to(place), settings) for place in ("cpu", device))
     velocity = random_model(visible, settings.hidden_units, 0.01, seed=1)
@@ -51,13 +51,13 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     key, order = split_key(SEED, EPOCH), np.arange(rows)
     if rows > settings.batch_size:
         kernel.shuffle(order, split_key(key, 0))
-    data = training.TrainingRows(
+    data = loop.TrainingRows(
         values.to(device), Partners.of_table(neighbours.to(device)), data.sampled
     )
     batches = torch.tensor(order, device=device).split(settings.batch_size)
     for index, batch in enumerate(batches, 1):
         numbers = kernel_numbers(split_key(key, index), device)
-        training.update(reference, data, batch, EPOCH * len(batches) + index, settings, numbers)
+        loop.update(reference, data, batch, EPOCH * len(batches) + index, settings, numbers)
     for name, ours in state.tensors().items():
         assert torch.isfinite(ours).all()
         assert_allclose(ours, reference.tensors()[name].cpu(), rtol=1e-6, atol=3e-6, err_msg=name)
@@ -101,7 +101,7 @@ def test_a_narrow_hidden_layer(visible, hidden, variation):
 def test_epochs_in_one_call_equal_epochs_one_by_one(teams, batch, sampled, lambda_):
     values, settings = random_rows(10, 17, grey=True), Training(8, 0.1, batch, lambda_=lambda_)
     partners = Partners.of_table(torch.arange(10).flip(0)[:, None])
-    rows = training.TrainingRows(values, partners, sampled)
+    rows = loop.TrainingRows(values, partners, sampled)
     at_once, apart = (state_of(random_model(17, 8), values, settings) for _ in range(2))
     with threads(2):
         train(kernel.trainer, at_once, rows, settings, SEED, range(2, 6))
@@ -148,7 +148,7 @@ def test_sparse_rows_and_several_blocks(grey, sampler, hidden, batch):
 @pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260), (20, 9), (100, 3)])
 def test_the_number_of_threads_changes_no_bit(teams, variation, visible, hidden):
     values, settings = random_rows(41, visible, grey=True) ** 4, Training(hidden, 0.1, 10, 0.01)
-    rows = training.TrainingRows(values, Partners.of_table(torch.arange(41).flip(0)[:, None]), True)
+    rows = loop.TrainingRows(values, Partners.of_table(torch.arange(41).flip(0)[:, None]), True)
 
     def trained(count):
         state = state_of(random_model(visible, hidden, 0.1), values, replace(settings, **variation))
@@ -172,7 +172,7 @@ def test_both_paths_reach_the_same_exact_likelihood(variation):
         train(path.trainer, state, unpaired(x), settings, seed, range(40))
         return -mean_free_energy(state.kept.double(), x) - exact_log_z(state.kept)
 
-    ours, theirs = ([likelihood(path, seed) for seed in range(8)] for path in (kernel, training))
+    ours, theirs = ([likelihood(path, seed) for seed in range(8)] for path in (kernel, loop))
     assert min(ours) > -22  # independent units have -25
     assert abs(np.mean(ours) - np.mean(theirs)) < np.std(theirs, ddof=1) < 0.3
 

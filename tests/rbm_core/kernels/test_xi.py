@@ -1,8 +1,8 @@
 import pytest
 
-from rbm_core import xi
-from rbm_core.kernels import xi as kernel
-from rbm_core.sampling import repeating_uniform
+from rbm_core.backends.kernels import xi as kernel
+from rbm_core.measures import xi
+from rbm_core.model.random_numbers import repeating_uniform
 from tests.builders import random_model, random_rows
 
 

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 import sweeps
-from rbm_core.data.coding import fixed_binarisation
-from rbm_core.intervals import error_difference, error_rate
+from rbm_core.classifiers.intervals import error_difference, error_rate
+from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
 from sweeps.assessment import examining
 from sweeps.display import plain_console

@@ -1,0 +1,84 @@
+"""What the stages of a training step share: settings, state and the batch's arrays."""
+
+from typing import NamedTuple
+
+from numpy import float32, int64, uint64
+from numpy.typing import NDArray
+
+from rbm_core.backends.kernels.arrays import Arrays, Floats
+
+Indices = NDArray[int64]
+
+
+class Step(NamedTuple):
+    rate: float32
+    momentum: float32
+    decay: float32
+    likelihood_weight: float32
+    term_weight: float32
+    gibbs_steps: int
+    batch_size: int
+    averaging: int
+    sampled: bool
+    probabilities: bool
+    centered: bool
+    # Constants from outside the kernels come in here, since numba would cache their old values.
+    offset_rate: float32
+    longest_memory: float
+
+
+class Data(NamedTuple):
+    """The training rows, and the parts of their `Partners`."""
+
+    values: Floats  # or bytes
+    pool: Indices
+    runs: Indices
+
+
+class Views(NamedTuple):
+    """Of the parts of a `State`."""
+
+    model: Arrays
+    velocity: Arrays
+    average: Arrays
+    chains: Floats  # CD has none
+    visible_offset: Floats
+    hidden_offset: Floats
+
+
+class Stacks(NamedTuple):
+    """Each holds the data, then the partners if λ > 0, then the chains if λ < ∞.
+
+    `hidden` ends up as the objective's derivative by each row's hidden input. So one product,
+    visibleᵀ · hidden, gives every term of W's gradient.
+    """
+
+    visible: Floats
+    hidden: Floats
+    means: Floats  # the data's E[h|x], where the chains or centring need them
+    drawn: Floats  # the chains' 0/1 rows, where `visible` has their probabilities
+
+
+class Place(NamedTuple):
+    """Of a step in the training."""
+
+    batch: int  # within its epoch
+    update: int  # from 1, through all epochs
+    key: uint64  # of its random numbers
+    is_repeat: bool  # the stacks still hold its rows, from the step before
+
+
+class Layout(NamedTuple):
+    """Of the stacks, for one batch."""
+
+    rows: int  # of data
+    given: int  # with their partners
+    used: int  # with the chains
+
+
+class Sums(NamedTuple):
+    """The biases' gradients, summed over the batch."""
+
+    visible: Floats
+    hidden: Floats
+    centring: Floats  # what each group of W's rows takes from `hidden`

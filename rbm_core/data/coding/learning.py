@@ -1,0 +1,97 @@
+"""A source's coding. What it takes from the data, it takes from the training rows alone."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_core.data import limits
+from rbm_core.data.coding import ranges
+from rbm_core.data.coding.encoding import Coding, Encoding
+from rbm_core.data.source import Binarize, Reading, Source
+from rbm_core.errors import InputError
+
+MAX_CATEGORIES = 1000
+
+Indices = NDArray[np.int64]
+
+
+def learn_coding(
+    source: Source, reading: Reading, binarize: Binarize, train: Indices, test: Indices
+) -> Coding:
+    encoded = sorted({*source.categories, *source.scaled, *source.thresholds})
+    encodings = tuple(_encoding(source, position, train) for position in encoded)
+    units = source.values.shape[1] + sum(len(each.categories[1:]) for each in encodings)
+    limits.check_shape(source.name, (len(train), units))
+    is_test = np.isin(np.arange(len(source.values)), np.setdiff1d(test, train))
+    plain = ranges.without(source, encoded)
+    if len(encoded) == source.values.shape[1]:
+        plain = replace(plain, known_range=None)
+    return Coding(
+        units=units,
+        range=reading.range or ranges.range_without_test_rows(plain, is_test),
+        binarize=binarize,
+        columns=source.columns,
+        other_columns=source.other_columns,
+        shape=None if source.categories else source.shape,
+        encodings=encodings,
+        counts=source.counts_column,
+        label=source.label_columns,
+        id=source.id_column,
+    )
+
+
+def adapted(known: Coding, source: Source, reading: Reading) -> Coding:
+    """An earlier model's coding, for rows that may be stored on another scale."""
+    if reading.range or source.values.shape[1] != known.inputs:
+        return replace(known, range=reading.range or known.range)
+    if len(known.encodings) == known.inputs:
+        return known
+    return replace(known, range=ranges.range_for_model(plain_part(source, known), known.range))
+
+
+def rescaling(known: Coding, coding: Coding) -> tuple[str, ...]:
+    if known.range == coding.range:
+        return ()
+    ours, theirs = ("{:g}..{:g}".format(*each.range) for each in (coding, known))
+    return (f"These values are read as {ours}, and the model's were {theirs}. See data.range.",)
+
+
+def plain_part(source: Source, coding: Coding) -> Source:
+    return ranges.without(source, [each.position for each in coding.encodings])
+
+
+def unseen_categories(source: Source, coding: Coding, rows: Indices, noun: str) -> tuple[str, ...]:
+    for each in (each for each in coding.encodings if each.kind == "one_hot"):
+        found = source.categories[each.position][rows]
+        if (is_new := ~np.isin(found, each.categories)).any():
+            return (
+                f"Some {noun} have a category that no training row has, such as "
+                f"{str(found[is_new][0])!r} in column {source.title(each.position)}. "
+                "All of that column's units are 0 for them.",
+            )
+    return ()
+
+
+def _encoding(source: Source, position: int, train: Indices) -> Encoding:
+    if position in source.categories:
+        categories = np.unique(source.categories[position][train]).tolist()
+        if len(categories) > MAX_CATEGORIES:
+            title = source.title(position)
+            raise InputError(
+                f"data.one_hot: {source.name}, column {title} has {len(categories):,} categories, "
+                f"and the limit is {MAX_CATEGORIES:,}. Set data.drop=[{title}], or "
+                f"data.scale=[{title}] if it is a measurement."
+            )
+        return Encoding(position, "one_hot", categories=tuple(categories))
+    values = source.values[train, position].astype(np.float32)
+    low, high = float(values.min()), float(values.max())
+    if (threshold := source.thresholds.get(position)) is None:
+        if low == high:
+            low, high = (0, 1) if 0 <= low <= 1 else (low, low + max(1, abs(low)))
+        return Encoding(position, "scale", low, high)
+    if threshold == "median":
+        # Nothing lies above a median that is the largest value, as with mostly ones.
+        threshold = float(np.median(values))
+        threshold = float(values[values < high].max()) if low < high == threshold else threshold
+    return Encoding(position, "threshold", threshold)

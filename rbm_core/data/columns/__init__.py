@@ -1,0 +1,1 @@
+"""Which of a table's columns are units, and which are labels, ids, groups or counts."""

@@ -1,0 +1,132 @@
+"""One setting being trained and watched, a point at a time. The caller owns the loop."""
+
+import time
+from array import array
+
+import torch
+from torch import Tensor
+
+from rbm_core.backends.backend import Backend
+from rbm_core.data.coding.encoding import is_binary
+from rbm_core.data.dataset import Dataset
+from rbm_core.fitting.monitor import Monitor
+from rbm_core.fitting.pair_schedule import first_partners
+from rbm_core.fitting.replica import Replica
+from rbm_core.model.equations import Parameters
+from rbm_core.model.tensors import rows_on
+from rbm_core.peak import Verdict, judge
+from rbm_core.seeds import replica_seed
+from rbm_core.settings import Training, Watching
+from rbm_core.training.loop import TrainingRows, batch_count
+
+
+class Fit:
+    """Its replicas train in step. The rule judges their mean curve, so they share one peak."""
+
+    def __init__(
+        self, data: Dataset, training: Training, watching: Watching, seed: int, backend: Backend
+    ) -> None:
+        self._watching = watching
+        rows = training_rows(data, training, backend.device)
+        self._batches = batch_count(rows, training)
+        self.monitor = Monitor(data, training, watching, seed, backend)
+        self.replicas = [
+            Replica(data.train, rows, training, self.monitor, replica_seed(seed, number), backend)
+            for number in range(training.replicas)
+        ]
+        names = ["epoch", "updates", "seconds", *self.monitor.metric_names]
+        self.curve = {name: array("d") for name in names}  # the replicas' mean
+        self.verdict = Verdict(None, None)
+        self.updates, self.seconds = 0, 0.0  # so far, which may be beyond the last point
+
+    @property
+    def points(self) -> int:
+        return len(self.curve["epoch"])
+
+    @property
+    def epoch(self) -> int:
+        return int(self.curve["epoch"][-1]) if self.points else 0
+
+    @property
+    def whole_epochs(self) -> int:
+        return self.updates // self._batches
+
+    @property
+    def watched(self) -> "array[float]":
+        """The curve that the rule judges. With no ξ chosen, it only shows divergence."""
+        return self.curve.get("log_xi", self.curve["log_xi_tracked"])
+
+    @property
+    def peak_models(self) -> list[Parameters]:
+        """One for each replica, or none while there is no peak."""
+        peak = self.verdict.peak
+        return [] if peak is None else [replica.models[peak] for replica in self.replicas]
+
+    def advance(self, most_updates: int | None = None) -> None:
+        """Train up to the next point, measure it and judge the curve. The first is at epoch 0.
+
+        With `most_updates`, it may return on the way there.
+        """
+        started, epoch = time.perf_counter(), self._next_epoch()
+        updates = range(self.updates, epoch * self._batches)[:most_updates]
+        for replica in self.replicas:
+            replica.train(updates)
+        self.updates = updates.stop
+        if has_arrived := self.updates == epoch * self._batches:
+            for replica in self.replicas:
+                replica.measure(epoch)
+        self.seconds += time.perf_counter() - started
+        if has_arrived:
+            self._add_point(epoch)
+
+    def _next_epoch(self) -> int:
+        if not self.points:
+            return 0
+        epoch, cap = self.epoch + self._watching.every, self._watching.rule.max_epochs
+        return min(epoch, cap) if cap and self.epoch < cap else epoch
+
+    def _add_point(self, epoch: int) -> None:
+        point = {
+            name: sum(replica.curve[name][-1] for replica in self.replicas) / len(self.replicas)
+            for name in self.monitor.metric_names
+        }
+        point |= {"epoch": epoch, "updates": self.updates, "seconds": self.seconds}
+        for name, column in self.curve.items():
+            column.append(point[name])
+        self._judge()
+        candidates = set(range(self.points - self._watching.rule.lag, self.points))
+        if self.verdict.peak is not None:
+            candidates.add(self.verdict.peak)
+        for replica in self.replicas:
+            replica.keep_models(candidates)
+
+    def _judge(self) -> None:
+        self.verdict = judge(self._watching.rule, self.curve["epoch"], self.watched)
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `restore` needs. Random streams follow from the seed and the epoch."""
+        state = {
+            f"curve.{name}": torch.tensor(column, dtype=torch.float64, device="cpu")
+            for name, column in self.curve.items()
+        }
+        state["position"] = torch.tensor(
+            [self.updates, self.seconds], dtype=torch.float64, device="cpu"
+        )
+        for number, replica in enumerate(self.replicas):
+            state |= {f"{number}/{name}": t.cpu().clone() for name, t in replica.tensors().items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        """Go on from a state that was taken after at least one point."""
+        self.curve = {name: array("d", state[f"curve.{name}"].tolist()) for name in self.curve}
+        self.updates, self.seconds = int(state["position"][0]), float(state["position"][1])
+        for number, replica in enumerate(self.replicas):
+            own = f"{number}/"
+            replica.restore({n.removeprefix(own): t for n, t in state.items() if n.startswith(own)})
+        self._judge()
+
+
+def training_rows(data: Dataset, training: Training, device: str) -> TrainingRows:
+    partners = first_partners(data.train, training, device)
+    sampled = data.binarize == "sample" and not is_binary(data.train.values)
+    return TrainingRows(rows_on(device, data.train.values), partners, sampled)

@@ -1,0 +1,52 @@
+"""The pairs that a replica trains on. Hard ones change as it learns."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from rbm_core.data.dataset import Rows
+from rbm_core.fitting.pair_search import OtherClasses, hard_pairs
+from rbm_core.model.equations import Parameters
+from rbm_core.settings import Training
+from rbm_core.training.pair_table import Partners
+
+
+def first_partners(train: Rows, settings: Training, device: str) -> Partners:
+    if settings.lambda_ and settings.pairs == "all":
+        others = OtherClasses(train, train)
+        return Partners(*(torch.tensor(a, device=device) for a in (others.pool, others.runs)))
+    if settings.lambda_ and train.neighbours is not None:
+        return Partners.of_table(torch.tensor(train.neighbours[:, : settings.k], device=device))
+    return Partners.none(device)
+
+
+class Pairing:
+    """Changes fall on epochs that are fixed in advance, so measuring never moves them."""
+
+    def __init__(self, train: Rows, first: Partners, settings: Training) -> None:
+        self._train, self._every = train, settings.pairs_every
+        self.partners, self._table = first, None
+        if settings.lambda_ and settings.pairs == "hard":
+            self.partners = first._replace(pool=first.pool.clone())  # replicas share `first`
+            self._table = self.partners.pool.view(len(first.runs), -1)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Hard pairs come from earlier weights, so they are part of the state."""
+        return {} if self._table is None else {"hard_pairs": self._table}
+
+    def stretches(
+        self, epochs: range, model: Parameters, has_begun: bool = False
+    ) -> Iterator[range]:
+        """Runs of epochs, before each of which `partners` may change in place.
+
+        The caller trains `model` on one before it asks for the next.
+        """
+        if self._table is None:
+            yield epochs
+            return
+        for due in range(epochs.start - epochs.start % self._every, epochs.stop, self._every):
+            if due and due in epochs and not has_begun:
+                found = hard_pairs(model, self._train, self._train, self._table.shape[1])
+                self._table.copy_(torch.from_numpy(found))
+            yield range(max(due, epochs.start), min(due + self._every, epochs.stop))

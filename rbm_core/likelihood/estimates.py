@@ -1,0 +1,101 @@
+"""A model's log-likelihood, with the method that gave it, and whether methods agree."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rbm_core.effort import MAX_EXACT_FOR_SCORE, MAX_EXACT_THOROUGH, SCORE, THOROUGH, Effort
+from rbm_core.likelihood.ais import Annealer, Estimate
+from rbm_core.likelihood.floor import log_mass, log_z_floor
+from rbm_core.measures.exact_sum import conditioned_parts
+from rbm_core.model.equations import Parameters, mean_free_energy
+from rbm_core.model.random_numbers import seeded_uniform
+from rbm_core.seeds import derive_seed
+
+Method = Literal["exact", "ais", "reverse_ais", "floor"]
+
+FLOOR_PARTICLES = 2048
+
+# Estimates disagree when they differ by this many standard errors, plus a gap that matters:
+# 1% of the likelihood or half a nat, whichever is less. Opposite biases always leave a little.
+STANDARD_ERRORS = 2
+MATERIAL_SHARE, MATERIAL_NATS = 0.01, 0.5
+ALWAYS_NATS = 1.0  # a few rows in a missed mode raise the standard error as much as the gap
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    log_likelihood: float  # mean over rows, in nats
+    log_z: float
+    method: Method
+    stderr: float  # of log Z. It leaves out the sampling error of the rows
+
+    def disagrees_with(self, other: "Likelihood") -> bool:
+        noise = STANDARD_ERRORS * math.hypot(self.stderr, other.stderr)
+        material = min(MATERIAL_NATS, MATERIAL_SHARE * abs(self.log_likelihood))
+        return abs(self.log_z - other.log_z) > min(noise + material, ALWAYS_NATS)
+
+
+class Check(NamedTuple):
+    trusted: Likelihood
+    ais: Likelihood | None  # these two are None where the exact value was found
+    reverse: Likelihood | None
+    estimators_disagree: bool
+
+
+class Likelihoods:
+    """Of one model on the binary rows `x`, by each method."""
+
+    def __init__(self, model: Parameters, x: Tensor, seed: int, annealer: Annealer) -> None:
+        self._model, self._x, self._seed, self._annealer = model, x, seed, annealer
+        self._energy = mean_free_energy(model.double(), x)
+        self.smaller_layer = min(model.weights.shape)
+
+    def exact(self) -> Likelihood:
+        parts, sums = conditioned_parts(self._model, MAX_EXACT_FOR_SCORE), []
+        exact_log_z = self._annealer.backend.exact_log_z
+        self._annealer.on_progress("exact", 0.0)
+        with ThreadPoolExecutor(self._annealer.threads) as pool:
+            each = pool.map if len(parts) > 1 else map
+            for own in each(lambda part: part[0] + exact_log_z(part[1]), parts):
+                sums.append(own)
+                self._annealer.on_progress("exact", len(sums) / len(parts))
+        log_z = torch.tensor(sums, dtype=torch.float64, device="cpu").logsumexp(0)
+        return self._from(Estimate(float(log_z), 0.0), "exact")
+
+    def ais(self, effort: Effort) -> Likelihood:
+        return self._from(self._annealer.ais(self._model, effort, self._seed), "ais")
+
+    def reverse_ais(self, effort: Effort) -> Likelihood:
+        estimate = self._annealer.reverse_ais(self._model, self._x, effort, self._seed)
+        return self._from(estimate, "reverse_ais")
+
+    def floor_against(self, estimate: Likelihood) -> Likelihood | None:
+        """The most that the likelihood can be, if the floor under Z shows `estimate` too high."""
+        uniform = seeded_uniform(derive_seed(self._seed, "floor"), self._x.device)
+        model, x = self._model.double(), self._x
+        log_z = max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
+        floor = self._from(Estimate(log_z, 0.0), "floor")
+        return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None
+
+    def score(self, effort: Effort = SCORE) -> Likelihood:
+        """Cheap enough for every trial."""
+        return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(effort)
+
+    def check(self, score: Likelihood) -> Check:
+        """Replace a score by a stronger, independent one. Where estimates disagree, the lowest."""
+        if self.smaller_layer <= MAX_EXACT_THOROUGH:
+            return Check(self.exact(), None, None, False)
+        ais, reverse = self.ais(THOROUGH), self.reverse_ais(THOROUGH)
+        dissenters = [other for other in (reverse, score) if ais.disagrees_with(other)]
+        if floor := self.floor_against(ais):
+            dissenters.append(floor)
+        lowest = min([ais, *dissenters], key=lambda estimate: estimate.log_likelihood)
+        return Check(lowest, ais, reverse, bool(dissenters))
+
+    def _from(self, estimate: Estimate, method: Method) -> Likelihood:
+        return Likelihood(-self._energy - estimate.log_z, estimate.log_z, method, estimate.stderr)

@@ -1,0 +1,1 @@
+"""The equations of the RBM and of the Bhattacharyya term, in torch."""

@@ -1,0 +1,19 @@
+"""Rows as tensors, without a copy of the whole set, or a widening of it."""
+
+import warnings
+
+import torch
+from torch import Tensor
+
+from rbm_core.system.blocks import Units, row_blocks
+
+
+def rows_on(device: str | torch.device, rows: Units) -> Tensor:
+    """On the CPU it shares the array's memory, so nothing may write to it."""
+    with warnings.catch_warnings(action="ignore"):  # Ray's shared arrays are read-only
+        return torch.from_numpy(rows).to(device)
+
+
+def unit_sums(x: Tensor) -> Tensor:
+    sums = [x[block].float().sum(0) for block in row_blocks(x.shape)]
+    return torch.stack(sums).sum(0)

@@ -1,0 +1,1 @@
+"""Model files, and drawing samples from them. Nothing here imports torch."""

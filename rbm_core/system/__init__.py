@@ -1,0 +1,1 @@
+"""Limits on what a computation takes of the machine: memory, threads and garbage collection."""

@@ -1,0 +1,1 @@
+"""The training update and its samplers, in torch. The kernels are tested against this."""

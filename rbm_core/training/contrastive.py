@@ -1,0 +1,30 @@
+"""The contrastive estimate of the likelihood's gradient, and its centred form."""
+
+from torch import Tensor
+
+from rbm_core.model.equations import Parameters
+
+
+def contrastive_gradient(x: Tensor, h: Tensor, y: Tensor, h_y: Tensor) -> Parameters:
+    """The data's mean statistics less those of the sampler's rows `y`, each with its E[h | ·]."""
+    by_weights = (x.T @ h).addmm_(y.T, h_y, beta=1 / len(x), alpha=-1 / len(y))
+    return Parameters(by_weights, _difference_of_means(x, y), _difference_of_means(h, h_y))
+
+
+def centred(gradient: Parameters, visible_offset: Tensor, hidden_offset: Tensor) -> Parameters:
+    """The step that the same model would take with its units measured from these offsets.
+
+    This is the centred gradient (Melchior et al.), which leaves the model's form alone.
+    """
+    by_weights, by_visible, by_hidden = gradient
+    by_weights = by_weights.addr(visible_offset, by_hidden, alpha=-1)
+    by_weights.addr_(by_visible, hidden_offset, alpha=-1)
+    return Parameters(
+        by_weights,
+        by_visible.addmv(by_weights, hidden_offset, alpha=-1),
+        by_hidden.addmv(by_weights.T, visible_offset, alpha=-1),
+    )
+
+
+def _difference_of_means(a: Tensor, b: Tensor) -> Tensor:
+    return (a - b).mean(0) if len(a) == len(b) else a.mean(0) - b.mean(0)
