@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from sweeps.folder import SweepFolder
+from sweeps.folder.sweep_folder import SweepFolder
 
 RBM_SWEEP = str(Path(sys.executable).with_name("rbm-sweep"))
 

@@ -11,7 +11,7 @@ from command import running, sweep_command, warm_up
 from turns import Table, Target, between, medians, ratios
 
 import sweeps
-from sweeps.cluster.allocation import allocated_cpus
+from sweeps.system.cpu_allocation import allocated_cpus
 
 TARGET = Target(1.7, 1.9)
 SEVERAL_MINUTES = 180  # seconds

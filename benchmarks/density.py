@@ -25,16 +25,16 @@ from rbm_core.model.equations import Parameters, free_energy
 from rbm_core.stored.model_file import read_model
 from rbm_core.system.threads import one_thread
 from sweeps.config.space import Range
-from sweeps.evaluation import evaluate
-from sweeps.job import Job
-from sweeps.ledger import Ledger
-from sweeps.manifest import create_folder
-from sweeps.plan import Plan, plan_sweep
-from sweeps.progress import Progress
-from sweeps.rechecking import recheck_leaders
-from sweeps.records import TrialRecord
-from sweeps.scoring import save_and_score
-from sweeps.workers import ThisProcess
+from sweeps.folder.records import TrialRecord
+from sweeps.models.evaluation import evaluate
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import Plan, plan_sweep
+from sweeps.results.progress import Progress
+from sweeps.search.ledger import Ledger
+from sweeps.selection.likelihood_recheck import recheck_leaders
+from sweeps.selection.workers import ThisProcess
+from sweeps.trial.job import Job
+from sweeps.trial.scoring import save_and_score
 
 SETS = ("nltcs", "plants", "dna", "mushrooms", "nips")
 CORES = os.cpu_count() or 1

@@ -21,8 +21,8 @@ from rbm_core.backends.backend import KERNELS
 from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
 from rbm_core.system.threads import threads
-from sweeps.cluster.allocation import allocated_cpus
-from sweeps.plan import Plan, plan_single_trial
+from sweeps.planning.plan import Plan, plan_single_trial
+from sweeps.system.cpu_allocation import allocated_cpus
 
 NEAR_FASTEST = 1.3
 NO_SLOWER = Target(1)

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from sweeps.evaluation import Request, describe, evaluate
+from sweeps.models.evaluation import Request, describe, evaluate
 
 LOG_Z, LOG_LIKELIHOOD, TOLERANCE = 451.28, -86.35, 0.5
 OTHER_SEEDS = range(1, 5)

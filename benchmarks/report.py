@@ -16,9 +16,9 @@ import pyarrow as pa
 from playwright.sync_api import sync_playwright
 
 from sweeps import api
-from sweeps.folder import SweepFolder
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
 from sweeps.report.page import report_on
 from sweeps.storage.places import read_parquet, write_atomically, write_parquet
 

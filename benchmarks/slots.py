@@ -24,11 +24,11 @@ import psutil
 
 import sweeps
 from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
-from sweeps.job import Job, Report
-from sweeps.ray_session import ray_session
-from sweeps.records import TrialRecord
+from sweeps.folder.records import TrialRecord
 from sweeps.storage.places import write_atomically
-from sweeps.trainable import RBMTrainable
+from sweeps.trial.job import Job, Report
+from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.trainable import RBMTrainable
 
 TRIAL_SECONDS, EPOCHS = (45, 75), 120  # a minute on average, with two points a second
 METRICS = "log_xi log_xi_tracked log_xi_complement log_xi_random log_likelihood log_reconstruction"
@@ -95,7 +95,7 @@ def measure(slots: int, rounds: int, scratch: Path) -> tuple[float, float]:
     settings.append(f"stop={{xi: none, max_epochs: {EPOCHS}}}")
     with (
         ray_session(None, {"CPU": slots}),
-        mock.patch("sweeps.tuning.RBMTrainable", SleepingTrainable),
+        mock.patch("sweeps.tune.tuner.RBMTrainable", SleepingTrainable),
         mock.patch.object(SweepRuns, "log_points", timed),
         contextlib.redirect_stderr(io.StringIO()),
     ):

@@ -24,8 +24,8 @@ from torch.nn.functional import logsigmoid, softplus
 
 from rbm_core.data.published.built_in import bars_and_stripes
 from sweeps import XiPeakStopper
-from sweeps.cluster.allocation import allocated_cpus
-from sweeps.ray_session import ray_session
+from sweeps.system.cpu_allocation import allocated_cpus
+from sweeps.tune.ray_connection import ray_session
 
 HIDDEN_UNITS, BATCH_SIZE, MOMENTUM = 8, 30, 0.8
 XI_REPEATS = 8  # draws of y for each row

@@ -30,7 +30,7 @@ from rbm_core.fitting.replay import replay
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, with_term
 from rbm_core.system.threads import one_thread
-from sweeps.plan import Plan, plan_single_trial
+from sweeps.planning.plan import Plan, plan_single_trial
 
 CAP, EVERY = 100, 3
 SCORED_EPOCHS = (15, 30, 60, CAP)  # and those that a stop keeps

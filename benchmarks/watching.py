@@ -15,7 +15,7 @@ from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
 from rbm_core.system.threads import one_thread
 from rbm_core.training.loop import Train
-from sweeps.plan import plan_single_trial
+from sweeps.planning.plan import plan_single_trial
 
 MOST_ADDED = 0.3
 

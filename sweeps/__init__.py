@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rbm_core.errors import InputError
     from sweeps.api import resume, run
-    from sweeps.export import to_sequential
-    from sweeps.model import Model
-    from sweeps.results import Sweep, load
+    from sweeps.models.model import Model
+    from sweeps.models.torch_export import to_sequential
+    from sweeps.results.sweep import Sweep, load
     from sweeps.stopper import XiPeakStopper
 
 __all__ = [
@@ -25,13 +25,13 @@ __all__ = [
 # Imported on first use, so that the command line doesn't wait for Ray.
 _HOMES = {
     "InputError": "rbm_core.errors",
-    "Model": "sweeps.model",
-    "Sweep": "sweeps.results",
+    "Model": "sweeps.models.model",
+    "Sweep": "sweeps.results.sweep",
     "XiPeakStopper": "sweeps.stopper",
-    "load": "sweeps.results",
+    "load": "sweeps.results.sweep",
     "resume": "sweeps.api",
     "run": "sweeps.api",
-    "to_sequential": "sweeps.export",
+    "to_sequential": "sweeps.models.torch_export",
 }
 
 

@@ -6,23 +6,23 @@ from dataclasses import replace
 from typing import Any
 
 from rbm_core.errors import InputError
-from sweeps.carrying import as_files
-from sweeps.claiming import clear_false_start, discard, made_for_lease
-from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.site import Site, this_machine
-from sweeps.conducting import Conductor
 from sweeps.config.loading import ConfigSource, as_override
-from sweeps.display import say
-from sweeps.folder import SweepFolder
-from sweeps.manifest import create_folder
-from sweeps.plan import Plan, plan_single_trial, plan_sweep, with_cores
-from sweeps.progress import Progress
-from sweeps.repeating import plan_repeat, stored_trial
-from sweeps.results import Sweep
-from sweeps.resuming import go_on, plan_again
+from sweeps.console.display import say
+from sweeps.driver.resuming import go_on, plan_again
+from sweeps.driver.stages import Conductor
+from sweeps.folder.mlflow_store import Store, choose_store
+from sweeps.folder.new_folder import clear_false_start, discard, made_for_lease
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.in_memory_data import as_files
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import Plan, plan_single_trial, plan_sweep, with_cores
+from sweeps.planning.stored_trial import plan_repeat, stored_trial
+from sweeps.results.progress import Progress
+from sweeps.results.sweep import Sweep
 from sweeps.storage.lease import held
 from sweeps.storage.places import Named, Place, place_of, s3_faults_explained
-from sweeps.tracking.store import Store, choose_store
+from sweeps.system.cpu_allocation import allocated_cpus
 
 Overrides = Sequence[str] | Mapping[str, Any]
 

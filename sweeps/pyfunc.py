@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from sweeps.model import Model
+from sweeps.models.model import Model
 
 
 class _Predictor:

@@ -17,7 +17,7 @@ from rbm_core.stored.model_file import StoredModel
 from rbm_core.training.loop import ALL_BATCHES, TrainingRows
 from rbm_core.training.pair_table import Partners
 from rbm_core.training.state import initial_state
-from sweeps.model_input import rows_for_model
+from sweeps.models.input_rows import rows_for_model
 
 torch.set_num_threads(1)  # as in a trial. More only fight the other test process
 

@@ -7,7 +7,7 @@ from rbm_core.backends.backend import KERNELS, torch_backend
 from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
 from rbm_core.system.threads import one_thread
-from sweeps.plan import plan_single_trial
+from sweeps.planning.plan import plan_single_trial
 
 ROUND = 400  # a count is a multiple of this, so that points can divide it evenly
 

@@ -25,9 +25,9 @@ from rbm_core.fitting.fit import Fit
 from rbm_core.settings import Training
 from rbm_core.system.threads import one_thread
 from sweeps.api import train
-from sweeps.plan import plan_single_trial
-from sweeps.records import TrialRecord
-from sweeps.stopping import CRITERIA, replay_folder, summary
+from sweeps.folder.records import TrialRecord
+from sweeps.planning.plan import plan_single_trial
+from sweeps.results.stop_replay import CRITERIA, replay_folder, summary
 
 SEEDS = 5
 FINER = 4

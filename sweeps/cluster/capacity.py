@@ -15,9 +15,9 @@ from sweeps.cluster.nodes import Node, live_nodes
 from sweeps.cluster.probe import Probe
 from sweeps.cluster.sharing import Neighbours
 from sweeps.cluster.slots import Amounts, fair_slots, request_on, unmet
-from sweeps.folder import SweepFolder
-from sweeps.plan import Plan
-from sweeps.progress import Progress
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import Plan
+from sweeps.results.progress import Progress
 
 logger = logging.getLogger(__name__)
 

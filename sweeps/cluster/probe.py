@@ -9,8 +9,8 @@ from pathlib import Path
 
 import rbm_core
 import sweeps
-from sweeps.claiming import PARENT_VARIABLE
-from sweeps.folder import SweepFolder
+from sweeps.folder.new_folder import PARENT_VARIABLE
+from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage.places import S3_FIX, write_atomically
 
 VISIBLE_SECONDS = 5  # a network file system shows a new folder a little late

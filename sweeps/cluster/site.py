@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from rbm_core.errors import InputError
-from sweeps.cluster.allocation import allocated_cpus
 from sweeps.cluster.slots import Amounts, request_on, unmet
 from sweeps.config.schema import Resources
+from sweeps.system.cpu_allocation import allocated_cpus
 
 CONNECT_SECONDS = 3
 

@@ -9,8 +9,8 @@ from rbm_core.data.formats.columnar import is_part
 from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.data.published.mnist import possible_files
 from sweeps.config.schema import Data
-from sweeps.paths import file_name
 from sweeps.storage.places import Place
+from sweeps.system.paths import file_name
 
 PHOTOS = "backgrounds.photos"
 LABEL_KEYS = ("label", "valid_label", "test_label")

@@ -18,8 +18,8 @@ from sweeps.config.inputs import FILE_KEYS, LABEL_KEYS
 from sweeps.config.messages import explain
 from sweeps.config.schema import Config
 from sweeps.config.yaml_text import MAX_BYTES, MAX_DEPTH, flow_yaml, parse_yaml
-from sweeps.credentials import without_credentials
-from sweeps.paths import file_name, is_uri, joined, typed_path
+from sweeps.system.credentials import without_credentials
+from sweeps.system.paths import file_name, is_uri, joined, typed_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -353,7 +353,7 @@ class Tracking(Section):
 
 
 class Config(Section):
-    """As the user wrote it. `sweeps.plan` fills in each None that depends on the data."""
+    """As the user wrote it. `sweeps.planning.plan` fills in each None that depends on the data."""
 
     name: Name | None = None
     seed: Seed = 0

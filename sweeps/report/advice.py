@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from sweeps.config.schema import Trial
 from sweeps.config.space import Range
-from sweeps.display import setting_text
-from sweeps.records import TrialRecord
+from sweeps.console.display import setting_text
+from sweeps.folder.records import TrialRecord
 from sweeps.report.facts import Facts, title_of
 
 EDGE_SHARE = 0.1  # of a range, on its own scale

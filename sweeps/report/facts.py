@@ -6,11 +6,11 @@ from typing import Any
 from sweeps.config.loading import validated
 from sweeps.config.schema import Config
 from sweeps.config.space import Range
-from sweeps.display import SHORT_NAMES
-from sweeps.ranking import DIRECTIONS
-from sweeps.records import TrialRecord
-from sweeps.snapshot import Snapshot
-from sweeps.stored_config import as_started
+from sweeps.console.display import SHORT_NAMES
+from sweeps.folder.ranking import DIRECTIONS
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.snapshot import Snapshot
+from sweeps.planning.stored_config import as_started
 
 OBJECTIVE_TITLES = {"validation_error": "validation error, %", "log_likelihood": "log-likelihood"}
 

@@ -13,22 +13,22 @@ import jinja2
 from rbm_core.data.loading import Loaded
 from rbm_core.errors import InputError
 from sweeps.config.loading import refuse_other_keys
-from sweeps.credentials import without_credentials
-from sweeps.display import rerun_text, say, score_text, setting_text
-from sweeps.folder import SweepFolder
-from sweeps.models import read_stored
-from sweeps.process_state import logging_to
-from sweeps.records import TrialRecord, spell_infinity
+from sweeps.console.display import rerun_text, say, score_text, setting_text
+from sweeps.folder.records import TrialRecord, spell_infinity
+from sweeps.folder.saved_models import read_stored
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.folder.tables import trial_rows
+from sweeps.planning.stored_config import LOCATIONS, stored_data
 from sweeps.report.advice import advice
-from sweeps.report.answer import answer, standard_error_over_rows
-from sweeps.report.curves import curve_figures
+from sweeps.report.curve_figures import curve_figures
 from sweeps.report.facts import Facts, title_of
 from sweeps.report.figure import Figure
-from sweeps.report.samples import sample_figures
-from sweeps.report.search import search_figures
+from sweeps.report.sample_figures import sample_figures
+from sweeps.report.search_figures import search_figures
+from sweeps.report.summary import answer, standard_error_over_rows
 from sweeps.storage.places import Named, Place, write_atomically
-from sweeps.stored_config import LOCATIONS, stored_data
-from sweeps.tables import trial_rows
+from sweeps.system.credentials import without_credentials
+from sweeps.system.process_state import logging_to
 
 STATES = {
     None: "It is still running, or was killed, so its winner may change.",

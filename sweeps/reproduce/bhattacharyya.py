@@ -13,19 +13,19 @@ from rich.console import Console
 from rbm_core.classifiers.intervals import error_difference
 from rbm_core.errors import InputError
 from sweeps.api import run
-from sweeps.assessment.text import (
+from sweeps.config.loading import load_config
+from sweeps.config.space import choices
+from sweeps.console.display import print_table, printable, setting_text, short_path
+from sweeps.folder.new_folder import new_folder, new_sweep_id
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import plan_sweep
+from sweeps.results.assessment_text import (
     CLASSIFIERS,
     difference_text,
     error_text,
     pairs_title,
     print_cells,
 )
-from sweeps.claiming import new_folder, new_sweep_id
-from sweeps.config.loading import load_config
-from sweeps.config.space import choices
-from sweeps.display import print_table, printable, setting_text, short_path
-from sweeps.folder import SweepFolder
-from sweeps.plan import plan_sweep
 from sweeps.storage.places import Place, read_parquet, write_atomically
 
 SETS: dict[str, dict[str, Any]] = {

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from sweeps.assessment.text import pairs_title
-from sweeps.display import setting_text
-from sweeps.reproduce.pictures import save_png
+from sweeps.console.display import setting_text
+from sweeps.reproduce.figure_files import save_png
+from sweeps.results.assessment_text import pairs_title
 from sweeps.storage.places import Place
 
 

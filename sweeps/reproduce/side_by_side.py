@@ -7,10 +7,10 @@ import signal
 from typing import Any
 
 from sweeps.api import train
-from sweeps.cluster.allocation import allocated_cpus
-from sweeps.folder import SweepFolder
-from sweeps.meter import Meter
+from sweeps.console.progress_bar import Meter
+from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage.places import Place
+from sweeps.system.cpu_allocation import allocated_cpus
 
 POLL_SECONDS = 1
 

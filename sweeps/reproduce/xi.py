@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.console import Console
 
-from sweeps.claiming import new_folder, new_sweep_id
-from sweeps.display import print_table, short_path
+from sweeps.console.display import print_table, short_path
+from sweeps.folder.new_folder import new_folder, new_sweep_id
 from sweeps.reproduce.side_by_side import train_side_by_side
-from sweeps.results import Sweep
+from sweeps.results.sweep import Sweep
 from sweeps.storage.places import Place, write_atomically
 
 if TYPE_CHECKING:

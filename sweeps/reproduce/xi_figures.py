@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rbm_core.data.published.built_in import bars_and_stripes
 from rbm_core.model.equations import Parameters, gibbs_step
 from rbm_core.model.random_numbers import bernoulli, seeded_uniform
-from sweeps.folder import SweepFolder
-from sweeps.models import read_stored
-from sweeps.reproduce.pictures import save_png
+from sweeps.folder.saved_models import read_stored
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.reproduce.figure_files import save_png
 from sweeps.storage.places import Place
 
 SAMPLES_PER_SEED, GIBBS_STEPS = 1000, 1000

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from rbm_core.errors import InputError
-from sweeps.credentials import without_credentials
-from sweeps.paths import file_uri_path, is_uri, typed_path
 from sweeps.storage.s3 import S3Path
+from sweeps.system.credentials import without_credentials
+from sweeps.system.paths import file_uri_path, is_uri, typed_path
 
 Place = Path | S3Path
 Named = str | os.PathLike[str] | S3Path

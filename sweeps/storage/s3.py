@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote
 
 from rbm_core.errors import InputError
-from sweeps.credentials import without_credentials
-from sweeps.process_state import environment, signal_handlers_kept
+from sweeps.system.credentials import without_credentials
+from sweeps.system.process_state import environment, signal_handlers_kept
 
 OPTIONS = ("endpoint_override", "region", "scheme")
 FORM = "s3://BUCKET/PATH, with ?endpoint_override=HOST:PORT&scheme=http for a server of your own"

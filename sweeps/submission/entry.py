@@ -7,12 +7,12 @@ import shutil
 import socket
 from pathlib import Path
 
-from sweeps import cli
-from sweeps.claiming import DEFAULT_PARENT, PARENT_VARIABLE
+from sweeps.cli import commands
 from sweeps.config.yaml_text import dump_yaml
-from sweeps.paths import joined
-from sweeps.submission.parcel import INPUTS, Order, home, kept_inputs
-from sweeps.tracking.store import choose_store
+from sweeps.folder.mlflow_store import choose_store
+from sweeps.folder.new_folder import DEFAULT_PARENT, PARENT_VARIABLE
+from sweeps.submission.upload import INPUTS, Order, home, kept_inputs
+from sweeps.system.paths import joined
 
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
@@ -49,8 +49,8 @@ def _keep_parcel_from_workers() -> None:
 def main() -> None:
     print(f"Head: {socket.gethostname()}. The paths below are its own.", flush=True)
     _keep_parcel_from_workers()
-    with cli.exit_statuses():
-        cli.app(run_arguments(Path.cwd()))
+    with commands.exit_statuses():
+        commands.app(run_arguments(Path.cwd()))
 
 
 if __name__ == "__main__":

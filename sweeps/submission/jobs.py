@@ -15,10 +15,10 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 
 from rbm_core.errors import InputError, did_you_mean
 from sweeps.cluster.probe import INSTALL_FIX
-from sweeps.credentials import without_credentials
-from sweeps.display import FOLDER_LINE
-from sweeps.process_state import environment
-from sweeps.submission.parcel import ON_THE_CLUSTER, Order
+from sweeps.console.display import FOLDER_LINE
+from sweeps.submission.upload import ON_THE_CLUSTER, Order
+from sweeps.system.credentials import without_credentials
+from sweeps.system.process_state import environment
 
 ENTRY = "exec python -m sweeps.submission.entry"  # so that no shell takes the signal to stop
 MARK = "rbm-sweep"

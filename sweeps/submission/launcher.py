@@ -17,10 +17,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from rbm_core.errors import InputError
-from sweeps.claiming import new_sweep_id
 from sweeps.cluster.probe import INSTALL_FIX
-from sweeps.submission.errands import Errand, Relay, carry_out
-from sweeps.submission.parcel import INPUTS, Order, kept_inputs
+from sweeps.folder.new_folder import new_sweep_id
+from sweeps.submission.actions import Errand, Relay, carry_out
+from sweeps.submission.upload import INPUTS, Order, kept_inputs
 
 ERRAND = "errand.json"
 BEGINS, ENDS = "--- rbm-sweep begins", "--- rbm-sweep ends with status "
@@ -92,7 +92,7 @@ def _relay(process: "subprocess.Popen[str]", errand: Errand) -> int:
 
 def receive(script: str) -> int:
     """On the head."""
-    from sweeps.cli import exit_statuses
+    from sweeps.cli.commands import exit_statuses
 
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:

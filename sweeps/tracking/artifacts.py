@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from sweeps.folder import SweepFolder
-from sweeps.output import csv_bytes
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.folder.tables import trials_table
+from sweeps.models.table_files import csv_bytes
 from sweeps.storage.places import Place
-from sweeps.tables import trials_table
 
 
 def sweep_files(folder: SweepFolder) -> dict[str, bytes]:

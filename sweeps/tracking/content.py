@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.assessment import text
-from sweeps.display import SHORT_NAMES, setting_text
-from sweeps.folder import Ending, SweepFolder
-from sweeps.ranking import best_of, pareto_front
-from sweeps.records import Curve, TrialRecord
-from sweeps.stored_config import BUDGET_KEYS, RESOURCES, as_started
-from sweeps.tables import mean_curve
+from sweeps.console.display import SHORT_NAMES, setting_text
+from sweeps.folder.ranking import best_of, pareto_front
+from sweeps.folder.records import Curve, TrialRecord
+from sweeps.folder.sweep_folder import Ending, SweepFolder
+from sweeps.folder.tables import mean_curve
+from sweeps.planning.stored_config import BUDGET_KEYS, RESOURCES, as_started
+from sweeps.results import assessment_text
 
 RUN_STATUS = {
     "finished": "FINISHED",
@@ -92,7 +92,10 @@ class Outcome:
         cls, folder: SweepFolder, records: Sequence[TrialRecord], ending: Ending | None
     ) -> "Outcome":
         objectives = folder.read_objectives()
-        best, metrics = best_of(records, objectives), text.metrics(folder.read_assessment())
+        best, metrics = (
+            best_of(records, objectives),
+            assessment_text.metrics(folder.read_assessment()),
+        )
         if best:
             values = peak_metrics(best) | finite(best.settings)
             metrics |= {f"best_{name}": value for name, value in values.items()}

@@ -13,9 +13,9 @@ from mlflow.models import Model as Description
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
-from sweeps.folder import SweepFolder
-from sweeps.model import Model
-from sweeps.models import coding_of, open_model
+from sweeps.folder.saved_models import coding_of, open_model
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.models.model import Model
 from sweeps.storage.places import copy_down
 
 NAME = "model"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-from sweeps.tracking.store import SQLITE, artifacts_beside
+from sweeps.folder.mlflow_store import SQLITE, artifacts_beside
 
 
 def ensure_database(file: Path) -> None:

@@ -14,12 +14,12 @@ from mlflow import MlflowClient, entities
 from mlflow.entities import LifecycleStage, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from sweeps.folder import SweepFolder
-from sweeps.records import POSITION_COLUMNS, TrialRecord
+from sweeps.folder.mlflow_store import Store, artifacts_of
+from sweeps.folder.records import POSITION_COLUMNS, TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.tracking import artifacts, content, view
 from sweeps.tracking.content import Outcome, Point, SweepDescription
 from sweeps.tracking.new_database import ensure_database
-from sweeps.tracking.store import Store, artifacts_of
 
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 METRICS_PER_CALL = 900  # MLflow takes 1,000 entries of all kinds

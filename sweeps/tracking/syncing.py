@@ -6,16 +6,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rbm_core.errors import InputError
-from sweeps.credentials import without_credentials
-from sweeps.display import say
-from sweeps.folder import SweepFolder
-from sweeps.meter import Meter
-from sweeps.process_state import environment, logging_to
+from sweeps.console.display import say
+from sweeps.console.progress_bar import Meter
+from sweeps.folder.mlflow_store import MLFLOW_ENVIRONMENT, Store, choose_store
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.stored_config import store_of
 from sweeps.storage.lease import held
 from sweeps.storage.places import Named
-from sweeps.stored_config import store_of
+from sweeps.system.credentials import without_credentials
+from sweeps.system.process_state import environment, logging_to
 from sweeps.tracking.content import Outcome, SweepDescription
-from sweeps.tracking.store import MLFLOW_ENVIRONMENT, Store, choose_store
 
 PATIENT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "120"}
 

@@ -6,8 +6,8 @@ import sys
 from typing import NoReturn
 
 from rbm_core.errors import InputError
-from sweeps.display import command_line
-from sweeps.tracking.store import NO_TELEMETRY, Store, artifacts_beside
+from sweeps.console.display import command_line
+from sweeps.folder.mlflow_store import NO_TELEMETRY, Store, artifacts_beside
 
 HOST = "127.0.0.1"
 

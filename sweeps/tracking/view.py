@@ -5,9 +5,9 @@ import sqlite3
 from contextlib import closing, suppress
 from typing import Any
 
-from sweeps.ranking import DIRECTIONS
+from sweeps.folder.mlflow_store import Store
+from sweeps.folder.ranking import DIRECTIONS
 from sweeps.tracking.content import SweepDescription
-from sweeps.tracking.store import Store
 
 TAG = "mlflow.sharedViewState."
 FOR_TRAINING = "workflowType=machine_learning"

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from rbm_core.errors import InputError
-from sweeps.credentials import without_credentials
-from sweeps.display import command_line
-from sweeps.folder import Ending, SweepFolder
-from sweeps.records import Curve, TrialRecord
+from sweeps.console.display import command_line
+from sweeps.folder.mlflow_store import Store
+from sweeps.folder.records import Curve, TrialRecord
+from sweeps.folder.sweep_folder import Ending, SweepFolder
+from sweeps.system.credentials import without_credentials
 from sweeps.tracking import content
 from sweeps.tracking.content import Outcome, Point, SweepDescription
 from sweeps.tracking.runs import SweepRuns
-from sweeps.tracking.store import Store
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,11 @@ import pytest
 import typer.main
 import yaml
 
-from sweeps import api, cli, resuming
+from sweeps import api
+from sweeps.cli import commands
 from sweeps.config.loading import load_config
-from sweeps.ray_session import ray_session
+from sweeps.driver import resuming
+from sweeps.tune.ray_connection import ray_session
 from tests.builders import labelled_frame
 
 ROOT = Path(__file__).parents[2]
@@ -52,7 +54,7 @@ def run_line(line):
     if not words or NOT_OURS.match(words[0]):
         return
     assert words[0] == "rbm-sweep", line
-    command, arguments = typer.main.get_command(cli.app), words[1:]
+    command, arguments = typer.main.get_command(commands.app), words[1:]
     if ELSEWHERE.search(" ".join(arguments)):
         while hasattr(command, "commands"):
             command = command.commands[arguments.pop(0)]

@@ -9,7 +9,7 @@ import pytest
 
 import sweeps
 from sweeps import api
-from sweeps.checkpoint import SHORTEST_SECONDS
+from sweeps.trial.checkpoint import SHORTEST_SECONDS
 from tests.builders import labelled_frame
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
 from tests.pace import epochs_lasting

@@ -15,7 +15,7 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
-from sweeps.folder import SweepFolder
+from sweeps.folder.sweep_folder import SweepFolder
 from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
 from tests.pace import epochs_lasting
 from tests.tracked import children_in, study_in
@@ -160,7 +160,7 @@ def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tm
 
 CLUSTER = """
 import pathlib, time, ray
-from sweeps.ray_session import ray_session
+from sweeps.tune.ray_connection import ray_session
 with ray_session(None):
     pathlib.Path("address").write_text(ray.get_runtime_context().gcs_address)
     time.sleep(600)

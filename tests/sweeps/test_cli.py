@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 
 import sweeps
 from rbm_core.data.published.built_in import bars_and_stripes
-from sweeps.evaluation import Request, evaluate
+from sweeps.models.evaluation import Request, evaluate
 from tests.builders import clustered_rows, random_model
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep
 from tests.oracles import Enumerated

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 import sweeps
-from sweeps.budget import Budget
-from sweeps.folder import SweepFolder
-from sweeps.leaderboard import summary
-from sweeps.ledger import Ledger
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.records import TrialRecord
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
+from sweeps.results.leaderboard import summary
+from sweeps.search.budget import Budget
+from sweeps.search.ledger import Ledger
 from tests.faults import before_reading, input_output_error
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sweeps.credentials import without_credentials, without_evident_secrets
+from sweeps.system.credentials import without_credentials, without_evident_secrets
 from tests.commands import free_port, rbm_sweep
 
 

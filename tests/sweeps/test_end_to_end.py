@@ -19,7 +19,7 @@ from sklearn.datasets import load_digits
 import sweeps
 from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
-from sweeps.evaluation import evaluate
+from sweeps.models.evaluation import evaluate
 from tests.commands import rbm_sweep
 from tests.oracles import tuned_svm
 from tests.tracked import weights_in

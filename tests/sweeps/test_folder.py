@@ -7,13 +7,13 @@ import pytest
 
 import sweeps
 from rbm_core.errors import InputError
-from sweeps.folder import SweepFolder
-from sweeps.ledger import Ledger
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.records import TrialRecord
+from sweeps.folder.mlflow_store import choose_store
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
+from sweeps.search.ledger import Ledger
 from sweeps.storage.places import write_atomically
-from sweeps.tracking.store import choose_store
 
 
 @pytest.fixture

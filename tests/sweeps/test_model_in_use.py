@@ -17,9 +17,10 @@ from typer.testing import CliRunner
 import sweeps
 from rbm_core.data.coding.encoding import Coding
 from rbm_core.stored.model_file import StoredModel, model_bytes
-from sweeps import api, cli
-from sweeps.carrying import as_files
-from sweeps.plan import plan_sweep
+from sweeps import api
+from sweeps.cli import commands
+from sweeps.planning.in_memory_data import as_files
+from sweeps.planning.plan import plan_sweep
 from tests.builders import clustered_rows, hidden_mode, random_model
 from tests.oracles import Enumerated
 
@@ -47,7 +48,7 @@ def _home(trained, workdir):
 
 
 def command(*arguments):
-    return CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(commands.app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def saved(layers, coding=None):

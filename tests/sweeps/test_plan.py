@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rbm_core.errors import InputError
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_single_trial, plan_sweep, with_cores
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_single_trial, plan_sweep, with_cores
 from tests.builders import clustered_rows
 
 DIGITS, BARS = ({"data": {"source": name}} for name in ("digits", "bars_and_stripes"))

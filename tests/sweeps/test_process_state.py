@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from sweeps.process_state import logging_to, signal_handlers_kept
+from sweeps.system.process_state import logging_to, signal_handlers_kept
 
 
 def test_a_deferred_interrupt_arrives_after_the_block():

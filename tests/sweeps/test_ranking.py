@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeps.ranking import best_of, front_and_winner, pareto_front, ranked
-from sweeps.records import TrialRecord
+from sweeps.folder.ranking import best_of, front_and_winner, pareto_front, ranked
+from sweeps.folder.records import TrialRecord
 
 BOTH = ["validation_error", "log_likelihood"]
 

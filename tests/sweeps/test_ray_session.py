@@ -4,11 +4,11 @@ import sys
 
 import ray
 
-from sweeps.ray_session import LOCAL, QUIET, preloading_fault, ray_session
+from sweeps.tune.ray_connection import LOCAL, QUIET, preloading_fault, ray_session
 
 COLLECTING_THREAD = """
 import gc, threading, time, ray
-from sweeps.ray_session import ray_session
+from sweeps.tune.ray_connection import ray_session
 
 def litter(references):
     while references:
@@ -51,5 +51,5 @@ def test_a_library_that_fails_as_it_loads_is_named(tmp_path, monkeypatch):
             "a worker can't load its libraries (OSError: libgone.so: no such file)",
         ),
     ]:
-        monkeypatch.setattr("sweeps.ray_session.PRELOADED", preloaded)
+        monkeypatch.setattr("sweeps.tune.ray_connection.PRELOADED", preloaded)
         assert preloading_fault.__wrapped__() == fault

@@ -8,18 +8,18 @@ from mlflow import MlflowClient
 
 import sweeps
 from rbm_core.system.threads import one_thread
-from sweeps.display import plain_console
-from sweeps.evaluation import evaluate
-from sweeps.job import Job
-from sweeps.leaderboard import print_leaderboard
-from sweeps.ledger import Ledger
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.progress import Progress
-from sweeps.rechecking import recheck_leaders
-from sweeps.records import TrialRecord
-from sweeps.scoring import save_and_score
-from sweeps.workers import ThisProcess
+from sweeps.console.display import plain_console
+from sweeps.folder.records import TrialRecord
+from sweeps.models.evaluation import evaluate
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
+from sweeps.results.leaderboard import print_leaderboard
+from sweeps.results.progress import Progress
+from sweeps.search.ledger import Ledger
+from sweeps.selection.likelihood_recheck import recheck_leaders
+from sweeps.selection.workers import ThisProcess
+from sweeps.trial.job import Job
+from sweeps.trial.scoring import save_and_score
 from tests.builders import clustered_rows, hidden_mode
 from tests.commands import rbm_sweep
 

@@ -10,9 +10,9 @@ import pytest
 
 import sweeps
 from sweeps import api
-from sweeps.folder import SweepFolder
-from sweeps.mending import mend
-from sweeps.plan import plan_sweep, resized
+from sweeps.folder.repair import mend
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import plan_sweep, resized
 from sweeps.tracking.syncing import sync_folder
 from tests.builders import labelled_frame
 from tests.faults import before_reading, input_output_error
@@ -179,7 +179,7 @@ def test_a_trial_is_repeated_as_it_ran_whatever_sweep_yaml_now_says(out):
 
 def test_no_test_row_is_scored_until_the_reruns_have_succeeded(out):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sweeps.rerunning._rerun", lambda *_: 1 / 0)
+        patch.setattr("sweeps.selection.fresh_seeds._rerun", lambda *_: 1 / 0)
         sweep = api.train("rows.csv", [*SETTINGS, "search.rerun={top: 1, seeds: 1}"], "new")
     assert sweep.assessment is None
     assert sweeps.resume("new").trials.reruns_diverged[0] == 0

@@ -7,11 +7,11 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from sweeps.cluster.capacity import Capacity
-from sweeps.ledger import Ledger
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.records import TrialRecord
-from sweeps.searcher import PeakSearcher
+from sweeps.folder.records import TrialRecord
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
+from sweeps.search.ledger import Ledger
+from sweeps.tune.searcher import PeakSearcher
 
 
 def search(path, overrides, score=lambda settings: -1.0, restart_after=None):

@@ -10,8 +10,8 @@ from scipy.special import expit
 import sweeps
 from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
-from sweeps.evaluation import evaluate
-from sweeps.plan import plan_single_trial
+from sweeps.models.evaluation import evaluate
+from sweeps.planning.plan import plan_single_trial
 from tests.builders import labelled_frame
 from tests.oracles import Enumerated, tuned_svm
 

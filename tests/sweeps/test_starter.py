@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from rbm_core.errors import InputError
-from sweeps.plan import plan_sweep
-from sweeps.starter_file import write_config
+from sweeps.planning.plan import plan_sweep
+from sweeps.planning.starter_file import write_config
 from tests.builders import clustered_rows, labelled_frame
 from tests.commands import rbm_sweep
 

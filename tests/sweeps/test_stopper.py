@@ -7,7 +7,7 @@ import torch
 from ray import tune
 
 from sweeps import XiPeakStopper
-from sweeps.ray_session import ray_session
+from sweeps.tune.ray_connection import ray_session
 
 
 def hump(epoch):

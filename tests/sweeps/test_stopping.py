@@ -7,7 +7,7 @@ import pytest
 
 from rbm_core.errors import InputError
 from sweeps.api import train
-from sweeps.stopping import replay_folder
+from sweeps.results.stop_replay import replay_folder
 from tests.builders import clustered_rows
 from tests.commands import rbm_sweep
 

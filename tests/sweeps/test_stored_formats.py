@@ -9,10 +9,10 @@ import pytest
 from sklearn.datasets import load_digits
 
 import sweeps
-from sweeps.evaluation import evaluate
-from sweeps.folder import FORMAT_VERSION
-from sweeps.plan import plan_sweep
-from sweeps.stopping import replay_folder
+from sweeps.folder.sweep_folder import FORMAT_VERSION
+from sweeps.models.evaluation import evaluate
+from sweeps.planning.plan import plan_sweep
+from sweeps.results.stop_replay import replay_folder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -9,10 +9,10 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import sweeps
-from sweeps.display import plain_console
-from sweeps.folder import SweepFolder
-from sweeps.leaderboard import print_leaderboard
-from sweeps.plan import plan_sweep
+from sweeps.console.display import plain_console
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import plan_sweep
+from sweeps.results.leaderboard import print_leaderboard
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "stacked-1" / "sweep"
 

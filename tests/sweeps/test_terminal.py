@@ -7,14 +7,15 @@ import jsonschema
 import pytest
 import typer.main
 
-from sweeps import cli, progress
+from sweeps.cli import commands
 from sweeps.config.json_schema import json_schema
 from sweeps.config.loading import READY_FOLDER, ready_sweeps
 from sweeps.config.messages import known_keys
 from sweeps.config.yaml_text import parse_yaml
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.starter_file import write_config
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
+from sweeps.planning.starter_file import write_config
+from sweeps.results import progress
 from tests.commands import rbm_sweep
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +27,7 @@ def test_help_has_examples_and_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pyarrow", "pydantic", "rich"}
-    for name, command in typer.main.get_command(cli.app).commands.items():
+    for name, command in typer.main.get_command(commands.app).commands.items():
         assert hasattr(command, "commands") or f"rbm-sweep {name}" in command.epilog
 
 

@@ -3,11 +3,11 @@ import weakref
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
 from rbm_core.system.garbage_collection import garbage_collection_paused
-from sweeps import trainable
-from sweeps.folder import SweepFolder
-from sweeps.job import Job
-from sweeps.records import TrialRecord
-from sweeps.trial import Trial
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.trial.job import Job
+from sweeps.trial.trial import Trial
+from sweeps.tune import trainable
 from tests.builders import clustered_dataset
 
 SETTINGS = {"lambda": 0.3, "k": 2, "learning_rate": 0.2, "weight_decay": 0.0, "hidden_units": 5}

@@ -6,12 +6,12 @@ import pytest
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
 from rbm_core.stored.model_file import read_model
-from sweeps import checkpoint
-from sweeps import trial as trial_module
-from sweeps.folder import SweepFolder
-from sweeps.job import Job
-from sweeps.records import TrialRecord
-from sweeps.trial import Trial
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.trial import checkpoint
+from sweeps.trial import trial as trial_module
+from sweeps.trial.job import Job
+from sweeps.trial.trial import Trial
 from tests.builders import clustered_dataset
 
 RECORD = TrialRecord.new(

@@ -13,10 +13,10 @@ from rbm_core.errors import InputError
 from rbm_core.system import blocks
 from sweeps import api
 from sweeps.config.loading import load_config
-from sweeps.evaluation import evaluate
-from sweeps.inspection import inspect
-from sweeps.models import open_model
-from sweeps.sources import load_data
+from sweeps.folder.saved_models import open_model
+from sweeps.models.evaluation import evaluate
+from sweeps.planning.data_loading import load_data
+from sweeps.planning.inspection import inspect
 from tests.builders import load_for_model
 from tests.public_data import PUBLIC_DATA
 

@@ -16,11 +16,11 @@ import sweeps
 from rbm_core.classifiers.intervals import error_difference, error_rate
 from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
-from sweeps.assessment import examining
-from sweeps.display import plain_console
-from sweeps.folder import SweepFolder
-from sweeps.leaderboard import print_leaderboard, summary
-from sweeps.ray_session import ray_session
+from sweeps.console.display import plain_console
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.results.leaderboard import print_leaderboard, summary
+from sweeps.selection import assessment_worker
+from sweeps.tune.ray_connection import ray_session
 from tests.builders import labelled_frame
 from tests.oracles import Enumerated, tuned_svm
 
@@ -251,7 +251,7 @@ def test_a_failed_assessment_costs_no_trial(home, tmp_path, monkeypatch, capsys)
     def fail(*_):
         raise MemoryError("no room")
 
-    monkeypatch.setattr(examining, "tune", fail)
+    monkeypatch.setattr(assessment_worker, "tune", fail)
     sweep = api.train(config(home, FIXED, assess=True), (), str(tmp_path / "out"))
     assert "the winner could not be assessed (no room)" in capsys.readouterr().err
     assert (sweep.assessment, sweep.best_trial_id) == (None, 0)

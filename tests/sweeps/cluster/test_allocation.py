@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sweeps.cluster.allocation import SLURM_VARIABLES, allocated_cpus
+from sweeps.system.cpu_allocation import SLURM_VARIABLES, allocated_cpus
 from tests.commands import rbm_sweep
 
 V1 = "sys/fs/cgroup/cpu,cpuacct"

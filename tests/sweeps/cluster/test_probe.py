@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from sweeps.cluster.probe import Probe
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 import ray
 
 import sweeps
-from sweeps.folder import SweepFolder
-from sweeps.ray_session import ray_session
+from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage import backlog
+from sweeps.tune.ray_connection import ray_session
 from tests.commands import eventually
 
 SMALL = ["search.trials=4", "stop.max_epochs=200", "tracking.uri=none"]

@@ -6,8 +6,8 @@ from base64 import b64encode
 import pytest
 
 from rbm_core.errors import InputError
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
 from sweeps.storage.s3 import S3Path
 from tests.builders import labelled_frame
 

@@ -7,9 +7,9 @@ import pytest
 
 from rbm_core.errors import InputError
 from sweeps.api import train
-from sweeps.plan import plan_sweep
+from sweeps.planning.plan import plan_sweep
 from sweeps.submission.entry import run_arguments
-from sweeps.submission.parcel import pack
+from sweeps.submission.upload import pack
 from tests.builders import labelled_frame
 from tests.public_data import PUBLIC_DATA, needs_mnist
 

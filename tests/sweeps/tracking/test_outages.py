@@ -17,10 +17,11 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
-from sweeps import api, trial
-from sweeps.folder import SweepFolder
+from sweeps import api
+from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.tracking import writer
 from sweeps.tracking.syncing import sync_folder
+from sweeps.trial import trial
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep
 from tests.tracked import assert_mlflow_has, children_in, runs_in
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rbm_core.errors import InputError
-from sweeps.tracking.store import choose_store
+from sweeps.folder.mlflow_store import choose_store
 
 
 def test_the_config_comes_before_the_environment_and_that_before_the_default(workdir, monkeypatch):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from mlflow import MlflowClient
 
-from sweeps.manifest import create_folder
-from sweeps.plan import plan_sweep
-from sweeps.records import TrialRecord
+from sweeps.folder.mlflow_store import Store
+from sweeps.folder.records import TrialRecord
+from sweeps.planning.manifest import create_folder
+from sweeps.planning.plan import plan_sweep
 from sweeps.storage.places import write_atomically
 from sweeps.tracking import writer
-from sweeps.tracking.store import Store
 from tests.commands import eventually
 
 MODEL = Path(__file__).parents[2] / "fixtures" / "format-1" / "best" / "model.safetensors"

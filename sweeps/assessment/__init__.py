@@ -1,1 +1,0 @@
-"""Once the winner is chosen: its baselines, and the one look at the test rows."""

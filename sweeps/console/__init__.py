@@ -1,0 +1,1 @@
+"""How text, tables, progress bars and images are shown."""

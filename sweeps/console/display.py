@@ -1,0 +1,128 @@
+"""How figures and users' text are written in the terminal."""
+
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from sweeps.folder.records import TrialRecord
+from sweeps.storage.places import Place
+from sweeps.system.paths import shortened
+
+SHORT_NAMES = {
+    "lambda": "λ",
+    "learning_rate": "rate",
+    "weight_decay": "decay",
+    "hidden_units": "hidden",
+    "gibbs_steps": "steps",
+    "batch_size": "batch",
+}
+METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS", "floor": "at most"}
+# `submit` and `jobs` look for these two in a sweep's output.
+FOLDER_LINE, CLUSTER_LINE = "Folder: ", "Cluster: "
+LOG_WIDTH = 160
+UNLIMITED_WIDTH = 1000
+
+
+class _ProgressConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit, and `| head` would end the sweep
+
+
+def plain_console(stderr: bool = False) -> Console:
+    """It reads no markup in what it prints, and leaves long lines whole."""
+    console = (_ProgressConsole if stderr else Console)(
+        stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    return console
+
+
+def print_table(
+    console: Console,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    text_columns: Collection[int],
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0))
+    for index, heading in enumerate(headings):
+        table.add_column(
+            heading, justify="left" if index in text_columns else "right", no_wrap=True
+        )
+    for row in rows:
+        table.add_row(*row)
+    # Squeezed into a narrow terminal, the figures would lose digits.
+    unlimited = console.options.update_width(UNLIMITED_WIDTH)
+    table.width = console.measure(table, options=unlimited).maximum
+    console.print(table)
+
+
+def printable(text: object) -> str:
+    """Users' text can't move the cursor or change colours."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # a terminal that has gone must not cost the sweep
+        plain_console(stderr=True).print(printable(line))
+
+
+def command_line(*arguments: str | Place) -> str:
+    """Ready to paste. Under `make sweep`, the environment's folder is not on PATH."""
+    script = Path(sys.executable).with_name("rbm-sweep")
+    command = "rbm-sweep" if shutil.which("rbm-sweep") or not script.exists() else shortened(script)
+    return printable(shlex.join(map(str, (command, *arguments))))
+
+
+def short_path(place: Place) -> str:
+    return printable(shortened(place) if isinstance(place, Path) else place)
+
+
+def setting_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return f"{value:.3g}" if isinstance(value, float) else str(value).lower()
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def likelihood_text(value: float | None, method: str | None, stderr: float | None = None) -> str:
+    if value is None or method is None:
+        return ""
+    spread = f" ±{max(stderr, 0.01):.2f}" if stderr else ""
+    decimals = 3 if method == "exact" else 2
+    return f"{value:.{decimals}f}{spread} {METHOD_NAMES.get(method, method)}"
+
+
+def score_text(record: TrialRecord, objective: str) -> str:
+    score = record.score(objective)
+    if score is None:
+        return ""
+    if objective == "validation_error":
+        spread = record.validation_error_spread
+        return f"{score:.2%}" + ("" if spread is None else f" (sd {spread:.2%})")
+    text = likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)
+    spread = record.log_likelihood_spread
+    return text + ("" if spread is None else f" (sd {spread:.2f})")
+
+
+def rerun_text(record: TrialRecord, objectives: Sequence[str]) -> str:
+    if record.reruns_diverged:
+        return f"{record.reruns_diverged} diverged"
+    if not record.is_rerun:
+        return ""
+    forms = {"validation_error": ".2%", "log_likelihood": ".2f"}
+    return ", ".join(format(record.score(f"rerun_{name}"), forms[name]) for name in objectives)

@@ -1,0 +1,106 @@
+"""Going on with a sweep that was cut short, or growing one that has ended."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rbm_core.errors import InputError
+from sweeps.cluster.site import Site
+from sweeps.config.loading import load_config, refuse_other_keys
+from sweeps.driver.stages import Conductor
+from sweeps.folder.new_folder import new_sweep_id
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.repair import mend
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.manifest import describe, versions
+from sweeps.planning.plan import Plan, plan_of, resized
+from sweeps.planning.stored_config import (
+    CHANGEABLE,
+    as_it_stands,
+    as_started,
+    is_changeable,
+    load_stored,
+    refuse_other_data,
+    refuse_other_settings,
+    store_of,
+)
+from sweeps.results.progress import Progress
+from sweeps.search.budget import Budget
+
+DECISIVE_PACKAGES = ("rbm-sweep", "torch", "numba", "scikit-learn", "optuna")
+
+
+def plan_again(folder: SweepFolder, overrides: Sequence[str], trials: int | None) -> Plan:
+    others = [each for each in overrides if not is_changeable(each.partition("=")[0])]
+    refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "`resume`")
+    config = load_config(as_it_stands(folder, overrides), overrides)
+    plan = plan_of(config, load_stored(config))
+    plan = plan if trials is None else resized(plan, trials)
+    return replace(plan, is_single=plan.trials == 1 and _was_trained(folder))
+
+
+def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool) -> None:
+    """The caller holds the folder's lease. Nothing is written until all is checked."""
+    refuse_other_data(folder, plan.data)
+    refuse_other_settings(folder, plan)
+    manifest = folder.read_manifest()
+    if not may_shrink and plan.trials and (manifest["trials"] or 0) > plan.trials:
+        plan = resized(plan, manifest["trials"])  # a requeued job's sweep has been grown since
+    if plan.trials and (started := max(folder.trial_ids(), default=-1) + 1) > plan.trials:
+        raise InputError(
+            f"--trials: {folder.path} has {started} trials already, and none is ever removed. "
+            f"Ask for {started} or more in all."
+        )
+    asked = plan.config.tracking.uri
+    store = store_of(folder, None if asked == as_started(folder)["tracking"]["uri"] else asked)
+    if address is not None:
+        Site.choose(plan.config.resources, address)
+    changes: dict[str, Any] = {}
+    if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
+        changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
+    with Progress(plan, folder, store, address) as progress:
+        records, lost = mend(folder, progress.warn)
+        failed = {record.trial_id for record in records if record.status == "failed"}
+        is_in_time = not Budget(folder, plan.config.search.max_time).early_end
+        if has_work := lost or (is_in_time and (failed or plan.trials_left(records))):
+            changes |= {"ending": None, "raw_input_validation_error": None}
+            folder.set_assessment_aside()
+            _warn_of_differences(plan, manifest, records, progress)
+        describe(folder, plan, store, changes)
+        if has_work and is_in_time:
+            records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
+        progress.take_up(records)
+        Conductor(plan, folder, store, progress, address).conduct(failed, lost)
+
+
+def _was_trained(folder: SweepFolder) -> bool:
+    return bool(folder.read_manifest().get("command") == "train")
+
+
+def _retried(folder: SweepFolder, record: TrialRecord) -> TrialRecord:
+    folder.write_record(record := record.afresh())
+    return record
+
+
+def _is_a_copy(folder: SweepFolder, manifest: dict[str, Any]) -> bool:
+    first = SweepFolder(Path(manifest.get("path", "")))
+    if not str(first.path).startswith("/") or not first.is_visible:
+        return False
+    if isinstance(folder.path, Path) and folder.path.samefile(str(first.path)):
+        return False
+    return bool(first.read_manifest()["sweep_id"] == manifest["sweep_id"])
+
+
+def _warn_of_differences(
+    plan: Plan, manifest: dict[str, Any], records: list[TrialRecord], progress: Progress
+) -> None:
+    begun = (r for r in records if not r.has_ended and r.threads)
+    if moved := [r.trial_id for r in begun if r.threads != plan.config.resources.cpus]:
+        progress.warn(
+            f"trial {moved[0]} goes on with other resources, so no run can repeat it exactly."
+        )
+    then, now = manifest["versions"], versions()
+    if others := [name for name in DECISIVE_PACKAGES if then.get(name) != now[name]]:
+        named = ", ".join(f"{name} {then.get(name)}" for name in others)
+        progress.warn(f"the sweep was started with {named}, so what follows may differ a little.")

@@ -1,0 +1,186 @@
+"""Taking a sweep folder to its end, from wherever it stands."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sweeps.cluster.site import Site, this_machine
+from sweeps.cluster.slots import request_on
+from sweeps.driver.outputs import Session, open_log, open_session
+from sweeps.folder.mlflow_store import Store
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import Plan
+from sweeps.results.progress import Progress
+from sweeps.search.budget import Budget
+from sweeps.selection.assessment import assess
+from sweeps.selection.fresh_seeds import rerun_leaders
+from sweeps.selection.likelihood_recheck import recheck_leaders
+from sweeps.selection.workers import OnDemand, ThisProcess, Workers
+from sweeps.storage import full_disk
+from sweeps.system.process_state import logging_to, signal_handlers_kept
+from sweeps.trial.job import Job
+
+logger = logging.getLogger(__name__)
+
+RANDOM_TRIALS = 10  # with which TPE starts in any case
+
+Search = Callable[[Budget, Collection[int] | None], None]
+
+
+@dataclass
+class Conductor:
+    """The caller holds the folder's lease."""
+
+    plan: Plan
+    folder: SweepFolder
+    store: Store | None
+    progress: Progress
+    address: str | None = None
+    _log: Path = field(init=False)
+
+    def conduct(self, failed_before: Collection[int] = (), lost: Collection[int] = ()) -> None:
+        """`lost` trials had ended once, so they are made again even if the time is spent."""
+        plan, folder = self.plan, self.folder
+        budget, records = (
+            Budget(folder, plan.config.search.max_time, failed_before),
+            folder.read_records(),
+        )
+        only = lost if budget.early_end else None
+        with ExitStack() as stack:
+            self._log = stack.enter_context(open_log(folder))
+            if only or (only is None and plan.trials_left(records) > 0):
+                session, search, workers = self._start(stack)
+                session.wait_for_tracking()
+                with _timed(own := Budget(folder, None) if only else budget):
+                    search(own, only)
+            else:
+                session = self._open(stack)
+                workers = OnDemand(lambda: self._start(stack, session)[2])
+                self._keep_study(session, records)
+            if budget.early_end == "failures" or plan.trials_left(session.ledger.records.values()):
+                session.ending = budget.early_end or "error"
+            if session.ending != "failures" and folder.read_assessment() is None:
+                self._choose_and_assess(session, workers)
+
+    def _keep_study(self, session: Session, records: list[TrialRecord]) -> None:
+        from sweeps.search.study import is_journal_whole, journal_of  # slow to import
+
+        if not self.plan.is_single and not is_journal_whole(self.folder.study, len(records)):
+            session.ledger.keep(self.folder.study, journal_of(self.plan, records))
+
+    def _open(self, stack: ExitStack) -> Session:
+        opening = open_session(self.plan, self.folder, self.store, self.progress, self._log)
+        return stack.enter_context(opening)
+
+    def _start(
+        self, stack: ExitStack, session: Session | None = None
+    ) -> tuple[Session, Search, Workers]:
+        if not self.plan.is_single:
+            return self._start_ray(stack, session)
+        resources = self.plan.config.resources
+        request = request_on(resources, [this_machine(resources)])
+        opened = session or self._open(stack)
+        job = opened.job(request)
+        return opened, lambda budget, _: _train_here(opened, job, budget), ThisProcess(job)
+
+    def _start_ray(
+        self, stack: ExitStack, session: Session | None
+    ) -> tuple[Session, Search, Workers]:
+        plan, progress = self.plan, self.progress
+        site = Site.choose(plan.config.resources, self.address)
+        import ray  # only now, so that refusals are quick
+
+        from sweeps.cluster.capacity import Capacity, cluster_capacity
+        from sweeps.tune.ray_connection import ray_session
+        from sweeps.tune.ray_workers import RayWorkers
+        from sweeps.tune.tuner import run_trials
+
+        stack.enter_context(logging_to(self._log))  # importing Ray resets its loggers
+        if site.machine:
+            capacity = Capacity(plan, [site.machine])
+            at_once = min(capacity.slots, plan.trials_left(self.folder.read_records()))
+            preloads = at_once == site.machine["CPU"] and not capacity.request.gpus
+            session_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
+            # Ray's start is mostly waiting, so MLflow is imported and its store set up meanwhile.
+            # Neither imports a package of the other's, so they can't block each other.
+            with (
+                signal_handlers_kept(defer=True),
+                _meanwhile(lambda: session or self._open(session_stack)) as opening,
+            ):
+                stack.enter_context(ray_session(None, site.machine, preloads=preloads))
+            opened = opening.result()
+        else:  # a cluster that can't be used leaves no run in MLflow
+            stack.enter_context(ray_session(site.address))
+            capacity = stack.enter_context(cluster_capacity(plan, self.folder, progress))
+            opened = session or self._open(stack)
+        shared_job = ray.put(opened.job(capacity.request))  # each node then fetches the rows once
+
+        def search(budget: Budget, only: Collection[int] | None) -> None:
+            is_tpe, trials = plan.config.search.method == "tpe", plan.trials or 0
+            if is_tpe and capacity.slots >= trials > RANDOM_TRIALS:
+                progress.warn(
+                    "all trials start at once, so TPE can learn from none. "
+                    "Lower search.concurrency."
+                )
+            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress.warn, only)
+
+        return opened, search, RayWorkers(shared_job, capacity)
+
+    def _choose_and_assess(self, session: Session, workers: Workers) -> None:
+        parts = self.plan, session.ledger, self.progress, workers
+        # A rerun may put another trial in the lead. Until all is done, no test row is looked at.
+        if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
+            assess(*parts)
+
+
+@contextmanager
+def _meanwhile(open_it: Callable[[], Session]) -> Iterator[Future[Session]]:
+    """Not a pool, which would refuse work in a caller's thread once the main one has ended."""
+    opening: Future[Session] = Future()
+
+    def work() -> None:
+        try:
+            opening.set_result(open_it())
+        except BaseException as error:
+            opening.set_exception(error)
+
+    (thread := threading.Thread(target=work, name="session-opener")).start()
+    try:
+        yield opening
+    finally:
+        thread.join()
+
+
+@contextmanager
+def _timed(budget: Budget) -> Iterator[None]:
+    budget.start()
+    try:
+        yield
+    finally:
+        budget.stop()
+    if budget.full_disk:
+        raise OSError(f"a trial could not be saved ({budget.full_disk})")
+
+
+def _train_here(session: Session, job: Job, budget: Budget) -> None:
+    from sweeps.trial.trial import steps_until_stopped
+
+    plan, ledger = session.plan, session.ledger
+    record = ledger.records.get(0) or plan.new_record(0, {})
+    ledger.propose(record := record.afresh())
+    try:
+        for report, reason in steps_until_stopped(job, record):
+            ledger.report(report.record, report.points, reason)
+            budget.tick()
+            if budget.early_end:
+                return
+    except Exception as error:  # as in a sweep, the trial fails and the folder says why
+        if full_disk.is_full_disk(error):
+            raise
+        logger.exception("The trial failed")
+        ledger.fail(record.trial_id, f"{type(error).__name__}: {error}")

@@ -1,0 +1,58 @@
+"""Putting right what a crash, a full disk or a broken copy has left in a sweep folder."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from sweeps.folder.records import TrialRecord
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.storage.integrity import is_whole
+from sweeps.storage.json_files import DamageError
+
+LOST = "files_lost"
+
+
+def mend(folder: SweepFolder, warn: Callable[[str], None]) -> tuple[list[TrialRecord], list[int]]:
+    """Returns the records, and the ended trials that have to be made again, from their seeds."""
+    if isinstance(folder.path, Path):
+        (folder.path / folder.shelf).mkdir(exist_ok=True)
+        for partial in folder.path.rglob(".*.partial"):
+            partial.unlink(missing_ok=True)
+    for place in folder.restore_from_copies():
+        warn(f"{place} was cut off or damaged, and is restored from its copy.")
+    if not _is_assessment_whole(folder):
+        warn("the assessment is cut off or damaged, so the winner is assessed again.")
+        folder.set_assessment_aside()
+    records = list(filter(None, (_mended(folder, number, warn) for number in folder.trial_ids())))
+    return records, [record.trial_id for record in records if record.stop_reason == LOST]
+
+
+def _is_assessment_whole(folder: SweepFolder) -> bool:
+    try:
+        folder.read_assessment()
+    except DamageError:
+        return False
+    return all(is_whole(p) for p in (folder.test_predictions, folder.classifier) if p.exists())
+
+
+def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> TrialRecord | None:
+    try:
+        record = folder.read_record(trial_id)
+    except DamageError:
+        warn(f"the record of trial {trial_id} is damaged, so that trial is proposed again.")
+        folder.record(trial_id).unlink(missing_ok=True)
+        return None
+    if record is None:
+        return None
+    if record.status in ("finished", "diverged"):
+        if folder.has_result(record):
+            folder.state(trial_id).unlink(missing_ok=True)
+            return record
+        warn(f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again.")
+        folder.write_record(record := replace(record.afresh(), stop_reason=LOST))
+    if (state := folder.state(trial_id)).is_file() and not is_whole(state):
+        warn(f"{state} is cut off or damaged, so trial {trial_id} starts again from its seed.")
+        state.unlink()
+    if not is_whole(folder.curve(trial_id)):
+        folder.curve(trial_id).unlink(missing_ok=True)
+    return record

@@ -1,0 +1,1 @@
+"""Using a trained model: its likelihood, samples, features and predictions."""

@@ -1,0 +1,90 @@
+"""Tables for users' own tools: CSV in which text stays text, Parquet, or .npy."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rbm_core.data.column_values import is_number
+from rbm_core.errors import InputError
+from sweeps.config.inputs import FILE_KEYS
+from sweeps.folder.saved_models import folder_around
+from sweeps.planning.stored_config import as_it_stands
+from sweeps.storage.places import Place, place_of, write_atomically, write_parquet
+from sweeps.system.paths import file_name, is_uri, typed_path
+
+TABLES = (".csv", ".parquet", ".npy")
+SWEEP_TABLES = ("split.parquet", "trials.parquet", "curves.parquet", "test_predictions.parquet")
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run =1+1, and shows '=1+1 as it is."""
+    return f"'{text}" if FORMULA.match(text) and not is_number(text) else text
+
+
+def csv_bytes(table: pa.Table, has_header: bool = True) -> bytes:
+    _write_csv(text := io.StringIO(), table, has_header)
+    return text.getvalue().encode()
+
+
+def checked_out(
+    out: str | None, suffixes: Sequence[str], model: str, inputs: Sequence[str]
+) -> Place | None:
+    """Before any work is done. None is standard output."""
+    if out is None or out == "-":
+        return None
+    place = place_of(out, "--out")
+    if not file_name(out).lower().endswith(tuple(suffixes)):
+        raise InputError(f"--out: the name of {place} must end in one of {', '.join(suffixes)}.")
+    named = [model, *(each.rpartition("=")[2] for each in inputs), *inputs]
+    places = [
+        place_of(each, "DATA") for each in named if each == model or (each and not is_uri(each))
+    ]
+    for folder in filter(None, map(folder_around, places)):
+        data = as_it_stands(folder, ())["data"]
+        named += [data[key] for key in FILE_KEYS if isinstance(data.get(key), str)]
+        named += [str(folder.path / name) for name in SWEEP_TABLES]
+    if any(str(place) == each or _is_same_file(place, typed_path(each)) for each in named):
+        raise InputError(
+            f"--out: {place} is this command's own input, or its sweep's. Name another."
+        )
+    if isinstance(place, Path):
+        place.parent.mkdir(parents=True, exist_ok=True)
+    return place
+
+
+def _is_same_file(place: Place, other: Path) -> bool:
+    return isinstance(place, Path) and place.exists() and other.exists() and place.samefile(other)
+
+
+def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -> None:
+    if place is None:
+        _write_csv(sys.stdout, table, has_header)
+    elif place.name.lower().endswith(".parquet"):
+        write_parquet(place, table)
+    elif place.name.lower().endswith(".npy"):
+        if any(pa.types.is_string(kind) for kind in table.schema.types):
+            raise InputError("--out: these rows have text in them. Write .csv or .parquet.")
+        np.save(content := io.BytesIO(), np.column_stack(table.columns))
+        write_atomically(place, content.getvalue())
+    else:
+        write_atomically(place, csv_bytes(table, has_header))
+
+
+def _write_csv(stream: IO[str], table: pa.Table, has_header: bool) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerows([map(as_spreadsheet_text, table.column_names)] * has_header)
+    for batch in table.to_batches(1000):
+        columns = []
+        for column in batch.columns:
+            cells = pc.fill_null(column.cast(pa.string()), "").to_pylist()
+            columns.append(map(as_spreadsheet_text, cells) if column.type == pa.string() else cells)
+        writer.writerows(zip(*columns, strict=True))

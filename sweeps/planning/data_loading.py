@@ -1,0 +1,79 @@
+"""From a config's `data` section to its rows, passed through any layers below."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rbm_core.data.loading import Loaded, Splitting, load_dataset
+from rbm_core.data.source import Reading
+from rbm_core.errors import InputError
+from rbm_core.stored.model_file import StoredModel
+from sweeps.config.schema import Data
+from sweeps.console.progress_bar import Meter
+from sweeps.folder.saved_models import open_model
+from sweeps.planning.remote_data import fetched
+from sweeps.system.credentials import without_credentials
+
+LABELS_LEFT_OUT = "The layer below had labels, and this one has none. To use them, set data.label."
+OTHER_ROWS = (
+    "The layer below was not trained on this split. If it saw these validation or test rows, "
+    "their scores are too good."
+)
+
+
+def reading_of(data: Data, meter: Meter) -> Reading:
+    return Reading(
+        label=_frozen(data.label),
+        drop=tuple(data.drop),
+        id=data.id,
+        counts=data.counts,
+        group=data.split.group,
+        group_pattern=data.split.group_pattern,
+        array=data.array,
+        header=data.header,
+        transpose=data.transpose,
+        range=data.range,
+        scale=_frozen(data.scale),
+        threshold=data.threshold,
+        one_hot=_frozen(data.one_hot),
+        root=Path(data.root) if data.root else None,
+        photos=Path(data.backgrounds.photos) if data.backgrounds.photos else None,
+        background_seed=data.backgrounds.seed,
+        on_progress=meter.show,
+    )
+
+
+def _frozen(setting: Any) -> Any:
+    return tuple(setting) if isinstance(setting, list) else setting
+
+
+def load_data(data: Data) -> Loaded:
+    below = open_model(data.through, "data.through") if data.through else None
+    split, known = data.split, below.coding if below else None
+    splitting = Splitting(split.valid, split.test, split.train, split.seed)
+    with Meter() as meter, fetched(data, meter) as local:
+        reading = reading_of(local, meter)
+        files, own_labels = (
+            (local.valid, local.test),
+            (_frozen(local.valid_label), _frozen(local.test_label)),
+        )
+        loaded = load_dataset(
+            local.source, reading, splitting, data.binarize, *files, known, own_labels
+        )
+    return _stacked(loaded, below, data) if below else loaded
+
+
+def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
+    if (expected := len(below.layers[0][0])) != loaded.raw.units:
+        raise InputError(
+            f"data.through: {without_credentials(str(data.through))} takes {expected} units, and "
+            f"data.source has {loaded.raw.units}. Name the data that its lowest layer was "
+            "trained on."
+        )
+    caveats = [*loaded.caveats, *below.provenance.get("caveats", ())]
+    if below.provenance.get("data_fingerprint") != loaded.raw.fingerprint():
+        caveats.append(OTHER_ROWS)
+    if "pairs" in below.provenance.get("settings", ()) and loaded.classes is None:
+        loaded = replace(loaded, notes=(*loaded.notes, LABELS_LEFT_OUT))
+    dataset = loaded.raw.through(below.layers, data.binarize)
+    return replace(loaded, dataset=dataset, caveats=tuple(dict.fromkeys(caveats)))

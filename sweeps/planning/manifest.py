@@ -1,0 +1,93 @@
+"""What a sweep folder says of the sweep as a whole: sweep.json, sweep.yaml and split.parquet."""
+
+import importlib.metadata
+import platform
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from rbm_core.data.baseline import independent_log_likelihood
+from sweeps.config.yaml_text import dump_yaml
+from sweeps.folder.mlflow_store import Store
+from sweeps.folder.new_folder import CARRIED, new_sweep_id
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.plan import Plan
+from sweeps.storage.places import Named, write_atomically, write_parquet
+from sweeps.system.credentials import without_credentials, without_evident_secrets
+
+RECORDED_PACKAGES = "rbm-sweep torch numba numpy scipy scikit-learn ray optuna mlflow"
+
+
+def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFolder:
+    sweep_id = new_sweep_id()
+    folder = SweepFolder.create(out, plan.name, sweep_id)
+    fixed = {
+        "sweep_id": sweep_id,
+        "name": plan.name,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "ending": None,
+        "command": "train" if plan.is_single else "run",
+        "objective": plan.objectives[0],
+        "objectives": plan.objectives,
+        "measured_rows": plan.watching.rows,
+        "every": plan.watching.every,
+        "xi": plan.watching.xi,
+        "searched": plan.searched,
+        "data_range": plan.data.dataset.coding.range,
+        "classes": plan.data.classes,
+        "data_fingerprint": plan.fingerprint,
+        "other_fingerprints": plan.data.other_fingerprints(),
+        "rows": {split: len(part.rows) for split, part in plan.data.parts.items()},
+        "layers_below": len(plan.data.dataset.below),
+        "units": plan.data.dataset.units,
+        "independent_log_likelihood": independent_log_likelihood(
+            plan.data.dataset, plan.watching.rows
+        ),
+        "caveats": plan.data.caveats,
+        "classifier": plan.classifier.method if plan.can_classify else None,
+        "pair_recall": plan.data.dataset.pair_recall,
+        "versions": versions(),
+    }
+    describe(folder, plan, store, fixed)
+    return folder
+
+
+def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[str, Any]) -> None:
+    """The manifest comes first, and holds the config, so it alone is enough to resume from."""
+    kept = {key: folder.path / CARRIED / file.name for key, file in plan.carried.items()}
+    document = storable_config(plan, store)
+    document["data"] |= {key: str(place) for key, place in kept.items()}
+    config = dump_yaml(document)
+    current = {"trials": plan.trials, "mlflow_uri": store and store.public_uri}
+    if folder.is_visible:  # else a kill would leave an older sweep.yaml, like an edited one
+        write_atomically(folder.config, config.encode())
+    folder.update_manifest(more | current | {"path": str(folder.path), "config": config})
+    write_atomically(folder.config, config.encode())
+    for key, place in kept.items():
+        write_atomically(place, plan.carried[key].read_bytes())
+    write_parquet(folder.path / "split.parquet", pa.table(plan.data.split_columns()))
+
+
+def versions() -> dict[str, str]:
+    packages = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES.split()}
+    return {"python": platform.python_version()} | packages
+
+
+def storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
+    config = plan.config.model_dump()
+    config["trial"] = {name: config["trial"][name] for name in plan.config.trial.settings()}
+    config["data"] = _cleaned(config["data"], without_credentials)
+    config["tags"] = _cleaned(config["tags"], without_evident_secrets)
+    config["resources"]["gpus"] = "auto" if (gpus := plan.config.resources.gpus) is None else gpus
+    config["data"]["range"] = config["data"]["range"] or "auto"
+    if store and config["tracking"]["uri"]:
+        config["tracking"]["uri"] = store.public_uri
+    return config
+
+
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(each, clean) for key, each in value.items()}
+    return clean(value) if isinstance(value, str) else value

@@ -1,0 +1,152 @@
+"""A sweep's Optuna study. It is built from the trials' records, so the two never disagree."""
+
+import json
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.storages.journal import BaseJournalBackend, JournalStorage
+from optuna.trial import TrialState
+
+from rbm_core.seeds import derive_seed
+from rbm_core.settings import OWNERS
+from sweeps.config.schema import applies
+from sweeps.config.space import Range
+from sweeps.folder.ranking import DIRECTIONS
+from sweeps.folder.records import TrialRecord
+from sweeps.planning.grid_search import grid_points
+from sweeps.planning.plan import Plan
+from sweeps.storage.places import Place
+
+# TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what diverges.
+STATES = {
+    "finished": TrialState.COMPLETE,
+    "diverged": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+    "unfinished": TrialState.RUNNING,
+}
+
+
+class _Journal(BaseJournalBackend):
+    """Optuna's own file would keep the lock, or half a line, of a driver that was killed."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
+        return map(json.loads, self.lines[log_number_from:])
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        self.lines += [json.dumps(log, separators=(",", ":")) + "\n" for log in logs]
+
+
+class Study:
+    """Trials enter in the order of their numbers, by `recall` or by `propose`."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._journal = plan, _Journal()
+        self._settings = plan.config.trial.settings()
+        self._grid = grid_points(plan.config.trial) if plan.config.search.method == "grid" else []
+        self._study = optuna.create_study(
+            storage=JournalStorage(self._journal),
+            study_name=plan.name,
+            directions=[DIRECTIONS[objective] for objective in plan.objectives],
+        )
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental
+            self._study.set_metric_names(list(plan.objectives))
+
+    @property
+    def revision(self) -> int:
+        return len(self._journal.lines)
+
+    def as_journal(self) -> bytes:
+        return "".join(self._journal.lines).encode()
+
+    def recall(self, record: TrialRecord) -> None:
+        space = {name: self._settings[name] for name in self._plan.searched}
+        self._study.add_trial(as_optuna_trial(record, space, self._scores(record)))
+
+    def propose(self, number: int) -> TrialRecord:
+        plan, samplers = self._plan, optuna.samplers
+        if plan.table or self._grid:
+            self._study.enqueue_trial(
+                plan.table.point(number) if plan.table else self._grid[number]
+            )
+        # A sampler for each trial, so that a proposal depends on the history and nothing hidden.
+        seed = derive_seed(plan.config.seed, "search", plan.draw_of(number)) % 2**32
+        is_tpe = plan.config.search.method == "tpe"
+        self._study.sampler = (samplers.TPESampler if is_tpe else samplers.RandomSampler)(seed=seed)
+        proposal = self._study.ask()
+        # A setting that has an owner comes last, and only if the owner's value has a use for it.
+        for name in sorted(plan.searched, key=OWNERS.__contains__):
+            if applies(name, self._settings | proposal.params):
+                _suggest(proposal, name, self._settings[name])
+        return plan.new_record(number, proposal.params)
+
+    def tell(self, record: TrialRecord) -> None:
+        self._study.tell(record.trial_id, self._scores(record), STATES[record.status])
+
+    def fail_running(self) -> None:
+        for trial in self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            self._study.tell(trial.number, state=TrialState.FAIL)
+
+    def _scores(self, record: TrialRecord) -> list[float] | None:
+        """As the search first saw them, so that a recheck doesn't change what it proposes."""
+        if record.status != "finished":
+            return None
+        first = {"log_likelihood": "search_log_likelihood"} if record.is_rechecked else {}
+        return [getattr(record, first.get(name, name)) for name in self._plan.objectives]
+
+
+def as_optuna_trial(
+    record: TrialRecord, space: Mapping[str, Any], scores: list[float] | None
+) -> optuna.trial.FrozenTrial:
+    params = {name: record.settings[name] for name in space if name in record.settings}
+    return optuna.trial.create_trial(
+        state=STATES[record.status],
+        values=scores,
+        params=params,
+        distributions={name: _distribution(space[name]) for name in params},
+    )
+
+
+def is_journal_whole(place: Place, trials: int) -> bool:
+    journal = _Journal()
+    try:
+        journal.lines = place.read_bytes().decode().splitlines()
+        found = optuna.load_study(study_name=None, storage=JournalStorage(journal)).trials
+    except (OSError, ValueError, KeyError):
+        return False
+    return len(found) == trials and all(trial.state.is_finished() for trial in found)
+
+
+def journal_of(plan: Plan, records: Iterable[TrialRecord]) -> bytes:
+    """For a sweep with no trial left to run, whose driver was killed before it wrote one."""
+    study = Study(plan)
+    for record in records:
+        study.recall(record)
+    study.fail_running()
+    return study.as_journal()
+
+
+def _distribution(setting: list[Any] | Range[Any]) -> BaseDistribution:
+    if isinstance(setting, list):
+        return CategoricalDistribution(setting)
+    kind = IntDistribution if isinstance(setting.low, int) else FloatDistribution
+    return kind(setting.low, setting.high, log=setting.log)
+
+
+def _suggest(proposal: optuna.Trial, name: str, setting: list[Any] | Range[Any]) -> None:
+    if isinstance(setting, list):
+        proposal.suggest_categorical(name, setting)
+    elif isinstance(setting.low, int):
+        proposal.suggest_int(name, setting.low, setting.high, log=setting.log)
+    else:
+        proposal.suggest_float(name, setting.low, setting.high, log=setting.log)

@@ -1,0 +1,1 @@
+"""What follows the search: rechecking the leaders, fresh seeds, and the test rows."""

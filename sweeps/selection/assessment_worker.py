@@ -1,0 +1,74 @@
+"""A worker's part: one entry's predictions, and its likelihood on the test rows."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from rbm_core.classifiers.choice import tune
+from rbm_core.classifiers.hyperparameters import Floats, Grid
+from rbm_core.data.coding.encoding import fixed_binarisation
+from rbm_core.data.dataset import Dataset
+from rbm_core.data.layers import Layer, features
+from rbm_core.data.loading import Part
+from rbm_core.model.equations import Parameters, free_energies
+from rbm_core.model.tensors import rows_on
+from rbm_core.system.threads import threads
+from sweeps.folder.saved_models import read_stored
+from sweeps.selection.assessment_messages import CONTROL_SHELF, Classified, Entry, Outcome, Paper
+from sweeps.trial.job import Job
+from sweeps.trial.trial import train_to_its_end
+
+
+def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
+    raw, test = paper.raw or job.data, paper.test
+    with threads(job.threads):
+        if (record := entry.record) is None:
+            below = () if entry.is_raw_input else job.data.below
+            return Outcome(entry.name, _classify(raw, test, below, job.classifier))
+        if record.status == "unfinished":
+            job = replace(job, folder=job.folder.aside(CONTROL_SHELF))
+            record = train_to_its_end(job, record)
+        if record.status != "finished":
+            return Outcome(entry.name)
+        # A trial's model is its first replica's.
+        score = record.replica_scores[0]
+        layers = read_stored(job.folder.model(record.trial_id)).layers
+        classified = None
+        if score["validation_error"] is not None:
+            chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
+            classified = _classify(raw, test, layers, chosen, entry.keeps_classifier)
+        likelihood = test and _likelihood(test.values, layers, score)
+        return Outcome(entry.name, classified, likelihood or None, record.peak_epoch)
+
+
+def _classify(
+    raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid, keeps: bool = False
+) -> Classified:
+    data = raw.through(layers)
+    tuned = tune(grid, data.train, data.measured("valid"))
+    said = None if test is None else tuned.classifier.predict(features(layers, test.values))
+    return Classified(
+        tuned.chosen.c,
+        tuned.chosen.gamma,
+        tuned.chosen.valid_predictions,
+        said,
+        tuned.classifier if keeps else None,
+    )
+
+
+def _likelihood(
+    rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]
+) -> dict[str, float | str]:
+    """log Z belongs to the model, so the trial's own serves these rows too."""
+    model = Parameters(*map(torch.tensor, layers[-1])).double()
+    x = rows_on("cpu", fixed_binarisation(features(layers[:-1], rows)))
+    energies = free_energies(model, x)
+    of_rows = float(energies.std()) / math.sqrt(len(x)) if len(x) > 1 else 0.0
+    return {
+        "value": -float(energies.mean()) - score["log_z"],
+        "stderr": math.hypot(of_rows, score["stderr"]),
+        "method": score["method"],
+        "is_checked": score["method"] == "exact" or "search_log_likelihood" in score,
+    }

@@ -1,0 +1,82 @@
+"""What `submit` and `jobs` do, wherever the Jobs API can be reached: here, or on the head."""
+
+import json
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sweeps.console.display import CLUSTER_LINE, plain_console, print_table, printable
+from sweeps.system.credentials import without_credentials
+
+
+@dataclass(frozen=True)
+class Errand:
+    verb: Literal["submit", "list", "follow", "stop"]
+    target: str  # as the user typed it
+    job_id: str = ""
+    detach: bool = False
+    as_json: bool = False
+
+    @property
+    def how_to_go_on(self) -> str:
+        named = shlex.join([without_credentials(self.target), self.job_id])
+        return f"Follow it: rbm-sweep jobs follow {named}\nStop it:   rbm-sweep jobs stop {named}"
+
+
+class Relay:
+    """A job's output is one stream. From its error on, it goes to standard error again."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout
+
+    def say(self, line: str) -> None:
+        if line.startswith("Error: "):
+            self._stream = sys.stderr
+        print(printable(line), file=self._stream, flush=True)
+
+
+def carry_out(errand: Errand, address: str, parcel: Path) -> int:
+    """Returns the exit status."""
+    from sweeps.submission.jobs import Jobs  # only now, so that refusals are quick
+
+    jobs, relay = Jobs(address), Relay()
+    if errand.verb == "list":
+        _print_sweeps(jobs.describe(), errand.as_json)
+        return 0
+    if errand.verb == "stop":
+        has_stopped = jobs.stop(errand.job_id)
+        folder = next(sweep["folder"] for sweep in jobs.describe() if sweep["id"] == errand.job_id)
+        relay.say(f"{errand.job_id} {'is stopped' if has_stopped else 'had ended already'}.")
+        if folder:
+            relay.say(f"The trials that ended are kept in {folder}")
+            relay.say(
+                f"To go on, submit it again with: {shlex.join(['--resume', '--out', folder])}"
+            )
+        return 0
+    if errand.verb == "submit":
+        jobs.submit(parcel)
+        relay.say(f"Submitted: {errand.job_id}")
+    for line in jobs.lines(errand.job_id):
+        relay.say(line)
+        # By this line the data has been read, and the nodes that are there have been probed.
+        if errand.detach and line.startswith(CLUSTER_LINE):
+            if line.startswith(f"{CLUSTER_LINE}no node"):
+                relay.say(
+                    "It may still be refused, if no node comes or one can't reach the folder."
+                )
+            relay.say(errand.how_to_go_on)
+            return 0
+    return jobs.exit_status(errand.job_id)
+
+
+def _print_sweeps(sweeps: list[dict[str, object]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(sweeps, indent=2))
+    elif not sweeps:
+        print("No sweep has been submitted since this cluster's head was started.")
+    else:
+        rows = [[printable("" if v is None else v) for v in sweep.values()] for sweep in sweeps]
+        headings = [name.replace("_", " ") for name in sweeps[0]]
+        print_table(plain_console(), headings, rows, text_columns={0, 1, 2, 4})

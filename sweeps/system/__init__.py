@@ -1,0 +1,1 @@
+"""Paths, credentials, cores, and the state of this process."""

@@ -1,0 +1,118 @@
+"""A trial's scores, from the weights that each replica had at the peak, and their recheck."""
+
+import math
+import statistics
+from dataclasses import asdict, replace
+from typing import Any
+
+import torch
+
+from rbm_core.backends.backend import KERNELS, Backend, torch_backend
+from rbm_core.classifiers.choice import tune
+from rbm_core.data.coding.encoding import fixed_binarisation
+from rbm_core.data.layers import Layer
+from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.estimates import Likelihood, Likelihoods
+from rbm_core.model.equations import Parameters
+from rbm_core.model.tensors import rows_on
+from rbm_core.seeds import replica_seed
+from rbm_core.stored.model_file import StoredModel, model_bytes
+from rbm_core.system.threads import threads
+from sweeps.folder.records import TrialRecord, spell_infinity
+from sweeps.folder.saved_models import read_stored
+from sweeps.storage.places import write_atomically
+from sweeps.trial.job import Job
+
+
+def backend_of(job: Job) -> Backend:
+    return KERNELS if job.kernels and job.device == "cpu" else torch_backend(job.device)
+
+
+def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
+    annealer, scores = _annealer(job), []
+    for replica, model in enumerate(models):
+        seed = replica_seed(record.seed, replica)
+        provenance = job.provenance | {
+            "seed": seed,
+            "epoch": record.peak_epoch,
+            "base_rates": annealer.base_rates.tolist(),
+            "settings": spell_infinity(record.settings),
+        }
+        arrays = tuple(tensor.cpu().numpy() for tensor in model)
+        stored = StoredModel(arrays, job.data.coding, provenance, job.data.below)
+        write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
+        likelihood = _likelihoods(job, model, seed, annealer).score(job.score_effort)
+        scores.append({"seed": seed} | _classification(job, arrays) | asdict(likelihood))
+    return _summarised(record, scores)
+
+
+def recheck(job: Job, record: TrialRecord) -> TrialRecord:
+    """The record of a finished trial, with its likelihood from stronger, independent estimates."""
+    scores = []
+    with threads(job.threads):
+        annealer = _annealer(job)
+        for replica, score in enumerate(record.replica_scores):
+            arrays = read_stored(job.folder.model(record.trial_id, replica)).arrays
+            model = Parameters(*(torch.tensor(array, device=job.device) for array in arrays))
+            first = Likelihood(score["log_likelihood"], score["log_z"], "ais", score["stderr"])
+            check = _likelihoods(job, model, score["seed"], annealer).check(first)
+            found = {
+                "search_log_likelihood": first.log_likelihood,
+                "ais_log_likelihood": check.ais and check.ais.log_likelihood,
+                "reverse_log_likelihood": check.reverse and check.reverse.log_likelihood,
+                "estimators_disagree": check.estimators_disagree,
+            }
+            scores.append(score | asdict(check.trusted) | found)
+    return replace(
+        _summarised(record, scores),
+        search_log_likelihood=record.log_likelihood,
+        ais_log_likelihood=_mean(scores, "ais_log_likelihood"),
+        reverse_log_likelihood=_mean(scores, "reverse_log_likelihood"),
+        estimators_disagree=any(score["estimators_disagree"] for score in scores),
+    )
+
+
+def _annealer(job: Job) -> Annealer:
+    rows = rows_on(job.device, job.data.train.values)
+    return Annealer(smoothed_means(rows), backend_of(job), job.threads)
+
+
+def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> Likelihoods:
+    rows = fixed_binarisation(job.data.measured(job.watching.rows).values)
+    return Likelihoods(model, rows_on(job.device, rows), seed, annealer)
+
+
+def _classification(job: Job, layer: Layer) -> dict[str, float | None]:
+    if job.data.train.labels is None or job.data.valid is None:
+        return {"validation_error": None}
+    data = job.data.through((layer,))
+    tuned = tune(job.classifier, data.train, data.measured("valid"))
+    chosen = tuned.chosen
+    return {"validation_error": tuned.validation_error, "c": chosen.c, "gamma": chosen.gamma}
+
+
+def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecord:
+    methods = {score["method"] for score in scores}
+    method = next(name for name in ("floor", "reverse_ais", "ais", "exact") if name in methods)
+    return replace(
+        record,
+        log_likelihood=_mean(scores, "log_likelihood"),
+        log_likelihood_method=method,
+        log_likelihood_stderr=math.hypot(*(score["stderr"] for score in scores)) / len(scores),
+        log_likelihood_spread=_spread(scores, "log_likelihood"),
+        validation_error=_mean(scores, "validation_error"),
+        validation_error_spread=_spread(scores, "validation_error"),
+        classifier_c=scores[0].get("c"),
+        classifier_gamma=scores[0].get("gamma"),
+        replica_scores=scores,
+    )
+
+
+def _mean(scores: list[dict[str, Any]], key: str) -> float | None:
+    return None if scores[0][key] is None else statistics.fmean(score[key] for score in scores)
+
+
+def _spread(scores: list[dict[str, Any]], key: str) -> float | None:
+    if len(scores) < 2 or scores[0][key] is None:
+        return None
+    return float(statistics.stdev(score[key] for score in scores))

@@ -1,0 +1,133 @@
+"""One trial, in steps of about a second. It knows nothing of Ray, MLflow or Optuna."""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from rbm_core.fitting.fit import Fit
+from rbm_core.peak import StopReason, judge
+from rbm_core.settings import Training
+from rbm_core.system.threads import threads
+from sweeps.folder.records import POSITION_COLUMNS, Curve, TrialRecord
+from sweeps.folder.tables import curve_table
+from sweeps.storage.full_disk import is_full_disk
+from sweeps.storage.json_files import DamageError
+from sweeps.storage.places import write_parquet
+from sweeps.trial.checkpoint import Checkpoint
+from sweeps.trial.job import STEP_SECONDS, Job, Report
+from sweeps.trial.scoring import backend_of, save_and_score
+
+# Training between two points is cut into slices of about this length, so that it can be saved.
+SLICE_SECONDS = 2.0
+FIRST_SLICE, SLICE_GROWTH = 16, 8  # in updates
+
+
+class Trial:
+    def __init__(self, job: Job, record: TrialRecord) -> None:
+        """It goes on from its saved state, if the folder has one."""
+        self._job = job
+        training = Training.from_settings(record.settings)
+        backend = backend_of(job)
+        with threads(job.threads):
+            self._fit = Fit(job.data, training, job.watching, record.seed, backend)
+        self._method = "exact" if self._fit.monitor.is_exact else "tracker"
+        self._checkpoint = Checkpoint(job.folder, record)
+        if state := self._checkpoint.load():
+            self._fit.restore(state)
+        self._record = replace(
+            record,
+            curve_method=self._method,
+            host=socket.gethostname(),
+            device=backend.device,
+            threads=job.threads,
+            restored_epoch=self._fit.whole_epochs if state else None,
+        )
+        self._reported = 0
+        self._scored_at = 0
+        self._slice = FIRST_SLICE
+
+    def step(self, seconds: float | None = None) -> Report:
+        """Train for a while, or, if the last step ended with the rule firing, score the peak."""
+        fit = self._fit
+        with threads(self._job.threads):
+            if fit.verdict.reason and self._scored_at < fit.points:
+                return self._score()
+            self._train(STEP_SECONDS if seconds is None else seconds)
+        return Report(self._progress(), self._new_points(), [], [])
+
+    def _train(self, seconds: float) -> None:
+        fit = self._fit
+        # Epoch 0 is reported at once, since the next point may be far off.
+        deadline = time.monotonic() + (seconds if fit.points else 0)
+        self._advance()
+        while not fit.verdict.reason and time.monotonic() < deadline:
+            self._advance()
+        if self._checkpoint.is_due(before_a_wait=bool(fit.verdict.reason)):
+            try:
+                with self._checkpoint.saving(fit.state()):
+                    self._save_curve()
+            except OSError as error:
+                if is_full_disk(error):  # any other fault may pass, and the last state stands
+                    raise
+
+    def _advance(self) -> None:
+        fit, started = self._fit, time.perf_counter()
+        before = fit.updates
+        fit.advance(self._slice)
+        if done := fit.updates - before:
+            affordable = int(done * SLICE_SECONDS / (time.perf_counter() - started))
+            self._slice = max(1, min(affordable, SLICE_GROWTH * self._slice))
+
+    def _score(self) -> Report:
+        fit, record = self._fit, self._progress()
+        self._scored_at = fit.points
+        self._save_curve()
+        if (peak := fit.verdict.peak) is not None:
+            at_peak = {name: fit.curve[name][peak] for name in fit.monitor.metric_names}
+            record = replace(record, peak_epoch=int(fit.curve["epoch"][peak]), at_peak=at_peak)
+            record = save_and_score(self._job, record, fit.peak_models)
+        return Report(record, self._new_points(), fit.curve["epoch"].tolist(), fit.watched.tolist())
+
+    def _progress(self) -> TrialRecord:
+        fit = self._fit
+        return replace(self._record, last_epoch=fit.epoch, seconds=fit.seconds)
+
+    def _new_points(self) -> Curve:
+        first, self._reported = self._reported, self._fit.points
+        return {name: values[first:].tolist() for name, values in self._fit.curve.items()}
+
+    def _save_curve(self) -> None:
+        trial_id, tables = self._record.trial_id, []
+        for number, replica in enumerate(self._fit.replicas):
+            columns = {name: self._fit.curve[name] for name in POSITION_COLUMNS} | replica.curve
+            curve = {name: values.tolist() for name, values in columns.items()}
+            tables.append(curve_table(trial_id, curve, self._method, number))
+        write_parquet(self._job.folder.curve(trial_id), pa.concat_tables(tables))
+
+
+def steps_until_stopped(
+    job: Job, record: TrialRecord
+) -> Iterator[tuple[Report, StopReason | None]]:
+    """A trial outside Tune, with the stopper's rule applied to each report."""
+    trial, reason = Trial(job, record), None
+    while reason is None:
+        report = trial.step()
+        reason = judge(job.watching.rule, report.epochs, report.watched).reason
+        yield report, reason
+
+
+def train_to_its_end(job: Job, record: TrialRecord) -> TrialRecord:
+    """For a run that no ledger follows, so it writes its own record. It is made only once."""
+    with suppress(DamageError):  # a damaged record is made again
+        earlier = job.folder.read_record(record.trial_id)
+        if earlier and earlier.identity == record.identity and job.folder.has_result(earlier):
+            return earlier
+    for report, reason in steps_until_stopped(job, record):
+        record = report.record.stopped(reason) if reason else report.record
+    job.folder.write_record(record)
+    job.folder.state(record.trial_id).unlink(missing_ok=True)
+    return record

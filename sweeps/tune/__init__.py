@@ -1,0 +1,1 @@
+"""All that starts Ray, or subclasses a part of Ray Tune."""

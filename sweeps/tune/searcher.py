@@ -1,0 +1,79 @@
+"""Optuna behind Tune's Searcher interface.
+
+The stock OptunaSearch tells Optuna a trial's last result, leaves a NaN running for ever, and hides
+failures from TPE. This one tells it the score at the peak, and issues unfinished trials first.
+"""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+from ray.tune.search import Searcher
+
+from sweeps.cluster.capacity import Capacity
+from sweeps.planning.plan import Plan
+from sweeps.search.ledger import Ledger
+from sweeps.search.study import Study
+
+JOURNAL_SECONDS = 5
+
+
+class PeakSearcher(Searcher):
+    def __init__(
+        self, plan: Plan, ledger: Ledger, capacity: Capacity, only: Collection[int] | None = None
+    ) -> None:
+        super().__init__()
+        self._ledger, self._capacity, self._study = ledger, capacity, Study(plan)
+        for number in range(max(ledger.records, default=-1) + 1):
+            if record := ledger.records.get(number):
+                self._study.recall(record)
+            else:  # its record was lost
+                ledger.propose(self._study.propose(number))
+        self._waiting = sorted(
+            only or (n for n, record in ledger.records.items() if not record.has_ended)
+        )
+        self._running: dict[str, int] = {}  # Tune's ids to our numbers
+        self._saved_revision, self._saved_at = 0, -float("inf")
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        """None until there is a slot, so that each proposal knows all the results that it can."""
+        ledger = self._ledger
+        if not ledger.catch_up() or len(self._running) >= self._capacity.slots:
+            return None
+        if self._waiting:
+            record = ledger.records[self._waiting.pop(0)].afresh()
+        else:
+            ledger.propose(record := self._study.propose(len(ledger.records)))
+        self._running[trial_id] = record.trial_id
+        return {"record": record.to_json()}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        self._capacity.work -= 1
+        if (record := self._ledger.records[self._running.pop(trial_id)]).has_ended:
+            self._study.tell(record)
+
+    def tick(self) -> None:
+        if time.monotonic() - self._saved_at >= JOURNAL_SECONDS:
+            self._save_journal()
+
+    def close(self) -> None:
+        """Leave no Optuna trial RUNNING after an interruption."""
+        for number in self._running.values():
+            if (record := self._ledger.records[number]).has_ended:
+                self._study.tell(record)
+        self._study.fail_running()
+        self._save_journal()
+
+    def _save_journal(self) -> None:
+        if self._study.revision != self._saved_revision:
+            self._ledger.keep(self._ledger.folder.study, self._study.as_journal())
+            self._saved_revision, self._saved_at = self._study.revision, time.monotonic()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its searcher for a restore that we never use, and a ledger has threads."""
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune's snapshots need nothing, since the sweep folder holds the history."""
