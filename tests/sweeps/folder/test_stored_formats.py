@@ -14,7 +14,7 @@ from sweeps.models.evaluation import evaluate
 from sweeps.planning.plan import plan_sweep
 from sweeps.results.stop_replay import replay_folder
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 pytestmark = pytest.mark.parametrize(
     "folder", [FIXTURES / f"format-{n}" for n in range(1, FORMAT_VERSION + 1)], ids=lambda p: p.name

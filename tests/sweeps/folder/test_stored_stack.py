@@ -14,7 +14,7 @@ from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.plan import plan_sweep
 from sweeps.results.leaderboard import print_leaderboard
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "stacked-1" / "sweep"
+FOLDER = Path(__file__).parents[2] / "fixtures" / "stacked-1" / "sweep"
 
 
 def test_its_results_still_print_and_its_config_still_plans(capsys):

@@ -18,7 +18,7 @@ from sweeps.planning.starter_file import write_config
 from sweeps.results import progress
 from tests.commands import rbm_sweep
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_help_has_examples_and_imports_nothing_heavy():

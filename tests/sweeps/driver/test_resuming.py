@@ -20,7 +20,7 @@ from tests.tracked import assert_mlflow_has, runs_in, study_in, weights_in
 
 SETTINGS = ["trial={hidden_units: 5, lambda: 0.3}", "stop={xi: none, max_epochs: 30, every: 10}"]
 SETTINGS += ["search.assess=true", "tracking.uri=none"]
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture(scope="module")

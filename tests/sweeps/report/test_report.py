@@ -17,7 +17,7 @@ from sweeps.report.facts import Facts
 from sweeps.report.page import report_on, write_report
 from sweeps.report.search_figures import search_figures
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 SEARCH = "{learning_rate: {low: 0.01, high: 1, log: true}, "
 SEARCH += "gibbs_steps: [1, 2, 4], momentum: {low: 0, high: 0.9}}"
 MIDDLE = {"learning_rate": 0.1, "gibbs_steps": 2, "momentum": 0.4}
