@@ -21,7 +21,7 @@ from turns import Table, Target, medians, ratios, seconds, take_turns
 from rbm_core.backends.backend import torch_backend
 from rbm_core.settings import Training
 from rbm_core.training import loop
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
 
 VISIBLE_UNITS, DENSITY = 784, 0.13  # as in binary MNIST
@@ -31,7 +31,7 @@ AIM = Target(aim=5)
 
 def ours(trainer: Callable[..., loop.Train], rows: Rows, work: Work, device: str) -> Train:
     values = torch.tensor(rows, dtype=torch.uint8, device=device)  # as a trial holds binary rows
-    data = loop.TrainingRows(values, Partners.none(device), False)
+    data = loop.TrainingRows(values, PairTable.none(device), False)
     settings = Training(
         work.hidden_units,
         work.learning_rate,

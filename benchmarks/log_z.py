@@ -19,7 +19,7 @@ from turns import Side, Table, Target, medians, ratios, seconds, take_turns
 
 from rbm_core.backends.backend import KERNELS
 from rbm_core.effort import SCORE, Effort
-from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihoods
 from rbm_core.model.equations import Parameters
 from rbm_core.stored.model_file import read_model
@@ -46,8 +46,8 @@ def first_units(model: Parameters, count: int) -> Parameters:
     return Parameters(weights[:, :count].contiguous(), visible_bias, hidden_bias[:count])
 
 
-def our_exact(model: Parameters, x: Tensor, annealer: Annealer) -> Callable[[], float]:
-    likelihoods = Likelihoods(model, x, 0, annealer)
+def our_exact(model: Parameters, x: Tensor, estimator: AisEstimator) -> Callable[[], float]:
+    likelihoods = Likelihoods(model, x, 0, estimator)
     return lambda: likelihoods.exact().log_z
 
 
@@ -70,27 +70,27 @@ def race(
     return ratios(times["plain torch"], times["ours"]), account
 
 
-def compare_exact(x: Tensor, annealer: Annealer, turns: int, table: Table) -> None:
+def compare_exact(x: Tensor, estimator: AisEstimator, turns: int, table: Table) -> None:
     model = trained(x, 20)
     small = first_units(model, 14)
-    our_exact(small, x, annealer)()  # compiles
+    our_exact(small, x, estimator)()  # compiles
     chunk = min(CHUNKS * 3, key=lambda chunk: seconds(partial(plain_log_z.exact, *small, chunk)))
     plain = partial(plain_log_z.exact, *model, chunk)
-    values, account = race(our_exact(model, x, annealer), plain, turns, EXACT_NATS)
+    values, account = race(our_exact(model, x, estimator), plain, turns, EXACT_NATS)
     table.row(EXACT[0], values, EXACT[1], f"{account}. Chunks of {chunk} were torch's fastest")
 
 
-def time_largest(x: Tensor, annealer: Annealer, turns: int, table: Table) -> None:
-    exact = our_exact(trained(x, 25), x, annealer)
+def time_largest(x: Tensor, estimator: AisEstimator, turns: int, table: Table) -> None:
+    exact = our_exact(trained(x, 25), x, estimator)
     table.row(LARGEST[0], [seconds(exact) for _ in range(turns)], LARGEST[1], "On one thread")
 
 
-def compare_ais(model: Parameters, annealer: Annealer, turns: int, table: Table) -> None:
+def compare_ais(model: Parameters, estimator: AisEstimator, turns: int, table: Table) -> None:
     effort, seeds = Effort(SCORE.chains, AIS_STEPS), iter(range(turns))
-    annealer.ais(model, effort._replace(steps=10), 0)  # compiles
+    estimator.ais(model, effort._replace(steps=10), 0)  # compiles
     values, account = race(
-        lambda: annealer.ais(model, effort, next(seeds)).log_z,
-        partial(plain_log_z.ais, *model, annealer.base_rates, *effort),
+        lambda: estimator.ais(model, effort, next(seeds)).log_z,
+        partial(plain_log_z.ais, *model, estimator.base_rates, *effort),
         turns,
         AIS_NATS,
     )
@@ -100,12 +100,12 @@ def compare_ais(model: Parameters, annealer: Annealer, turns: int, table: Table)
 def measure(folder: Path, turns: int, table: Table) -> None:
     torch.manual_seed(0)
     x = torch.tensor(np.load(folder / "mnist_binarized.npz")["train"][:ROWS], dtype=torch.float32)
-    annealer = Annealer(smoothed_means(x), KERNELS)
+    estimator = AisEstimator(smoothed_means(x), KERNELS)
     arrays = read_model(folder / "mnist_cd25_500.npz").arrays
     reference = Parameters(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
-    compare_exact(x, annealer, turns, table)
-    time_largest(x, annealer, min(turns, 2), table)
-    compare_ais(reference, annealer, turns, table)
+    compare_exact(x, estimator, turns, table)
+    time_largest(x, estimator, min(turns, 2), table)
+    compare_ais(reference, estimator, turns, table)
 
 
 def main() -> None:

@@ -27,7 +27,7 @@ from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
 from sweeps.folder.records import TrialRecord
 from sweeps.storage.places import write_atomically
 from sweeps.trial.job import Job, Report
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 from sweeps.tune.trainable import RBMTrainable
 
 TRIAL_SECONDS, EPOCHS = (45, 75), 120  # a minute on average, with two points a second
@@ -94,7 +94,7 @@ def measure(slots: int, rounds: int, scratch: Path) -> tuple[float, float]:
     settings = [f"search.trials={slots * rounds}", f"tracking.uri={scratch}/mlflow.db"]
     settings.append(f"stop={{xi: none, max_epochs: {EPOCHS}}}")
     with (
-        ray_session(None, {"CPU": slots}),
+        connected_to_ray(None, {"CPU": slots}),
         mock.patch("sweeps.tune.tuner.RBMTrainable", SleepingTrainable),
         mock.patch.object(SweepRuns, "log_points", timed),
         contextlib.redirect_stderr(io.StringIO()),

@@ -25,7 +25,7 @@ from torch.nn.functional import logsigmoid, softplus
 from rbm_core.data.published.built_in import bars_and_stripes
 from sweeps import XiPeakStopper
 from sweeps.system.cpu_allocation import allocated_cpus
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 
 HIDDEN_UNITS, BATCH_SIZE, MOMENTUM = 8, 30, 0.8
 XI_REPEATS = 8  # draws of y for each row
@@ -84,7 +84,7 @@ def main() -> None:
     os.environ.update(ENVIRONMENT)
     out = options.out.resolve()
     logger = MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", experiment_name="bars")
-    with ray_session(None):
+    with connected_to_ray(None):
         trainable = tune.with_parameters(
             train,
             rows=bars_and_stripes().values,

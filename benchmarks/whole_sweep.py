@@ -28,7 +28,7 @@ class Size(NamedTuple):
     every: int
 
 
-class Outcome(NamedTuple):
+class TimedSweep(NamedTuple):
     seconds: float
     epochs: int  # of all trials
     best: float  # the exact log-likelihood
@@ -43,29 +43,29 @@ def points_in_mlflow(folder: Path) -> int:
         return int(database.execute(query).fetchone()[0])
 
 
-def ours(size: Size, stops: bool) -> Outcome:
+def ours(size: Size, stops: bool) -> TimedSweep:
     settings = f"search.trials={size.trials}", f"stop.xi={'tracked' if stops else 'none'}"
     points = f"stop.max_epochs={size.epochs}", f"stop.every={size.every}"
     with running(sweep_command("bars_and_stripes", *settings, *points)) as run:
         seconds, trials = run.wait(), sweeps.load(run.sweep).trials
         logged = points_in_mlflow(run.folder)
-    return Outcome(seconds, trials.last_epoch.sum(), trials.log_likelihood.max(), logged)
+    return TimedSweep(seconds, trials.last_epoch.sum(), trials.log_likelihood.max(), logged)
 
 
-def stock(size: Size, stops: bool, logs: bool) -> Outcome:
+def stock(size: Size, stops: bool, logs: bool) -> TimedSweep:
     recipe = Path(__file__).resolve().with_name("stock_recipe.py")
     options = [f"--{name}={value}" for name, value in size._asdict().items()]
     options += ["--stopper"] * stops + ["--without-mlflow"] * (not logs)
     with running([sys.executable, str(recipe), ".", *options]) as run:
         seconds, trials = run.wait(), pd.read_csv(run.folder / "trials.csv")
         logged = points_in_mlflow(run.folder)
-    return Outcome(seconds, trials.epoch.sum(), trials.kept_log_likelihood.max(), logged)
+    return TimedSweep(seconds, trials.epoch.sum(), trials.kept_log_likelihood.max(), logged)
 
 
 def compare(size: Size, stops: bool, turns: int, table: Table, logs: bool = True) -> None:
-    outcomes: dict[str, list[Outcome]] = {"ours": [], "stock": []}
+    outcomes: dict[str, list[TimedSweep]] = {"ours": [], "stock": []}
 
-    def noted(name: str, outcome: Outcome) -> float:
+    def noted(name: str, outcome: TimedSweep) -> float:
         outcomes[name].append(outcome)
         if not stops and outcome.epochs != size.trials * size.epochs:
             sys.exit(f"Not the same work: {name} trained for {outcome.epochs:,} epochs in all.")

@@ -19,20 +19,20 @@ Estimator = Literal["auto", "exact", "particles"]
 Level = TypeVar("Level", float, NDArray[np.float64])
 
 
-class Owner(NamedTuple):
+class Condition(NamedTuple):
     """A setting, and those of its values that another setting belongs to."""
 
     setting: str
     values: tuple[str, ...]
 
 
-OWNERS = {
-    "chains": Owner("sampler", ("pcd", "fpcd", "pt", "rdm")),
-    "fast_rate": Owner("sampler", ("fpcd",)),
-    "fast_decay": Owner("sampler", ("fpcd",)),
-    "temperatures": Owner("sampler", ("pt",)),
-    "k": Owner("pairs", ("nearest", "hard")),
-    "pairs_every": Owner("pairs", ("hard",)),
+CONDITIONAL_SETTINGS = {
+    "chains": Condition("sampler", ("pcd", "fpcd", "pt", "rdm")),
+    "fast_rate": Condition("sampler", ("fpcd",)),
+    "fast_decay": Condition("sampler", ("fpcd",)),
+    "temperatures": Condition("sampler", ("pt",)),
+    "k": Condition("pairs", ("nearest", "hard")),
+    "pairs_every": Condition("pairs", ("hard",)),
 }
 
 

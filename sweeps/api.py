@@ -10,7 +10,7 @@ from sweeps.cluster.site import Site, this_machine
 from sweeps.config.loading import ConfigSource, as_override
 from sweeps.console.display import say
 from sweeps.driver.resuming import go_on, plan_again
-from sweeps.driver.stages import Conductor
+from sweeps.driver.stages import Driver
 from sweeps.folder.mlflow_store import Store, choose_store
 from sweeps.folder.new_folder import clear_false_start, discard, made_for_lease
 from sweeps.folder.sweep_folder import SweepFolder
@@ -54,7 +54,7 @@ def run(
     if resume and not out:
         raise InputError("--resume: it needs --out, the folder to start in or to go on with.")
     with as_files(config, labels) as (source, naming, files):
-        plan = replace(plan_sweep(source, [*_listed(overrides), *naming]), carried=files)
+        plan = replace(plan_sweep(source, [*_listed(overrides), *naming]), in_memory_files=files)
         store = choose_store(plan.config.tracking.uri)
         Site.choose(plan.config.resources, address)
         if resume and out:
@@ -121,7 +121,7 @@ def _start(
     with nullcontext() if is_held else held(folder.path, say):
         try:
             with Progress(plan, folder, store, address) as progress:
-                Conductor(plan, folder, store, progress, address).conduct()
+                Driver(plan, folder, store, progress, address).run_to_end()
         except InputError:
             with suppress(OSError):  # so that the same command works once the cause is mended
                 if not folder.read_records():

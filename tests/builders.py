@@ -15,7 +15,7 @@ from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.model.equations import Parameters
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.training.loop import ALL_BATCHES, TrainingRows
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
 from sweeps.models.input_rows import rows_for_model
 
@@ -39,7 +39,7 @@ def random_rows(rows, units, seed=0, grey=False):
 
 
 def unpaired(x, sampled=False):
-    return TrainingRows(x, Partners.none(x.device), sampled)
+    return TrainingRows(x, PairTable.none(x.device), sampled)
 
 
 def state_of(model, x, settings):

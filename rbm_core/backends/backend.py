@@ -26,8 +26,8 @@ from rbm_core.training.state import State
 class Backend(NamedTuple):
     device: str
     trainer: Callable[[State, TrainingRows, Training, int], Train]
-    anneal: Callable[[Particles, Parameters, int, int], Particles]
-    temper: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
+    move_particles: Callable[[Particles, Parameters, int, int], Particles]
+    walk_chains: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
     exact_log_z: Callable[[Parameters], float]
     log_overlap: Callable[[Tensor, Tensor, Tensor], float]
     row_means: Callable[[Parameters, Tensor, Sequence[str], Uniform], dict[str, float]]
@@ -36,8 +36,8 @@ class Backend(NamedTuple):
 KERNELS = Backend(
     "cpu",
     training_kernel.trainer,
-    smc_kernel.anneal,
-    ais_walk_kernel.temper,
+    smc_kernel.move_particles,
+    ais_walk_kernel.walk_chains,
     exact_sum_kernel.exact_log_z,
     bhattacharyya_kernel.log_overlap,
     xi_kernel.row_means,
@@ -48,8 +48,8 @@ def torch_backend(device: str) -> Backend:
     return Backend(
         device,
         graphed_training.Trainer if device.startswith("cuda") else loop.trainer,
-        smc.anneal,
-        ais_walk.temper,
+        smc.move_particles,
+        ais_walk.walk_chains,
         exact_sum.exact_log_z,
         bhattacharyya.log_overlap,
         xi.row_means,

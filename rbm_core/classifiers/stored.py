@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rbm_core.classifiers import logistic, nystroem, svm
 from rbm_core.classifiers.hyperparameters import Classes, Fitted, Method
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 
 PREDICTIONS = {"svm": svm.predict, "nystroem": nystroem.predict, "logistic": logistic.predict}
 ROWS_PER_PREDICTION = 1024
@@ -21,7 +21,7 @@ class Classifier:
     method: Method
     arrays: Fitted  # the method's own, with the `mean` and the `scale` of the training rows
 
-    def predict(self, rows: Units) -> Classes:
+    def predict(self, rows: RowArray) -> Classes:
         starts, arrays = range(0, len(rows), ROWS_PER_PREDICTION), self.arrays
         blocks = (rows[start : start + ROWS_PER_PREDICTION] for start in starts)
         scaled = ((block - arrays["mean"]) / arrays["scale"] for block in blocks)

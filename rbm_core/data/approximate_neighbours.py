@@ -11,7 +11,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 COMPONENTS = 256
 ROWS_TO_FIT = 40  # for each cell
@@ -19,7 +19,7 @@ CELLS_PROBED = 12  # at an effort of 1
 
 
 class Index:
-    def __init__(self, rows: Units, labels: NDArray[np.int64]) -> None:
+    def __init__(self, rows: RowArray, labels: NDArray[np.int64]) -> None:
         self._labels = labels
         count, units = rows.shape
         cells = math.isqrt(count)
@@ -34,7 +34,7 @@ class Index:
             self._index.add(rows[block])
 
     def nearest(
-        self, rows: Units, labels: NDArray[np.int64], k: int, effort: int
+        self, rows: RowArray, labels: NDArray[np.int64], k: int, effort: int
     ) -> NDArray[np.int64]:
         """Rows × k indices, nearest first. A row for which too few were found ends in −1."""
         nearest = np.empty((len(rows), k), dtype=np.int64)

@@ -14,12 +14,12 @@ from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.layers import Layer, features
 from rbm_core.data.neighbours import NeighbourSearch
 from rbm_core.data.source import Binarize
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 
 @dataclass(frozen=True)
 class Rows:
-    values: Units
+    values: RowArray
     labels: NDArray[np.int64] | None = None
     neighbours: NDArray[np.int64] | None = None  # the nearest training rows of other classes
 

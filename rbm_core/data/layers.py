@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 Layer = tuple[NDArray[Any], ...]
 """Weights (visible × hidden), the visible bias and the hidden bias."""
 
 
-def features(layers: Sequence[Layer], rows: Units) -> Units:
+def features(layers: Sequence[Layer], rows: RowArray) -> RowArray:
     """E[h|x] of each layer in turn, from the lowest. With no layers, the rows themselves."""
     from scipy.special import expit  # slow to import
 
@@ -25,6 +25,6 @@ def features(layers: Sequence[Layer], rows: Units) -> Units:
     return rows
 
 
-def free_energies(layer: Layer, x: Units) -> NDArray[np.float64]:
+def free_energies(layer: Layer, x: RowArray) -> NDArray[np.float64]:
     weights, visible_bias, hidden_bias = (array.astype(np.float64) for array in layer)
     return np.asarray(-(x @ visible_bias) - np.logaddexp(0, x @ weights + hidden_bias).sum(1))

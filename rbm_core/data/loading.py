@@ -18,7 +18,7 @@ from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.data.source import Binarize, Label, Reading, Sizes, Source
 from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 
 FOR_FILES = (
     "drop",
@@ -37,7 +37,7 @@ FOR_FILES = (
 class Part(NamedTuple):
     """One split, with its labels as text."""
 
-    values: Units
+    values: RowArray
     labels: NDArray[np.str_] | None
     rows: NDArray[np.int64]  # their numbers in the source, or in a file of their own
     ids: NDArray[np.str_] | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 if TYPE_CHECKING:
     from rbm_core.data.approximate_neighbours import Index
@@ -108,9 +108,9 @@ def most_neighbours(labels: NDArray[np.int64]) -> int:
 
 
 def nearest_of_other_classes(
-    rows: Units,
+    rows: RowArray,
     labels: NDArray[np.int64],
-    candidates: Units,
+    candidates: RowArray,
     candidate_labels: NDArray[np.int64],
     k: int,
     precision: Precision = np.float64,
@@ -121,7 +121,7 @@ def nearest_of_other_classes(
     """
     is_compact = candidates.dtype == np.uint8  # then float32 is exact, and they stay as bytes
     precision = np.float32 if is_compact and rows.dtype == np.uint8 else precision
-    others: Units = candidates if is_compact else candidates.astype(precision)
+    others: RowArray = candidates if is_compact else candidates.astype(precision)
     parts = [others[part] for part in row_blocks(others.shape)] if is_compact else [others]
     kind: np.dtype[Any] = np.dtype(precision)
     squared_norms = np.einsum("ij,ij->i", others, others, dtype=kind)

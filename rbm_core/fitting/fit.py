@@ -10,7 +10,7 @@ from rbm_core.backends.backend import Backend
 from rbm_core.data.coding.encoding import is_binary
 from rbm_core.data.dataset import Dataset
 from rbm_core.fitting.monitor import Monitor
-from rbm_core.fitting.pair_schedule import first_partners
+from rbm_core.fitting.pair_schedule import first_pairs
 from rbm_core.fitting.replica import Replica
 from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
@@ -127,6 +127,6 @@ class Fit:
 
 
 def training_rows(data: Dataset, training: Training, device: str) -> TrainingRows:
-    partners = first_partners(data.train, training, device)
+    partners = first_pairs(data.train, training, device)
     sampled = data.binarize == "sample" and not is_binary(data.train.values)
     return TrainingRows(rows_on(device, data.train.values), partners, sampled)

@@ -9,22 +9,22 @@ from rbm_core.data.dataset import Rows
 from rbm_core.fitting.pair_search import OtherClasses, hard_pairs
 from rbm_core.model.equations import Parameters
 from rbm_core.settings import Training
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 
 
-def first_partners(train: Rows, settings: Training, device: str) -> Partners:
+def first_pairs(train: Rows, settings: Training, device: str) -> PairTable:
     if settings.lambda_ and settings.pairs == "all":
         others = OtherClasses(train, train)
-        return Partners(*(torch.tensor(a, device=device) for a in (others.pool, others.runs)))
+        return PairTable(*(torch.tensor(a, device=device) for a in (others.pool, others.runs)))
     if settings.lambda_ and train.neighbours is not None:
-        return Partners.of_table(torch.tensor(train.neighbours[:, : settings.k], device=device))
-    return Partners.none(device)
+        return PairTable.of_table(torch.tensor(train.neighbours[:, : settings.k], device=device))
+    return PairTable.none(device)
 
 
-class Pairing:
+class PairSchedule:
     """Changes fall on epochs that are fixed in advance, so measuring never moves them."""
 
-    def __init__(self, train: Rows, first: Partners, settings: Training) -> None:
+    def __init__(self, train: Rows, first: PairTable, settings: Training) -> None:
         self._train, self._every = train, settings.pairs_every
         self.partners, self._table = first, None
         if settings.lambda_ and settings.pairs == "hard":

@@ -8,11 +8,11 @@ from rbm_core.data.dataset import Rows
 from rbm_core.data.neighbours import NeighbourSearch
 from rbm_core.model.equations import Parameters, hidden_inputs
 from rbm_core.model.tensors import rows_on
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 
 
 class OtherClasses:
-    """For each row, all the training rows of other classes, as `Partners` holds them."""
+    """For each row, all the training rows of other classes, as `PairTable` holds them."""
 
     def __init__(self, rows: Rows, train: Rows) -> None:
         order = np.argsort(train.classes, kind="stable")
@@ -40,7 +40,7 @@ def hard_pairs(model: Parameters, rows: Rows, train: Rows, k: int) -> NDArray[np
     return search.nearest(own, rows.classes, k)
 
 
-def _angles(model: Parameters, values: Units) -> NDArray[np.float32]:
+def _angles(model: Parameters, values: RowArray) -> NDArray[np.float32]:
     """θ = arcsin √E[h|x], centred. Log overlap is Σ log cos(θ − θ′), or about −‖θ − θ′‖² / 2."""
     a = hidden_inputs(model, rows_on(model.weights.device, values))
     # A model that has diverged is still asked, until its next point is measured.

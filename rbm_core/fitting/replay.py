@@ -10,7 +10,7 @@ from rbm_core.peak import PeakRule, StopReason, judge
 Column = NDArray[np.float64]
 
 
-class Outcome(NamedTuple):
+class ReplayedStop(NamedTuple):
     kept_epoch: int
     stop_epoch: int
     stop_reason: StopReason
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
     gain: float  # from epoch 0 to the best, in nats
 
 
-def replay(rule: PeakRule, epochs: Column, watched: Column, truth: Column) -> Outcome:
+def replay(rule: PeakRule, epochs: Column, watched: Column, truth: Column) -> ReplayedStop:
     """Show `watched` to the rule a point at a time, and score its choice on `truth`."""
     for count in range(1, len(epochs) + 1):
         peak, reason = judge(rule, epochs[:count], watched[:count])
@@ -29,7 +29,7 @@ def replay(rule: PeakRule, epochs: Column, watched: Column, truth: Column) -> Ou
     if peak is None or reason is None:
         raise ValueError("a replay needs a finite curve that reaches the rule's cap")
     regret, gain = float(truth.max() - truth[peak]), float(truth.max() - truth[0])
-    return Outcome(
+    return ReplayedStop(
         kept_epoch=int(epochs[peak]),
         stop_epoch=int(epochs[count - 1]),
         stop_reason=reason,

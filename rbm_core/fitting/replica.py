@@ -10,7 +10,7 @@ from torch import Tensor
 from rbm_core.backends.backend import Backend
 from rbm_core.data.dataset import Rows
 from rbm_core.fitting.monitor import Monitor
-from rbm_core.fitting.pair_schedule import Pairing
+from rbm_core.fitting.pair_schedule import PairSchedule
 from rbm_core.fitting.tracker import Tracker
 from rbm_core.measures.smc import Particles
 from rbm_core.model.equations import Parameters
@@ -36,8 +36,8 @@ class Replica:
         self.seed = seed
         self._monitor, self._backend, self._batches = monitor, backend, batch_count(rows, training)
         self._state = initial_state(rows.values, training, derive_seed(seed, "weights"))
-        self._pairing = Pairing(train, rows.partners, training)
-        rows = rows._replace(partners=self._pairing.partners)
+        self._pair_schedule = PairSchedule(train, rows.partners, training)
+        rows = rows._replace(partners=self._pair_schedule.partners)
         self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
         self._tracker = Tracker(self.model, rows.values, seed)
         self.curve = {name: array("d") for name in monitor.metric_names}
@@ -51,7 +51,7 @@ class Replica:
         """Updates count from 0, through all epochs. How they are cut up changes nothing."""
         for epochs, batches in _by_epoch(updates, self._batches):
             has_begun = batches.start > 0
-            for stretch in self._pairing.stretches(epochs, self._state.model, has_begun):
+            for stretch in self._pair_schedule.stretches(epochs, self._state.model, has_begun):
                 self._train(stretch, batches)
 
     def measure(self, epoch: int) -> None:
@@ -69,7 +69,7 @@ class Replica:
             self.models[latest] = self.model.clone()
 
     def tensors(self) -> dict[str, Tensor]:
-        named = self._state.tensors() | self._pairing.tensors()
+        named = self._state.tensors() | self._pair_schedule.tensors()
         for index, model in self.models.items():
             named |= {f"kept.{index}.{name}": tensor for name, tensor in model._asdict().items()}
         for name, column in self.curve.items():
@@ -82,7 +82,7 @@ class Replica:
 
     def restore(self, saved: dict[str, Tensor]) -> None:
         saved = {name: tensor.to(self._backend.device) for name, tensor in saved.items()}
-        for name, tensor in (self._state.tensors() | self._pairing.tensors()).items():
+        for name, tensor in (self._state.tensors() | self._pair_schedule.tensors()).items():
             tensor.copy_(saved[name])
         kept = {int(name.split(".")[1]) for name in saved if name.startswith("kept.")}
         self.models = {

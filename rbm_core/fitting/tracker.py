@@ -23,7 +23,7 @@ class Tracker:
     def follow(self, model: Parameters, epoch: int, steps: int, backend: Backend) -> float:
         """Move on to `model`, and estimate its log Z."""
         seed = derive_seed(self._seed, epoch)
-        self.particles = backend.anneal(self.particles, model, steps, seed)
+        self.particles = backend.move_particles(self.particles, model, steps, seed)
         followed = self.log_z0 + smc.log_mean_weight(self.particles.log_weights)
         # Particles can lose a mode that the data still has, and never find the way back.
         uniform = seeded_uniform(derive_seed(seed, "floor"), self._rows.device)

@@ -40,7 +40,7 @@ def smoothed_means(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Annealer:
+class AisEstimator:
     """Walks between a model and independent units that have the base rates as their means."""
 
     base_rates: Tensor
@@ -92,7 +92,7 @@ class Annealer:
                 self.on_progress(method, done / len(starts))
                 stretch, base_bias = betas[first : first + STEPS_PER_STRETCH + 1], base.visible_bias
                 walks = [
-                    self.backend.temper(
+                    self.backend.walk_chains(
                         model, base_bias.float(), block, stretch, derive_seed(seed, first, number)
                     )
                     for number, block in enumerate(blocks)

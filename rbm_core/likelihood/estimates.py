@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rbm_core.effort import MAX_EXACT_FOR_SCORE, MAX_EXACT_THOROUGH, SCORE, THOROUGH, Effort
-from rbm_core.likelihood.ais import Annealer, Estimate
+from rbm_core.likelihood.ais import AisEstimator, Estimate
 from rbm_core.likelihood.floor import log_mass, log_z_floor
 from rbm_core.measures.exact_sum import conditioned_parts
 from rbm_core.model.equations import Parameters, mean_free_energy
@@ -50,28 +50,28 @@ class Check(NamedTuple):
 class Likelihoods:
     """Of one model on the binary rows `x`, by each method."""
 
-    def __init__(self, model: Parameters, x: Tensor, seed: int, annealer: Annealer) -> None:
-        self._model, self._x, self._seed, self._annealer = model, x, seed, annealer
+    def __init__(self, model: Parameters, x: Tensor, seed: int, estimator: AisEstimator) -> None:
+        self._model, self._x, self._seed, self._ais_estimator = model, x, seed, estimator
         self._energy = mean_free_energy(model.double(), x)
         self.smaller_layer = min(model.weights.shape)
 
     def exact(self) -> Likelihood:
         parts, sums = conditioned_parts(self._model, MAX_EXACT_FOR_SCORE), []
-        exact_log_z = self._annealer.backend.exact_log_z
-        self._annealer.on_progress("exact", 0.0)
-        with ThreadPoolExecutor(self._annealer.threads) as pool:
+        exact_log_z = self._ais_estimator.backend.exact_log_z
+        self._ais_estimator.on_progress("exact", 0.0)
+        with ThreadPoolExecutor(self._ais_estimator.threads) as pool:
             each = pool.map if len(parts) > 1 else map
             for own in each(lambda part: part[0] + exact_log_z(part[1]), parts):
                 sums.append(own)
-                self._annealer.on_progress("exact", len(sums) / len(parts))
+                self._ais_estimator.on_progress("exact", len(sums) / len(parts))
         log_z = torch.tensor(sums, dtype=torch.float64, device="cpu").logsumexp(0)
         return self._from(Estimate(float(log_z), 0.0), "exact")
 
     def ais(self, effort: Effort) -> Likelihood:
-        return self._from(self._annealer.ais(self._model, effort, self._seed), "ais")
+        return self._from(self._ais_estimator.ais(self._model, effort, self._seed), "ais")
 
     def reverse_ais(self, effort: Effort) -> Likelihood:
-        estimate = self._annealer.reverse_ais(self._model, self._x, effort, self._seed)
+        estimate = self._ais_estimator.reverse_ais(self._model, self._x, effort, self._seed)
         return self._from(estimate, "reverse_ais")
 
     def floor_against(self, estimate: Likelihood) -> Likelihood | None:

@@ -14,7 +14,7 @@ from rbm_core.model.equations import Parameters, hidden_input, softplus, visible
 from rbm_core.model.random_numbers import bernoulli, seeded_uniform
 
 
-def temper(
+def walk_chains(
     model: Parameters, base_bias: Tensor, x: Tensor, betas: Sequence[float], seed: int
 ) -> tuple[Tensor, Tensor]:
     """At each β after the first, reweight and then make a Gibbs move. Gives x and log-weights."""

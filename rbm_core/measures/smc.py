@@ -32,7 +32,7 @@ def start_particles(independent: Parameters, count: int, seed: int) -> Particles
     return Particles(independent, states, states.new_zeros(count, dtype=torch.float64))
 
 
-def anneal(particles: Particles, target: Parameters, steps: int, seed: int) -> Particles:
+def move_particles(particles: Particles, target: Parameters, steps: int, seed: int) -> Particles:
     """Walk the straight line to `target`: reweight, resample if need be, and move, in steps."""
     before, states, log_weights = particles
     uniform = seeded_uniform(seed, states.device)

@@ -5,10 +5,10 @@ import warnings
 import torch
 from torch import Tensor
 
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 
-def rows_on(device: str | torch.device, rows: Units) -> Tensor:
+def rows_on(device: str | torch.device, rows: RowArray) -> Tensor:
     """On the CPU it shares the array's memory, so nothing may write to it."""
     with warnings.catch_warnings(action="ignore"):  # Ray's shared arrays are read-only
         return torch.from_numpy(rows).to(device)

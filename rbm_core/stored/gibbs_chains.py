@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from rbm_core.data.layers import Layer, features, free_energies
 from rbm_core.data.source import OnProgress
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 Floats = NDArray[np.float32]
 
@@ -25,7 +25,7 @@ class Draws(NamedTuple):
 
 def draw(
     layers: Sequence[Layer],
-    starts: Units,
+    starts: RowArray,
     steps: int,
     random: np.random.Generator,
     on_progress: OnProgress = lambda title, share: None,
@@ -36,7 +36,7 @@ def draw(
     """
     weights, visible_bias, hidden_bias = (array.astype(np.float32) for array in layers[-1])
 
-    def bernoulli(probabilities: Units) -> Floats:
+    def bernoulli(probabilities: RowArray) -> Floats:
         return (random.random(probabilities.shape, np.float32) < probabilities).astype(np.float32)
 
     blocks, parts = row_blocks(starts.shape, 8 * max(weights.shape)), []
@@ -58,8 +58,8 @@ def from_noise(layers: Sequence[Layer], count: int) -> Floats:
 
 
 def from_rows(
-    layers: Sequence[Layer], rows: Units, count: int, random: np.random.Generator
-) -> Units:
+    layers: Sequence[Layer], rows: RowArray, count: int, random: np.random.Generator
+) -> RowArray:
     return features(layers[:-1], rows[np.resize(random.permutation(len(rows)), count)])
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 CELLS_PER_BLOCK = 1 << 24
 
-Units = NDArray[Any]
+RowArray = NDArray[Any]
 """Rows × units in 0..1: float32, or uint8 for 0/1 rows that are more than one block."""
 
 

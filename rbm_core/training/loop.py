@@ -19,7 +19,7 @@ from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training, term_weights
 from rbm_core.training import samplers
 from rbm_core.training.contrastive import centred, contrastive_gradient
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import State
 
 OFFSET_RATE = 0.01  # how fast the hidden offsets follow the batches' means
@@ -31,7 +31,7 @@ LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 class TrainingRows(NamedTuple):
     values: Tensor  # float32 in 0..1, or 0/1 as uint8
-    partners: Partners  # only λ > 0 needs any. They may change in place between epochs
+    partners: PairTable  # only λ > 0 needs any. They may change in place between epochs
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
 
 

@@ -6,21 +6,21 @@ import torch
 from torch import Tensor
 
 
-class Partners(NamedTuple):
+class PairTable(NamedTuple):
     """A row's partners are a run within `pool`. Runs may overlap, so all pairs take little room."""
 
     pool: Tensor  # indices of training rows
     runs: Tensor  # rows × 2: where each row's run starts, and its length
 
     @classmethod
-    def of_table(cls, table: Tensor) -> "Partners":
+    def of_table(cls, table: Tensor) -> "PairTable":
         """From rows × k indices. The pool shares the memory of a contiguous table."""
         rows, k = table.shape
         starts = k * torch.arange(rows, device=table.device)
         return cls(table.reshape(-1), torch.stack([starts, torch.full_like(starts, k)], 1))
 
     @classmethod
-    def none(cls, device: torch.device | str) -> "Partners":
+    def none(cls, device: torch.device | str) -> "PairTable":
         return cls.of_table(torch.zeros(0, 0, dtype=torch.int64, device=device))
 
     def pick(self, rows: Tensor, draws: Tensor) -> Tensor:

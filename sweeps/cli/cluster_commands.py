@@ -15,7 +15,7 @@ from sweeps.system.credentials import without_credentials
 from sweeps.system.paths import typed_path
 
 if TYPE_CHECKING:
-    from sweeps.submission.actions import Errand
+    from sweeps.submission.actions import JobAction
 
 Target = Annotated[
     str,
@@ -41,44 +41,44 @@ def submit(
     resume: Resume = False,
 ) -> None:
     """Run a sweep on a cluster, with its config and local data. It outlives this command."""
-    from sweeps.submission.actions import Errand
+    from sweeps.submission.actions import JobAction
     from sweeps.submission.upload import pack
 
     _cluster_file(target)
-    with _empty_parcel() as parcel:
-        order = pack(config, overrides or (), out, parcel, resume)
-        _dispatch(Errand("submit", target, order.job_id, detach), parcel)
+    with _empty_upload() as upload:
+        order = pack(config, overrides or (), out, upload, resume)
+        _dispatch(JobAction("submit", target, order.job_id, detach), upload)
 
 
 @jobs.command("list")
 def list_sweeps(target: Target, as_json: AsJson = False) -> None:
     """Show the sweeps that were submitted since the head was started."""
-    from sweeps.submission.actions import Errand
+    from sweeps.submission.actions import JobAction
 
-    with _empty_parcel() as parcel:
-        _dispatch(Errand("list", target, as_json=as_json), parcel)
+    with _empty_upload() as upload:
+        _dispatch(JobAction("list", target, as_json=as_json), upload)
 
 
 @jobs.command()
 def follow(target: Target, job_id: JobId) -> None:
     """Show a sweep's output until it ends, and exit with its status. Ctrl-C leaves it running."""
-    from sweeps.submission.actions import Errand
+    from sweeps.submission.actions import JobAction
 
-    with _empty_parcel() as parcel:
-        _dispatch(Errand("follow", target, job_id), parcel)
+    with _empty_upload() as upload:
+        _dispatch(JobAction("follow", target, job_id), upload)
 
 
 @jobs.command()
 def stop(target: Target, job_id: JobId) -> None:
     """End a sweep as Ctrl-C would. `submit --resume` goes on with it."""
-    from sweeps.submission.actions import Errand
+    from sweeps.submission.actions import JobAction
 
-    with _empty_parcel() as parcel:
-        _dispatch(Errand("stop", target, job_id), parcel)
+    with _empty_upload() as upload:
+        _dispatch(JobAction("stop", target, job_id), upload)
 
 
 @contextmanager
-def _empty_parcel() -> Iterator[Path]:
+def _empty_upload() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
         yield Path(scratch)
 
@@ -95,19 +95,19 @@ def _cluster_file(target: str) -> Path | None:
     return typed_path(target).absolute()
 
 
-def _dispatch(errand: "Errand", parcel: Path) -> NoReturn:
+def _dispatch(action: "JobAction", upload: Path) -> NoReturn:
     from sweeps.submission.actions import carry_out
     from sweeps.submission.launcher import send
 
     try:
-        if cluster_file := _cluster_file(errand.target):
-            status = send(errand, cluster_file, parcel)
+        if cluster_file := _cluster_file(action.target):
+            status = send(action, cluster_file, upload)
         else:
-            status = carry_out(errand, errand.target, parcel)
+            status = carry_out(action, action.target, upload)
     except KeyboardInterrupt:
-        if errand.verb in ("submit", "follow"):
+        if action.verb in ("submit", "follow"):
             print(
-                f"\nIf it has started, the sweep goes on.\n{errand.how_to_go_on}", file=sys.stderr
+                f"\nIf it has started, the sweep goes on.\n{action.how_to_go_on}", file=sys.stderr
             )
         raise
     raise typer.Exit(status)

@@ -40,7 +40,7 @@ def evaluate(
     """Give a model's mean log-likelihood on DATA, or on one split."""
     from sweeps.models import evaluation
 
-    request = evaluation.Request(method, Effort(chains, steps), seed, split)
+    request = evaluation.EvaluationOptions(method, Effort(chains, steps), seed, split)
     result = evaluation.evaluate(model, data[0] if data else None, (data or [])[1:], request)
     if as_json:
         print_json(result)
@@ -88,7 +88,9 @@ def sample(
         rows = rows_for_model(stored, data, overrides or (), repeats=True).units
     else:
         rows = sampling.training_rows(place_of(model, "MODEL"))  # type: ignore[assignment]
-    draws, warnings = sampling.sample(stored, rows, sampling.Request(count, steps, start, seed))
+    draws, warnings = sampling.sample(
+        stored, rows, sampling.SamplingOptions(count, steps, start, seed)
+    )
     if not probabilities:
         warnings += sampling.coding_warnings(stored)
     for warning in warnings:

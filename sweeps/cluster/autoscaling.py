@@ -7,7 +7,7 @@ from typing import Any
 import ray
 import yaml
 
-from sweeps.cluster.slots import Amounts, Request
+from sweeps.cluster.slots import Amounts, TrialResources
 
 LAUNCH_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home
 REST_SECONDS = 10
@@ -35,7 +35,7 @@ class Demand:
     a placement group, they can be met in part, and hold no slot that they get.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: TrialResources) -> None:
         size = {"num_cpus": request.cpus, "num_gpus": request.gpus}
         self._task: Any = ray.remote(_nothing).options(max_retries=0, **size)
         self._waiting: list[Any] = []

@@ -12,7 +12,7 @@ Amounts = Mapping[str, float]
 AUTOMATIC_GPU_SHARE = 0.25
 
 
-class Request(NamedTuple):
+class TrialResources(NamedTuple):
     """What one trial takes."""
 
     cpus: int
@@ -37,13 +37,13 @@ class Request(NamedTuple):
         return describe(self.amounts)
 
 
-def request_on(resources: Resources, nodes: Sequence[Amounts]) -> Request:
+def request_on(resources: Resources, nodes: Sequence[Amounts]) -> TrialResources:
     """`gpus: auto` is settled here, by whether any of these nodes has one."""
     if resources.gpus is not None:
-        return Request(resources.cpus, resources.gpus)
-    with_gpu = Request(resources.cpus, AUTOMATIC_GPU_SHARE)
+        return TrialResources(resources.cpus, resources.gpus)
+    with_gpu = TrialResources(resources.cpus, AUTOMATIC_GPU_SHARE)
     is_offered = resources.device != "cpu" and any(map(with_gpu.slots_on, nodes))
-    return with_gpu if is_offered else Request(resources.cpus, 0)
+    return with_gpu if is_offered else TrialResources(resources.cpus, 0)
 
 
 def describe(amounts: Amounts) -> str:
@@ -53,7 +53,7 @@ def describe(amounts: Amounts) -> str:
     return " and ".join(f"{n:g} {name}{'s' * (n == 0 or n > 1)}" for name, n in counts.items())
 
 
-def unmet(request: Request, nodes: Sequence[Amounts], where: str) -> str:
+def unmet(request: TrialResources, nodes: Sequence[Amounts], where: str) -> str:
     """Why no node fits, and the fix."""
     most_cpus = max((node.get("CPU", 0) for node in nodes), default=0)
     has_gpu = any(node.get("GPU") for node in nodes)
@@ -73,7 +73,7 @@ def unmet(request: Request, nodes: Sequence[Amounts], where: str) -> str:
     )
 
 
-def fair_slots(request: Request, total: Amounts, others: Sequence[Amounts]) -> int:
+def fair_slots(request: TrialResources, total: Amounts, others: Sequence[Amounts]) -> int:
     """The most that one sweep may take: an equal part, and what the others have no use for."""
 
     def share(name: str) -> float:

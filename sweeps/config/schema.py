@@ -20,7 +20,7 @@ from rbm_core.data.source import Binarize, Threshold
 from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
 from rbm_core.settings import (
-    OWNERS,
+    CONDITIONAL_SETTINGS,
     Estimator,
     InitialBiases,
     LastVisible,
@@ -281,7 +281,7 @@ class Trial(Section):
 
 def applies(setting: str, others: Mapping[str, Any]) -> bool:
     """Whether a setting has any use, given the value, or the list, of the one that owns it."""
-    if (owner := OWNERS.get(setting)) is None:
+    if (owner := CONDITIONAL_SETTINGS.get(setting)) is None:
         return True
     given = others.get(owner.setting) or getattr(Training, owner.setting)
     return any(value in owner.values for value in choices(given))

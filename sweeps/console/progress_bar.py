@@ -10,7 +10,7 @@ from sweeps.console.display import plain_console, printable
 LOG_LINE_SECONDS = 10
 
 
-class Meter:
+class ProgressMeter:
     def __init__(self) -> None:
         self._console = plain_console(stderr=True)
         self._bars = Progress(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rbm_core.effort import SCORE
-from sweeps.cluster.slots import Request
+from sweeps.cluster.slots import TrialResources
 from sweeps.folder.mlflow_store import MLFLOW_ENVIRONMENT, Store
 from sweeps.folder.sweep_folder import Ending, SweepFolder
 from sweeps.planning.plan import Plan
@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Session:
+class Outputs:
     plan: Plan
     ledger: Ledger
     writer: "Writer | None"
     progress: Progress
     ending: Ending = "complete"
 
-    def job(self, request: Request) -> Job:
+    def job(self, request: TrialResources) -> Job:
         plan, resources = self.plan, self.plan.config.resources
         device = "cuda" if request.gpus else "cpu"
         return Job(
@@ -87,26 +87,26 @@ def open_log(folder: SweepFolder) -> Iterator[Path]:
 
 
 @contextmanager
-def open_session(
+def open_outputs(
     plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress, log: Path
-) -> Iterator[Session]:
+) -> Iterator[Outputs]:
     """Inside `open_log`. It goes on from the records that the folder has."""
     for library in ["optuna", *(["mlflow"] if store else [])]:
         importlib.import_module(library)  # with telemetry off, and before its logger is moved
     with logging_to(log):
-        session = _new_session(plan, folder, store, progress)
+        outputs = _new_outputs(plan, folder, store, progress)
         try:
-            yield session
+            yield outputs
         except BaseException as error:
-            session.ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "error"
+            outputs.ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "error"
             raise
         finally:
-            session.close()
+            outputs.close()
 
 
-def _new_session(
+def _new_outputs(
     plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress
-) -> Session:
+) -> Outputs:
     records, writer = folder.read_records(), None
     if store:
         from sweeps.tracking.writer import Writer
@@ -114,4 +114,4 @@ def _new_session(
         writer = Writer(store, folder, records, progress)
     listeners: list[Listener] = [progress, writer] if writer else [progress]
     ledger = Ledger(folder, plan.objectives, listeners, progress.warn, records)
-    return Session(plan, ledger, writer, progress)
+    return Outputs(plan, ledger, writer, progress)

@@ -8,10 +8,10 @@ from typing import Any
 from rbm_core.errors import InputError
 from sweeps.cluster.site import Site
 from sweeps.config.loading import load_config, refuse_other_keys
-from sweeps.driver.stages import Conductor
+from sweeps.driver.stages import Driver
 from sweeps.folder.new_folder import new_sweep_id
 from sweeps.folder.records import TrialRecord
-from sweeps.folder.repair import mend
+from sweeps.folder.repair import repair_folder
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.manifest import describe, versions
 from sweeps.planning.plan import Plan, plan_of, resized
@@ -60,7 +60,7 @@ def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool
     if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
         changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
     with Progress(plan, folder, store, address) as progress:
-        records, lost = mend(folder, progress.warn)
+        records, lost = repair_folder(folder, progress.warn)
         failed = {record.trial_id for record in records if record.status == "failed"}
         is_in_time = not Budget(folder, plan.config.search.max_time).early_end
         if has_work := lost or (is_in_time and (failed or plan.trials_left(records))):
@@ -71,7 +71,7 @@ def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool
         if has_work and is_in_time:
             records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
         progress.take_up(records)
-        Conductor(plan, folder, store, progress, address).conduct(failed, lost)
+        Driver(plan, folder, store, progress, address).run_to_end(failed, lost)
 
 
 def _was_trained(folder: SweepFolder) -> bool:

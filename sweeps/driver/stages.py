@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sweeps.cluster.site import Site, this_machine
 from sweeps.cluster.slots import request_on
-from sweeps.driver.outputs import Session, open_log, open_session
+from sweeps.driver.outputs import Outputs, open_log, open_outputs
 from sweeps.folder.mlflow_store import Store
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
@@ -33,7 +33,7 @@ Search = Callable[[Budget, Collection[int] | None], None]
 
 
 @dataclass
-class Conductor:
+class Driver:
     """The caller holds the folder's lease."""
 
     plan: Plan
@@ -43,7 +43,7 @@ class Conductor:
     address: str | None = None
     _log: Path = field(init=False)
 
-    def conduct(self, failed_before: Collection[int] = (), lost: Collection[int] = ()) -> None:
+    def run_to_end(self, failed_before: Collection[int] = (), lost: Collection[int] = ()) -> None:
         """`lost` trials had ended once, so they are made again even if the time is spent."""
         plan, folder = self.plan, self.folder
         budget, records = (
@@ -54,49 +54,49 @@ class Conductor:
         with ExitStack() as stack:
             self._log = stack.enter_context(open_log(folder))
             if only or (only is None and plan.trials_left(records) > 0):
-                session, search, workers = self._start(stack)
-                session.wait_for_tracking()
+                outputs, search, workers = self._start(stack)
+                outputs.wait_for_tracking()
                 with _timed(own := Budget(folder, None) if only else budget):
                     search(own, only)
             else:
-                session = self._open(stack)
-                workers = OnDemand(lambda: self._start(stack, session)[2])
-                self._keep_study(session, records)
-            if budget.early_end == "failures" or plan.trials_left(session.ledger.records.values()):
-                session.ending = budget.early_end or "error"
-            if session.ending != "failures" and folder.read_assessment() is None:
-                self._choose_and_assess(session, workers)
+                outputs = self._open(stack)
+                workers = OnDemand(lambda: self._start(stack, outputs)[2])
+                self._keep_study(outputs, records)
+            if budget.early_end == "failures" or plan.trials_left(outputs.ledger.records.values()):
+                outputs.ending = budget.early_end or "error"
+            if outputs.ending != "failures" and folder.read_assessment() is None:
+                self._choose_and_assess(outputs, workers)
 
-    def _keep_study(self, session: Session, records: list[TrialRecord]) -> None:
+    def _keep_study(self, outputs: Outputs, records: list[TrialRecord]) -> None:
         from sweeps.search.study import is_journal_whole, journal_of  # slow to import
 
         if not self.plan.is_single and not is_journal_whole(self.folder.study, len(records)):
-            session.ledger.keep(self.folder.study, journal_of(self.plan, records))
+            outputs.ledger.keep(self.folder.study, journal_of(self.plan, records))
 
-    def _open(self, stack: ExitStack) -> Session:
-        opening = open_session(self.plan, self.folder, self.store, self.progress, self._log)
+    def _open(self, stack: ExitStack) -> Outputs:
+        opening = open_outputs(self.plan, self.folder, self.store, self.progress, self._log)
         return stack.enter_context(opening)
 
     def _start(
-        self, stack: ExitStack, session: Session | None = None
-    ) -> tuple[Session, Search, Workers]:
+        self, stack: ExitStack, outputs: Outputs | None = None
+    ) -> tuple[Outputs, Search, Workers]:
         if not self.plan.is_single:
-            return self._start_ray(stack, session)
+            return self._start_ray(stack, outputs)
         resources = self.plan.config.resources
         request = request_on(resources, [this_machine(resources)])
-        opened = session or self._open(stack)
+        opened = outputs or self._open(stack)
         job = opened.job(request)
         return opened, lambda budget, _: _train_here(opened, job, budget), ThisProcess(job)
 
     def _start_ray(
-        self, stack: ExitStack, session: Session | None
-    ) -> tuple[Session, Search, Workers]:
+        self, stack: ExitStack, outputs: Outputs | None
+    ) -> tuple[Outputs, Search, Workers]:
         plan, progress = self.plan, self.progress
         site = Site.choose(plan.config.resources, self.address)
         import ray  # only now, so that refusals are quick
 
         from sweeps.cluster.capacity import Capacity, cluster_capacity
-        from sweeps.tune.ray_connection import ray_session
+        from sweeps.tune.ray_connection import connected_to_ray
         from sweeps.tune.ray_workers import RayWorkers
         from sweeps.tune.tuner import run_trials
 
@@ -105,19 +105,19 @@ class Conductor:
             capacity = Capacity(plan, [site.machine])
             at_once = min(capacity.slots, plan.trials_left(self.folder.read_records()))
             preloads = at_once == site.machine["CPU"] and not capacity.request.gpus
-            session_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
+            outputs_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
             # Ray's start is mostly waiting, so MLflow is imported and its store set up meanwhile.
             # Neither imports a package of the other's, so they can't block each other.
             with (
                 signal_handlers_kept(defer=True),
-                _meanwhile(lambda: session or self._open(session_stack)) as opening,
+                _meanwhile(lambda: outputs or self._open(outputs_stack)) as opening,
             ):
-                stack.enter_context(ray_session(None, site.machine, preloads=preloads))
+                stack.enter_context(connected_to_ray(None, site.machine, preloads=preloads))
             opened = opening.result()
         else:  # a cluster that can't be used leaves no run in MLflow
-            stack.enter_context(ray_session(site.address))
+            stack.enter_context(connected_to_ray(site.address))
             capacity = stack.enter_context(cluster_capacity(plan, self.folder, progress))
-            opened = session or self._open(stack)
+            opened = outputs or self._open(stack)
         shared_job = ray.put(opened.job(capacity.request))  # each node then fetches the rows once
 
         def search(budget: Budget, only: Collection[int] | None) -> None:
@@ -131,17 +131,17 @@ class Conductor:
 
         return opened, search, RayWorkers(shared_job, capacity)
 
-    def _choose_and_assess(self, session: Session, workers: Workers) -> None:
-        parts = self.plan, session.ledger, self.progress, workers
+    def _choose_and_assess(self, outputs: Outputs, workers: Workers) -> None:
+        parts = self.plan, outputs.ledger, self.progress, workers
         # A rerun may put another trial in the lead. Until all is done, no test row is looked at.
         if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
             assess(*parts)
 
 
 @contextmanager
-def _meanwhile(open_it: Callable[[], Session]) -> Iterator[Future[Session]]:
+def _meanwhile(open_it: Callable[[], Outputs]) -> Iterator[Future[Outputs]]:
     """Not a pool, which would refuse work in a caller's thread once the main one has ended."""
-    opening: Future[Session] = Future()
+    opening: Future[Outputs] = Future()
 
     def work() -> None:
         try:
@@ -167,10 +167,10 @@ def _timed(budget: Budget) -> Iterator[None]:
         raise OSError(f"a trial could not be saved ({budget.full_disk})")
 
 
-def _train_here(session: Session, job: Job, budget: Budget) -> None:
+def _train_here(outputs: Outputs, job: Job, budget: Budget) -> None:
     from sweeps.trial.trial import steps_until_stopped
 
-    plan, ledger = session.plan, session.ledger
+    plan, ledger = outputs.plan, outputs.ledger
     record = ledger.records.get(0) or plan.new_record(0, {})
     ledger.propose(record := record.afresh())
     try:

@@ -17,7 +17,7 @@ DEFAULT_PARENT = Path("runs")
 PARENT_VARIABLE = "RBM_SWEEP_RUNS"
 MAX_NAME_LENGTH = 60
 MANIFEST = "sweep.json"
-CARRIED = "data"  # the folder for arrays that were given in memory
+IN_MEMORY_DATA = "data"  # the folder for arrays that were given in memory
 BEFORE_THE_MANIFEST = re.compile(r"trials|\.claim-.*|\.+sweep\.json\..*")
 
 
@@ -113,7 +113,7 @@ def clear_false_start(place: Place) -> None:
 
 def discard(place: Place) -> None:
     """Empty a folder in which no trial has started, so that it can be named again."""
-    carried = (place / CARRIED).iterdir() if (place / CARRIED).is_dir() else []
+    carried = (place / IN_MEMORY_DATA).iterdir() if (place / IN_MEMORY_DATA).is_dir() else []
     for entry in carried:
         entry.unlink()
     for entry in place.iterdir():

@@ -12,10 +12,12 @@ from sweeps.storage.json_files import DamageError
 LOST = "files_lost"
 
 
-def mend(folder: SweepFolder, warn: Callable[[str], None]) -> tuple[list[TrialRecord], list[int]]:
+def repair_folder(
+    folder: SweepFolder, warn: Callable[[str], None]
+) -> tuple[list[TrialRecord], list[int]]:
     """Returns the records, and the ended trials that have to be made again, from their seeds."""
     if isinstance(folder.path, Path):
-        (folder.path / folder.shelf).mkdir(exist_ok=True)
+        (folder.path / folder.subfolder).mkdir(exist_ok=True)
         for partial in folder.path.rglob(".*.partial"):
             partial.unlink(missing_ok=True)
     for place in folder.restore_from_copies():
@@ -23,7 +25,7 @@ def mend(folder: SweepFolder, warn: Callable[[str], None]) -> tuple[list[TrialRe
     if not _is_assessment_whole(folder):
         warn("the assessment is cut off or damaged, so the winner is assessed again.")
         folder.set_assessment_aside()
-    records = list(filter(None, (_mended(folder, number, warn) for number in folder.trial_ids())))
+    records = list(filter(None, (_repaired(folder, number, warn) for number in folder.trial_ids())))
     return records, [record.trial_id for record in records if record.stop_reason == LOST]
 
 
@@ -35,7 +37,9 @@ def _is_assessment_whole(folder: SweepFolder) -> bool:
     return all(is_whole(p) for p in (folder.test_predictions, folder.classifier) if p.exists())
 
 
-def _mended(folder: SweepFolder, trial_id: int, warn: Callable[[str], None]) -> TrialRecord | None:
+def _repaired(
+    folder: SweepFolder, trial_id: int, warn: Callable[[str], None]
+) -> TrialRecord | None:
     try:
         record = folder.read_record(trial_id)
     except DamageError:

@@ -59,7 +59,7 @@ def _sweeps_inside(place: Place) -> list[Place]:
 @dataclass(frozen=True)
 class SweepFolder:
     path: Place
-    shelf: str = "trials"  # where in it the trials' own folders lie
+    subfolder: str = "trials"  # where in it the trials' own folders lie
 
     @classmethod
     def create(cls, out: Named | None, name: str, sweep_id: str) -> "SweepFolder":
@@ -129,11 +129,11 @@ class SweepFolder:
     def _assessment(self) -> Place:
         return self.path / "assessment.json"
 
-    def aside(self, shelf: str) -> "SweepFolder":
+    def with_subfolder(self, subfolder: str) -> "SweepFolder":
         """A place for runs that are no trials of the search, such as reruns."""
         if isinstance(self.path, Path):
-            (self.path / shelf).mkdir(exist_ok=True)
-        return SweepFolder(self.path, shelf)
+            (self.path / subfolder).mkdir(exist_ok=True)
+        return SweepFolder(self.path, subfolder)
 
     def model(self, trial_id: int, replica: int = 0) -> Place:
         return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
@@ -148,7 +148,7 @@ class SweepFolder:
         return self._trial(trial_id) / "curve.parquet"
 
     def _trial(self, trial_id: int) -> Place:
-        return self.path / self.shelf / str(trial_id)
+        return self.path / self.subfolder / str(trial_id)
 
     def read_manifest(self) -> dict[str, Any]:
         return json_files.read(self._manifest, "Restore it from a backup.")
@@ -172,11 +172,13 @@ class SweepFolder:
 
     def earlier_winners(self) -> set[int]:
         """Those for which the test rows were scored before the sweep went on."""
-        shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
+        subfolders = (self.path / f"earlier-{number}" for number in itertools.count(1))
         winners = set()
-        for shelf in itertools.takewhile(lambda shelf: shelf.exists(), shelves):
+        for subfolder in itertools.takewhile(lambda subfolder: subfolder.exists(), subfolders):
             with suppress(DamageError):
-                if (assessment := json_files.read(shelf / self._assessment.name, ""))["test_rows"]:
+                if (assessment := json_files.read(subfolder / self._assessment.name, ""))[
+                    "test_rows"
+                ]:
                     winners.add(assessment["winner"]["trial_id"])
         return winners
 
@@ -184,12 +186,12 @@ class SweepFolder:
         """It is of a winner that may not stay one. It is kept, since it may have been quoted."""
         if not self._assessment.exists():
             return
-        shelves = (self.path / f"earlier-{number}" for number in itertools.count(1))
-        shelf = next(shelf for shelf in shelves if not shelf.exists())
+        subfolders = (self.path / f"earlier-{number}" for number in itertools.count(1))
+        subfolder = next(subfolder for subfolder in subfolders if not subfolder.exists())
         for place in filter(
             lambda p: p.exists(), (self.classifier, self.test_predictions, self._assessment)
         ):
-            write_atomically(shelf / place.name, place.read_bytes())
+            write_atomically(subfolder / place.name, place.read_bytes())
             place.unlink()
 
     def update_manifest(self, entries: dict[str, Any]) -> None:
@@ -203,8 +205,8 @@ class SweepFolder:
         json_files.write(self.record(record.trial_id), record.to_json(), with_copy=not is_progress)
 
     def trial_ids(self) -> list[int]:
-        shelf = self.path / self.shelf
-        names = [trial.name for trial in shelf.iterdir()] if shelf.is_dir() else []
+        subfolder = self.path / self.subfolder
+        names = [trial.name for trial in subfolder.iterdir()] if subfolder.is_dir() else []
         return sorted(int(name) for name in names if name.isdecimal())
 
     def read_record(self, trial_id: int) -> TrialRecord | None:

@@ -11,16 +11,16 @@ from rbm_core.data.layers import features
 from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 from sweeps.console.display import METHOD_NAMES
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import open_model
 from sweeps.models.input_rows import Split, given_rows
 from sweeps.system.cpu_allocation import allocated_cpus
 
 
 @dataclass(frozen=True)
-class Request:
+class EvaluationOptions:
     method: str = "auto"
     effort: Effort = THOROUGH
     seed: int | None = None
@@ -31,9 +31,9 @@ def evaluate(
     model_path: str,
     source: str | None,
     overrides: Sequence[str] = (),
-    request: Request | None = None,
+    request: EvaluationOptions | None = None,
 ) -> dict[str, Any]:
-    request, stored = request or Request(), open_model(model_path)
+    request, stored = request or EvaluationOptions(), open_model(model_path)
     if request.method == "exact" and (units := min(stored.arrays[0].shape)) > MAX_EXACT_ON_REQUEST:
         raise InputError(
             f"--method: exact needs a layer of at most {MAX_EXACT_ON_REQUEST} units, and the "
@@ -42,7 +42,7 @@ def evaluate(
     arguments = [source, *overrides] if source else overrides
     given = given_rows(stored, model_path, arguments, request.split, repeats=True)
     rows, coding, notes = given.units, given.coding, given.notes
-    with Meter() as meter:
+    with ProgressMeter() as meter:
         if stored.below:
             notes += ("This is the top layer's likelihood of the features below it, not of DATA.",)
             with threadpool_limits(1):  # as in a trial
@@ -82,11 +82,13 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join([*lines, f"{rows}: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
 
 
-def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -> dict[str, Any]:
+def _measure(
+    stored: StoredModel, rows: RowArray, request: EvaluationOptions, meter: ProgressMeter
+) -> dict[str, Any]:
     import torch  # only now, so that refusals are quick
 
     from rbm_core.backends.backend import KERNELS
-    from rbm_core.likelihood.ais import Annealer, smoothed_means
+    from rbm_core.likelihood.ais import AisEstimator, smoothed_means
     from rbm_core.likelihood.estimates import Likelihoods
     from rbm_core.model.equations import Parameters
     from rbm_core.system.threads import one_thread
@@ -96,7 +98,7 @@ def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -
     # With the trial's own seed and base rates, AIS gives the same log Z whatever the rows are.
     rates = torch.tensor(trained["base_rates"]) if "base_rates" in trained else smoothed_means(x)
     seed = trained.get("seed", 0) if request.seed is None else request.seed
-    annealer = Annealer(
+    estimator = AisEstimator(
         rates,
         KERNELS,
         allocated_cpus(),
@@ -104,7 +106,7 @@ def _measure(stored: StoredModel, rows: Units, request: Request, meter: Meter) -
     )
     reverse, floor, method = None, None, request.method
     with one_thread():
-        likelihoods = Likelihoods(model, x, seed, annealer)
+        likelihoods = Likelihoods(model, x, seed, estimator)
         is_small = likelihoods.smaller_layer <= MAX_EXACT_THOROUGH
         if method == "exact" or (method == "auto" and is_small):
             result = likelihoods.exact()

@@ -12,10 +12,10 @@ from rbm_core.data.coding.encoding import Coding, to_units
 from rbm_core.data.loading import Loaded, read_source
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.config.yaml_text import flow_yaml
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import coding_of, folder_around
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.data_loading import reading_of
@@ -32,8 +32,8 @@ READING_KEYS = tuple(f"data.{key}" for key in READING.split())
 
 
 @dataclass(frozen=True)
-class Given:
-    units: Units
+class InputRows:
+    units: RowArray
     coding: Coding
     notes: tuple[str, ...]
     rows: NDArray[np.int64]  # their numbers in their file
@@ -44,7 +44,7 @@ class Given:
 
 def given_rows(
     stored: StoredModel, model: str, arguments: Sequence[str], split: Split | None, repeats: bool
-) -> Given:
+) -> InputRows:
     """`arguments` are DATA, unless `split` stands in for it, and then any KEY=VALUE."""
     has_data = bool(arguments) and not ("=" in arguments[0] and arguments[0].startswith("data."))
     data, overrides = (arguments[0], arguments[1:]) if has_data else (None, arguments)
@@ -67,14 +67,14 @@ def given_rows(
 
 def rows_for_model(
     stored: StoredModel, name: str, overrides: Sequence[str], repeats: bool
-) -> Given:
+) -> InputRows:
     """With `repeats`, a row comes as often as its count says, and labels are not looked at."""
     refuse_other_keys(overrides, READING_KEYS, "this command")
     data = load_config({"data": {"source": name}}, overrides).data
     coding = coding_of(stored)
     if "binarize" in data.model_fields_set:
         coding = replace(coding, binarize=data.binarize)
-    with Meter() as meter, fetched(data, meter) as local:
+    with ProgressMeter() as meter, fetched(data, meter) as local:
         reading = reading_of(local, meter)
         if repeats and reading.label == "auto":  # a label left in would be one unit too many
             reading = replace(reading, label="none")
@@ -86,10 +86,12 @@ def rows_for_model(
         known, coding
     )
     labels, ids = (None, None) if repeats else (source.labels, source.ids)
-    return Given(units, coding, source.notes + source.caveats + doubts, rows, labels, ids, doubts)
+    return InputRows(
+        units, coding, source.notes + source.caveats + doubts, rows, labels, ids, doubts
+    )
 
 
-def _split_of(stored: StoredModel, data: Loaded, split: Split) -> Given:
+def _split_of(stored: StoredModel, data: Loaded, split: Split) -> InputRows:
     own, theirs = coding_of(stored), data.raw.coding
     is_alike = own.units == theirs.units and (
         stored.coding is None
@@ -108,4 +110,4 @@ def _split_of(stored: StoredModel, data: Loaded, split: Split) -> Given:
         raise InputError(
             f"--split: this sweep has no {split} rows. It has {', '.join(data.parts)}."
         )
-    return Given(part.values, theirs, notes, part.rows, part.labels, part.ids)
+    return InputRows(part.values, theirs, notes, part.rows, part.labels, part.ids)

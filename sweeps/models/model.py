@@ -18,7 +18,7 @@ from rbm_core.data.formats.in_memory import table_of
 from rbm_core.data.layers import features
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
-from rbm_core.system.blocks import Units
+from rbm_core.system.blocks import RowArray
 from sweeps.folder.saved_models import coding_of, layers_digest, model_file, open_model
 from sweeps.folder.sweep_folder import CLASSIFIER
 from sweeps.models.input_rows import rows_for_model
@@ -96,12 +96,14 @@ class Model:
         from sweeps.models import sampling  # slow to import
 
         rows = sampling.training_rows(self._place) if data is None else self._units(data)
-        drawn = sampling.sample(self._stored, rows, sampling.Request(count, steps, start, seed))
+        drawn = sampling.sample(
+            self._stored, rows, sampling.SamplingOptions(count, steps, start, seed)
+        )
         for warning in drawn.warnings + sampling.coding_warnings(self._stored):
             warnings.warn(warning, stacklevel=2)
         return sampling.as_table(self._stored, drawn.draws).to_pandas()
 
-    def _units(self, data: Any) -> Units:
+    def _units(self, data: Any) -> RowArray:
         if isinstance(data, str | os.PathLike):
             given = rows_for_model(self._stored, os.fspath(data), (), repeats=False)
             for doubt in given.doubts:

@@ -14,8 +14,8 @@ from rbm_core.errors import InputError
 from rbm_core.stored import gibbs_chains
 from rbm_core.stored.gibbs_chains import Draws
 from rbm_core.stored.model_file import StoredModel
-from rbm_core.system.blocks import Units
-from sweeps.console.progress_bar import Meter
+from rbm_core.system.blocks import RowArray
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import coding_of, folder_around
 from sweeps.planning.stored_config import stored_data
 from sweeps.storage.places import Place
@@ -26,7 +26,7 @@ NO_DATA = "the training rows are not at hand"
 
 
 @dataclass(frozen=True)
-class Request:
+class SamplingOptions:
     count: int = 100
     steps: int = 1000
     start: Literal["auto", "data", "noise"] = "auto"
@@ -38,7 +38,7 @@ class Sampled(NamedTuple):
     warnings: list[str]
 
 
-def training_rows(model: Place) -> Units | None:
+def training_rows(model: Place) -> RowArray | None:
     """Those of the sweep that the model lies in, if they can be read and are unchanged."""
     try:
         folder = folder_around(model)
@@ -47,7 +47,7 @@ def training_rows(model: Place) -> Units | None:
         return None
 
 
-def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled:
+def sample(stored: StoredModel, rows: RowArray | None, request: SamplingOptions) -> Sampled:
     if min(request.count, request.steps) < 1 or request.start not in ("auto", "data", "noise"):
         raise InputError("count and steps must be at least 1, and start auto, data or noise.")
     if not isinstance(request.seed, Integral) or request.seed < 0:
@@ -58,7 +58,7 @@ def sample(stored: StoredModel, rows: Units | None, request: Request) -> Sampled
             f"--start: {NO_DATA}. Name a file of rows with --data, or start from noise."
         )
     wanted = "noise" if request.start == "noise" or rows is None else "data"
-    with Meter() as meter:
+    with ProgressMeter() as meter:
         both = {
             start: chains(
                 stored,
@@ -90,14 +90,14 @@ def coding_warnings(stored: StoredModel) -> list[str]:
 
 def chains(
     stored: StoredModel,
-    rows: Units | None,
+    rows: RowArray | None,
     start: str,
     count: int,
-    request: Request,
-    meter: Meter | None = None,
+    request: SamplingOptions,
+    meter: ProgressMeter | None = None,
 ) -> Draws:
     random, layers = np.random.default_rng([request.seed, start == "data"]), stored.layers
-    starts: Units = gibbs_chains.from_noise(layers, count)
+    starts: RowArray = gibbs_chains.from_noise(layers, count)
     if start == "data" and rows is not None:
         starts = gibbs_chains.from_rows(layers, rows, count, random)
     elif start == "data":

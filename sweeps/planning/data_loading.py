@@ -9,7 +9,7 @@ from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel
 from sweeps.config.schema import Data
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import open_model
 from sweeps.planning.remote_data import fetched
 from sweeps.system.credentials import without_credentials
@@ -21,7 +21,7 @@ OTHER_ROWS = (
 )
 
 
-def reading_of(data: Data, meter: Meter) -> Reading:
+def reading_of(data: Data, meter: ProgressMeter) -> Reading:
     return Reading(
         label=_frozen(data.label),
         drop=tuple(data.drop),
@@ -51,7 +51,7 @@ def load_data(data: Data) -> Loaded:
     below = open_model(data.through, "data.through") if data.through else None
     split, known = data.split, below.coding if below else None
     splitting = Splitting(split.valid, split.test, split.train, split.seed)
-    with Meter() as meter, fetched(data, meter) as local:
+    with ProgressMeter() as meter, fetched(data, meter) as local:
         reading = reading_of(local, meter)
         files, own_labels = (
             (local.valid, local.test),

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rbm_core.errors import InputError
-from rbm_core.settings import OWNERS
+from rbm_core.settings import CONDITIONAL_SETTINGS
 from sweeps.config.schema import Trial, applies
 from sweeps.config.space import Range
 
@@ -32,7 +32,9 @@ def combinations(trial: Trial, names: Collection[str]) -> list[dict[str, Any]]:
     settings = trial.settings()
     lists = {name: s for name, s in settings.items() if name in names and isinstance(s, list)}
     owners = {
-        name: s for name, s in lists.items() if any(o.setting == name for o in OWNERS.values())
+        name: s
+        for name, s in lists.items()
+        if any(o.setting == name for o in CONDITIONAL_SETTINGS.values())
     }
     points: list[dict[str, Any]] = []
     for values in itertools.product(*owners.values()):

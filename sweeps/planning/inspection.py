@@ -12,7 +12,7 @@ from rbm_core.data.loading import read_source
 from rbm_core.errors import InputError
 from sweeps.config.loading import CONFIG_SUFFIXES, load_config
 from sweeps.console.display import printable
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.planning.data_loading import reading_of
 from sweeps.planning.remote_data import fetched
 from sweeps.system.credentials import without_credentials
@@ -27,7 +27,7 @@ def inspect(name: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     is_config = name.lower().endswith(CONFIG_SUFFIXES)
     data = load_config(name if is_config else {"data": {"source": name}}, overrides).data
     with (
-        Meter() as meter,
+        ProgressMeter() as meter,
         fetched(data.model_copy(update={"valid": None, "test": None}), meter) as local,
     ):
         reading = reading_of(local, meter)

@@ -16,7 +16,7 @@ DEFAULT_DRAWS = 3
 
 
 @dataclass(frozen=True)
-class Layout:
+class LambdaKTable:
     """Trials go round the cells, so a table that is cut short is still even."""
 
     cells: list[dict[str, Any]]
@@ -38,7 +38,7 @@ class Layout:
         return self.cells[trial_id % len(self.cells)] | others
 
 
-def lay_out(config: Config) -> Layout:
+def lambda_k_table_of(config: Config) -> LambdaKTable:
     trial, settings = config.trial, config.trial.settings()
     refuse_ranges(trial, TERM_SETTINGS, "table")
     if 0 not in choices(trial.lambda_) or len(choices(trial.lambda_)) < 2:
@@ -62,7 +62,7 @@ def lay_out(config: Config) -> Layout:
             f"search.per_cell: the table has more than {MAX_POINTS:,} trials. Lower it, or "
             "shorten the lists."
         )
-    return Layout(cells, others, rounds)
+    return LambdaKTable(cells, others, rounds)
 
 
 def cell_of(settings: Mapping[str, Any]) -> dict[str, Any]:

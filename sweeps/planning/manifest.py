@@ -11,7 +11,7 @@ import pyarrow as pa
 from rbm_core.data.baseline import independent_log_likelihood
 from sweeps.config.yaml_text import dump_yaml
 from sweeps.folder.mlflow_store import Store
-from sweeps.folder.new_folder import CARRIED, new_sweep_id
+from sweeps.folder.new_folder import IN_MEMORY_DATA, new_sweep_id
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.plan import Plan
 from sweeps.storage.places import Named, write_atomically, write_parquet
@@ -56,7 +56,9 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
 
 def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[str, Any]) -> None:
     """The manifest comes first, and holds the config, so it alone is enough to resume from."""
-    kept = {key: folder.path / CARRIED / file.name for key, file in plan.carried.items()}
+    kept = {
+        key: folder.path / IN_MEMORY_DATA / file.name for key, file in plan.in_memory_files.items()
+    }
     document = storable_config(plan, store)
     document["data"] |= {key: str(place) for key, place in kept.items()}
     config = dump_yaml(document)
@@ -66,7 +68,7 @@ def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[st
     folder.update_manifest(more | current | {"path": str(folder.path), "config": config})
     write_atomically(folder.config, config.encode())
     for key, place in kept.items():
-        write_atomically(place, plan.carried[key].read_bytes())
+        write_atomically(place, plan.in_memory_files[key].read_bytes())
     write_parquet(folder.path / "split.parquet", pa.table(plan.data.split_columns()))
 
 

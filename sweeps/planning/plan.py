@@ -15,14 +15,14 @@ from rbm_core.effort import MAX_EXACT_FOR_SCORE, WORK_PER_THREAD
 from rbm_core.errors import InputError
 from rbm_core.measures.spacing import automatic_spacing
 from rbm_core.peak import PeakRule
-from rbm_core.settings import OWNERS, Training, Watching
+from rbm_core.settings import CONDITIONAL_SETTINGS, Training, Watching
 from sweeps.config.loading import ConfigSource, is_bare_data, load_config, validated
 from sweeps.config.schema import DEFAULT_K, DEFAULT_TRIALS, Config, Objective, Stop, Trial
 from sweeps.config.space import Range, Section, choices, is_searched, largest
 from sweeps.folder.records import TrialRecord
 from sweeps.planning.data_loading import load_data
 from sweeps.planning.grid_search import grid_points
-from sweeps.planning.lambda_k_table import Layout, lay_out
+from sweeps.planning.lambda_k_table import LambdaKTable, lambda_k_table_of
 from sweeps.planning.size_limits import check_model_size
 from sweeps.planning.starter import starter_for
 from sweeps.system.credentials import without_evident_secrets
@@ -42,9 +42,11 @@ class Plan:
     trials: int | None  # None is as many as search.max_time allows
     watching: Watching
     classifier: Grid
-    table: Layout | None
+    table: LambdaKTable | None
     is_single: bool = False  # `train` runs it, without Ray
-    carried: Mapping[str, Path] = field(default_factory=dict)  # files to keep, by their `data` keys
+    in_memory_files: Mapping[str, Path] = field(
+        default_factory=dict
+    )  # files to keep, by their `data` keys
 
     @property
     def can_classify(self) -> bool:
@@ -101,7 +103,7 @@ class Plan:
         trial, xi = self.config.trial, self.watching.xi
         warnings = [
             f"trial.{name} is not used, since it belongs to {', '.join(owner.values)}."
-            for name, owner in OWNERS.items()
+            for name, owner in CONDITIONAL_SETTINGS.items()
             if name in trial.model_fields_set and not trial.can_use(name)
         ]
         if xi not in ("tracked", "none") and largest(trial.gibbs_steps) > 1:
@@ -173,7 +175,7 @@ def resized(plan: Plan, trials: int) -> Plan:
             f"Ask for a multiple, such as {math.ceil(trials / cells) * cells}."
         )
     config = _filled(plan.config, search=_filled(search, per_cell=trials // cells))
-    return replace(plan, config=config, trials=trials, table=lay_out(config))
+    return replace(plan, config=config, trials=trials, table=lambda_k_table_of(config))
 
 
 def name_of(config: Config) -> str:
@@ -223,7 +225,7 @@ def plan_of(config: Config, data: Loaded, finds_pairs: bool = True) -> Plan:
             assess=search.assess is not False,
         ),
     )
-    table = lay_out(config) if search.method == "table" else None
+    table = lambda_k_table_of(config) if search.method == "table" else None
     trials, watching = _trials(config, table), _watching(config, data)
     classifier = _classifier(config, data.dataset)
     if finds_pairs and config.trial.k is not None and config.trial.can_use("k"):
@@ -312,7 +314,7 @@ def _with_pairs(trial: Trial, data: Dataset) -> Trial:
     return _filled(trial, k=k or min(DEFAULT_K, available))
 
 
-def _trials(config: Config, table: Layout | None) -> int | None:
+def _trials(config: Config, table: LambdaKTable | None) -> int | None:
     asked = config.search.trials
     if table:
         if asked and asked != table.trials:

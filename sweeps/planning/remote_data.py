@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from rbm_core.errors import InputError
 from sweeps.config.inputs import Input, inputs_of, with_inputs
 from sweeps.config.schema import Data
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.storage.places import copy_down, place_of, s3_faults_explained
 from sweeps.system.credentials import without_credentials
 from sweeps.system.paths import file_name, is_uri
@@ -22,7 +22,7 @@ TIMEOUT_SECONDS = 30
 
 
 @contextmanager
-def fetched(data: Data, meter: Meter) -> Iterator[Data]:
+def fetched(data: Data, meter: ProgressMeter) -> Iterator[Data]:
     """`data` with local paths only. Messages name the URIs, and not the copies."""
     remote = [i for i in inputs_of(data) if is_uri(i.name) and i.key != "through"]
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
@@ -36,7 +36,7 @@ def fetched(data: Data, meter: Meter) -> Iterator[Data]:
             raise InputError(message) from None
 
 
-def _fetch(wanted: Input, folder: Path, meter: Meter) -> Path:
+def _fetch(wanted: Input, folder: Path, meter: ProgressMeter) -> Path:
     setting, path = f"data.{wanted.key}", folder / (file_name(wanted.name) or "data")
     is_web = wanted.name.startswith(("http://", "https://"))
     if is_web and wanted.is_folder:

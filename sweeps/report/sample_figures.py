@@ -28,7 +28,7 @@ def sample_figures(stored: StoredModel, data: Loaded) -> tuple[str, list[Figure]
     """With a remark on how they were drawn. No test row is looked at."""
     random, raw = np.random.default_rng(0), data.raw
     steps = int(np.clip(DRAWS / CHAINS / sum(stored.arrays[0].shape), FEWEST_STEPS, MOST_STEPS))
-    request = sampling.Request(steps=steps)
+    request = sampling.SamplingOptions(steps=steps)
     drawn = {
         f"from {s}": sampling.chains(stored, raw.train.values, s, CHAINS, request)
         for s in ("data", "noise")

@@ -7,7 +7,7 @@ import signal
 from typing import Any
 
 from sweeps.api import train
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage.places import Place
 from sweeps.system.cpu_allocation import allocated_cpus
@@ -20,7 +20,10 @@ def train_side_by_side(configs: dict[Place, dict[str, Any]]) -> None:
     workers = min(len(configs), allocated_cpus())
     # Leaving the block ends the workers, so Ctrl-C needs to reach this process alone.
     deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("spawn").Pool(workers, *deaf) as pool, Meter() as meter:
+    with (
+        multiprocessing.get_context("spawn").Pool(workers, *deaf) as pool,
+        ProgressMeter() as meter,
+    ):
         started = set(multiprocessing.active_children())
         work = pool.starmap_async(_train_quietly, configs.items(), chunksize=1)
         while not work.ready():

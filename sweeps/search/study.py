@@ -16,7 +16,7 @@ from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.trial import TrialState
 
 from rbm_core.seeds import derive_seed
-from rbm_core.settings import OWNERS
+from rbm_core.settings import CONDITIONAL_SETTINGS
 from sweeps.config.schema import applies
 from sweeps.config.space import Range
 from sweeps.folder.ranking import DIRECTIONS
@@ -85,7 +85,7 @@ class Study:
         self._study.sampler = (samplers.TPESampler if is_tpe else samplers.RandomSampler)(seed=seed)
         proposal = self._study.ask()
         # A setting that has an owner comes last, and only if the owner's value has a use for it.
-        for name in sorted(plan.searched, key=OWNERS.__contains__):
+        for name in sorted(plan.searched, key=CONDITIONAL_SETTINGS.__contains__):
             if applies(name, self._settings | proposal.params):
                 _suggest(proposal, name, self._settings[name])
         return plan.new_record(number, proposal.params)

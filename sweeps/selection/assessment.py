@@ -15,7 +15,7 @@ from sweeps.planning.lambda_k_table import TERM_SETTINGS, cell_of, cell_winners
 from sweeps.planning.plan import Plan
 from sweeps.results.progress import Progress
 from sweeps.search.ledger import Ledger
-from sweeps.selection.assessment_messages import Classified, Entry, Outcome, Paper
+from sweeps.selection.assessment_messages import AssessedEntry, AssessmentRows, Classified, Entry
 from sweeps.selection.workers import Workers, failure_as_warning
 from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.trial.job import Job
@@ -56,8 +56,8 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
     entries[_name(winner)] = replace(roles["winner"], keeps_classifier=True)
     progress.announce("Scoring the test rows" if test else "Scoring the baselines", [winner])
     with failure_as_warning("the winner could not be assessed", progress.warn):
-        paper = Paper(plan.data.raw if plan.data.dataset.below else None, test)
-        examined = workers.map(_examine, list(entries.values()), paper)
+        shared_rows = AssessmentRows(plan.data.raw if plan.data.dataset.below else None, test)
+        examined = workers.map(_assess_entry, list(entries.values()), shared_rows)
         outcomes = {found.name: found for found in examined}
         marking = _Marking(plan, outcomes, has_test=test is not None)
         document = marking.describe(roles, cells)
@@ -74,12 +74,12 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         ledger.folder.write_assessment(document)
 
 
-def _examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
+def _assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> AssessedEntry:
     from sweeps.selection.assessment_worker import (
-        examine,  # here, so that only workers import torch
+        assess_entry,  # here, so that only workers import torch
     )
 
-    return examine(job, entry, paper)
+    return assess_entry(job, entry, shared_rows)
 
 
 def _name(record: TrialRecord) -> str:
@@ -102,7 +102,7 @@ def _at_lambda_0(winner: TrialRecord, records: list[TrialRecord]) -> TrialRecord
 class _Marking:
     """Sets the predictions against the true labels."""
 
-    def __init__(self, plan: Plan, outcomes: dict[str, Outcome], has_test: bool) -> None:
+    def __init__(self, plan: Plan, outcomes: dict[str, AssessedEntry], has_test: bool) -> None:
         self._plan, self._outcomes = plan, outcomes
         self._test = plan.data.test if has_test else None
         self._classes = np.array(plan.data.classes or [], dtype=np.str_)

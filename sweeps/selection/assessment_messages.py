@@ -8,11 +8,11 @@ from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Part
 from sweeps.folder.records import TrialRecord
 
-CONTROL_SHELF = "lambda-0"
+CONTROL_SUBFOLDER = "lambda-0"
 
 
 @dataclass(frozen=True)
-class Paper:
+class AssessmentRows:
     """The rows that all entries are examined on, beside the job's."""
 
     raw: Dataset | None  # None if the job's own rows are raw
@@ -39,7 +39,7 @@ class Classified:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AssessedEntry:
     name: str
     classified: Classified | None = None  # None without labels, or if the model diverged
     test_likelihood: dict[str, float | str] | None = None

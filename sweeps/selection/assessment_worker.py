@@ -16,22 +16,28 @@ from rbm_core.model.equations import Parameters, free_energies
 from rbm_core.model.tensors import rows_on
 from rbm_core.system.threads import threads
 from sweeps.folder.saved_models import read_stored
-from sweeps.selection.assessment_messages import CONTROL_SHELF, Classified, Entry, Outcome, Paper
+from sweeps.selection.assessment_messages import (
+    CONTROL_SUBFOLDER,
+    AssessedEntry,
+    AssessmentRows,
+    Classified,
+    Entry,
+)
 from sweeps.trial.job import Job
 from sweeps.trial.trial import train_to_its_end
 
 
-def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
-    raw, test = paper.raw or job.data, paper.test
+def assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> AssessedEntry:
+    raw, test = shared_rows.raw or job.data, shared_rows.test
     with threads(job.threads):
         if (record := entry.record) is None:
             below = () if entry.is_raw_input else job.data.below
-            return Outcome(entry.name, _classify(raw, test, below, job.classifier))
+            return AssessedEntry(entry.name, _classify(raw, test, below, job.classifier))
         if record.status == "unfinished":
-            job = replace(job, folder=job.folder.aside(CONTROL_SHELF))
+            job = replace(job, folder=job.folder.with_subfolder(CONTROL_SUBFOLDER))
             record = train_to_its_end(job, record)
         if record.status != "finished":
-            return Outcome(entry.name)
+            return AssessedEntry(entry.name)
         # A trial's model is its first replica's.
         score = record.replica_scores[0]
         layers = read_stored(job.folder.model(record.trial_id)).layers
@@ -40,7 +46,7 @@ def examine(job: Job, entry: Entry, paper: Paper) -> Outcome:
             chosen = Grid(job.classifier.method, (score["c"],), (score["gamma"],))
             classified = _classify(raw, test, layers, chosen, entry.keeps_classifier)
         likelihood = test and _likelihood(test.values, layers, score)
-        return Outcome(entry.name, classified, likelihood or None, record.peak_epoch)
+        return AssessedEntry(entry.name, classified, likelihood or None, record.peak_epoch)
 
 
 def _classify(

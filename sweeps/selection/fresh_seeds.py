@@ -59,7 +59,7 @@ def _rerun(job: Job, rerun: Rerun) -> TrialRecord:
     from sweeps.trial.scoring import recheck  # here, so that only workers import torch
     from sweeps.trial.trial import train_to_its_end
 
-    job = replace(job, folder=job.folder.aside(f"rerun-{rerun.number}"))
+    job = replace(job, folder=job.folder.with_subfolder(f"rerun-{rerun.number}"))
     record = train_to_its_end(job, rerun.record)
     if rerun.rechecks and record.awaits_recheck:
         job.folder.write_record(record := recheck(job, record))

@@ -12,7 +12,7 @@ from sweeps.system.credentials import without_credentials
 
 
 @dataclass(frozen=True)
-class Errand:
+class JobAction:
     verb: Literal["submit", "list", "follow", "stop"]
     target: str  # as the user typed it
     job_id: str = ""
@@ -37,38 +37,38 @@ class Relay:
         print(printable(line), file=self._stream, flush=True)
 
 
-def carry_out(errand: Errand, address: str, parcel: Path) -> int:
+def carry_out(action: JobAction, address: str, upload: Path) -> int:
     """Returns the exit status."""
     from sweeps.submission.jobs import Jobs  # only now, so that refusals are quick
 
     jobs, relay = Jobs(address), Relay()
-    if errand.verb == "list":
-        _print_sweeps(jobs.describe(), errand.as_json)
+    if action.verb == "list":
+        _print_sweeps(jobs.describe(), action.as_json)
         return 0
-    if errand.verb == "stop":
-        has_stopped = jobs.stop(errand.job_id)
-        folder = next(sweep["folder"] for sweep in jobs.describe() if sweep["id"] == errand.job_id)
-        relay.say(f"{errand.job_id} {'is stopped' if has_stopped else 'had ended already'}.")
+    if action.verb == "stop":
+        has_stopped = jobs.stop(action.job_id)
+        folder = next(sweep["folder"] for sweep in jobs.describe() if sweep["id"] == action.job_id)
+        relay.say(f"{action.job_id} {'is stopped' if has_stopped else 'had ended already'}.")
         if folder:
             relay.say(f"The trials that ended are kept in {folder}")
             relay.say(
                 f"To go on, submit it again with: {shlex.join(['--resume', '--out', folder])}"
             )
         return 0
-    if errand.verb == "submit":
-        jobs.submit(parcel)
-        relay.say(f"Submitted: {errand.job_id}")
-    for line in jobs.lines(errand.job_id):
+    if action.verb == "submit":
+        jobs.submit(upload)
+        relay.say(f"Submitted: {action.job_id}")
+    for line in jobs.lines(action.job_id):
         relay.say(line)
         # By this line the data has been read, and the nodes that are there have been probed.
-        if errand.detach and line.startswith(CLUSTER_LINE):
+        if action.detach and line.startswith(CLUSTER_LINE):
             if line.startswith(f"{CLUSTER_LINE}no node"):
                 relay.say(
                     "It may still be refused, if no node comes or one can't reach the folder."
                 )
-            relay.say(errand.how_to_go_on)
+            relay.say(action.how_to_go_on)
             return 0
-    return jobs.exit_status(errand.job_id)
+    return jobs.exit_status(action.job_id)
 
 
 def _print_sweeps(sweeps: list[dict[str, object]], as_json: bool) -> None:

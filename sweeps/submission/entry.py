@@ -11,18 +11,18 @@ from sweeps.cli import commands
 from sweeps.config.yaml_text import dump_yaml
 from sweeps.folder.mlflow_store import choose_store
 from sweeps.folder.new_folder import DEFAULT_PARENT, PARENT_VARIABLE
-from sweeps.submission.upload import INPUTS, Order, home, kept_inputs
+from sweeps.submission.upload import INPUTS, Submission, home, kept_inputs
 from sweeps.system.paths import joined
 
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
-def run_arguments(parcel: Path) -> list[str]:
+def run_arguments(upload: Path) -> list[str]:
     """Those of `rbm-sweep run`, with every path in a place that outlasts the job."""
-    order = Order.read(parcel)
+    order = Submission.read(upload)
     home().mkdir(exist_ok=True)
-    if (parcel / INPUTS).exists():
-        shutil.copytree(parcel / INPUTS, kept_inputs(order), dirs_exist_ok=True)
+    if (upload / INPUTS).exists():
+        shutil.copytree(upload / INPUTS, kept_inputs(order), dirs_exist_ok=True)
     inputs = {key: joined(str(kept_inputs(order)), name) for key, name in order.inputs.items()}
     with contextlib.chdir(home()):
         store = choose_store(order.tracking_uri)
@@ -31,7 +31,7 @@ def run_arguments(parcel: Path) -> list[str]:
     if order.config is None:
         config = inputs["source"]
     else:
-        config = str(parcel / "config.yaml")
+        config = str(upload / "config.yaml")
         Path(config).write_text(dump_yaml(order.config), encoding="utf-8")
     runs = joined(str(home()), os.environ.get(PARENT_VARIABLE) or str(DEFAULT_PARENT))
     options = ["--address", "auto", "--out", joined(runs, order.out or order.job_id)]
@@ -40,7 +40,7 @@ def run_arguments(parcel: Path) -> list[str]:
     return ["run", *options, config, *order.overrides, *settled]
 
 
-def _keep_parcel_from_workers() -> None:
+def _keep_upload_from_workers() -> None:
     """Each node would fetch the job's folder, and the rows reach it through the object store."""
     job = json.loads(os.environ.get(JOB_VARIABLE, "{}"))
     os.environ[JOB_VARIABLE] = json.dumps(job | {"runtime_env": {}})
@@ -48,7 +48,7 @@ def _keep_parcel_from_workers() -> None:
 
 def main() -> None:
     print(f"Head: {socket.gethostname()}. The paths below are its own.", flush=True)
-    _keep_parcel_from_workers()
+    _keep_upload_from_workers()
     with commands.exit_statuses():
         commands.app(run_arguments(Path.cwd()))
 

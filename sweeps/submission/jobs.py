@@ -16,7 +16,7 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 from rbm_core.errors import InputError, did_you_mean
 from sweeps.cluster.probe import INSTALL_FIX
 from sweeps.console.display import FOLDER_LINE
-from sweeps.submission.upload import ON_THE_CLUSTER, Order
+from sweeps.submission.upload import ON_THE_CLUSTER, Submission
 from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import environment
 
@@ -59,8 +59,8 @@ class Jobs:
                 "of the cluster's dashboard, such as http://127.0.0.1:8265."
             ) from None
 
-    def submit(self, parcel: Path) -> None:
-        size = sum(path.stat().st_size for path in parcel.rglob("*"))
+    def submit(self, upload: Path) -> None:
+        size = sum(path.stat().st_size for path in upload.rglob("*"))
         if size > MAX_UPLOAD_BYTES:
             raise InputError(
                 f"data: the local files have {size / 2**20:.0f} MiB, and Ray's Jobs API takes "
@@ -71,8 +71,8 @@ class Jobs:
         with self._faults_explained():
             self._client.submit_job(
                 entrypoint=ENTRY,
-                submission_id=Order.read(parcel).job_id,
-                runtime_env={"working_dir": str(parcel), "env_vars": variables},
+                submission_id=Submission.read(upload).job_id,
+                runtime_env={"working_dir": str(upload), "env_vars": variables},
                 metadata={MARK: "sweep"},
             )
 

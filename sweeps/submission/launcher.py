@@ -1,7 +1,7 @@
-"""An errand for a cluster that `ray up` started.
+"""An action for a cluster that `ray up` started.
 
 `ray submit` copies one file, lets the remote shell expand its arguments, and turns every failure
-into status 1. So the errand is one zip file that Python can run, and it reports its own status.
+into status 1. So the action is one zip file that Python can run, and it reports its own status.
 """
 
 import json
@@ -19,10 +19,10 @@ from pathlib import Path
 from rbm_core.errors import InputError
 from sweeps.cluster.probe import INSTALL_FIX
 from sweeps.folder.new_folder import new_sweep_id
-from sweeps.submission.actions import Errand, Relay, carry_out
-from sweeps.submission.upload import INPUTS, Order, kept_inputs
+from sweeps.submission.actions import JobAction, Relay, carry_out
+from sweeps.submission.upload import INPUTS, Submission, kept_inputs
 
-ERRAND = "errand.json"
+ACTION_FILE = "errand.json"
 BEGINS, ENDS = "--- rbm-sweep begins", "--- rbm-sweep ends with status "
 RAY_LINES_SHOWN = 15
 MAIN = f"""\
@@ -40,16 +40,16 @@ print({ENDS!r} + str(status), flush=True)
 """
 
 
-def send(errand: Errand, cluster_file: Path, parcel: Path) -> int:
-    """On the user's machine. Returns the errand's exit status."""
-    (parcel / ERRAND).write_text(json.dumps(asdict(errand)))
-    (parcel / "__main__.py").write_text(MAIN)
+def send(action: JobAction, cluster_file: Path, upload: Path) -> int:
+    """On the user's machine. Returns the action's exit status."""
+    (upload / ACTION_FILE).write_text(json.dumps(asdict(action)))
+    (upload / "__main__.py").write_text(MAIN)
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
         script = Path(scratch) / f"rbm-sweep-{new_sweep_id()}.pyz"
         script.touch(0o600)  # a URI in it may hold a password
         with zipfile.ZipFile(script, "w", strict_timestamps=False) as archive:
-            for path in parcel.rglob("*"):
-                archive.write(path, path.relative_to(parcel))
+            for path in upload.rglob("*"):
+                archive.write(path, path.relative_to(upload))
         ray_submit = [sys.executable, "-m", "ray.scripts.scripts", "submit", cluster_file, script]
         with subprocess.Popen(
             list(map(str, ray_submit)),
@@ -62,13 +62,13 @@ def send(errand: Errand, cluster_file: Path, parcel: Path) -> int:
             start_new_session=True,  # so that its ssh ends with it
         ) as process:
             try:
-                return _relay(process, errand)
+                return _relay(process, action)
             finally:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGTERM)
 
 
-def _relay(process: "subprocess.Popen[str]", errand: Errand) -> int:
+def _relay(process: "subprocess.Popen[str]", action: JobAction) -> int:
     assert process.stdout is not None
     lines = (re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", line.rstrip("\n")) for line in process.stdout)
     rays_own, relay = [], Relay()
@@ -86,7 +86,7 @@ def _relay(process: "subprocess.Popen[str]", errand: Errand) -> int:
         if line.startswith(ENDS):
             return int(line.removeprefix(ENDS))
         relay.say(line)
-    going_on = f" The sweep goes on.\n{errand.how_to_go_on}" if errand.job_id else ""
+    going_on = f" The sweep goes on.\n{action.how_to_go_on}" if action.job_id else ""
     raise ConnectionError(f"the connection to the head was lost.{going_on}")
 
 
@@ -97,13 +97,17 @@ def receive(script: str) -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with exit_statuses(), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
-            parcel = Path(scratch)
+            upload = Path(scratch)
             with zipfile.ZipFile(script) as archive:
                 Path(script).unlink()
-                archive.extractall(parcel)
-            if (parcel / INPUTS).exists():  # so that the Jobs API's limit on size doesn't apply
-                (kept := kept_inputs(Order.read(parcel))).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(parcel / INPUTS, kept)
-            return carry_out(Errand(**json.loads((parcel / ERRAND).read_text())), "auto", parcel)
+                archive.extractall(upload)
+            if (upload / INPUTS).exists():  # so that the Jobs API's limit on size doesn't apply
+                (kept := kept_inputs(Submission.read(upload))).parent.mkdir(
+                    parents=True, exist_ok=True
+                )
+                shutil.move(upload / INPUTS, kept)
+            return carry_out(
+                JobAction(**json.loads((upload / ACTION_FILE).read_text())), "auto", upload
+            )
     except SystemExit as ending:
         return int(ending.code or 0)

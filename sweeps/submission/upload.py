@@ -26,7 +26,7 @@ ON_THE_CLUSTER = "If it lies on the cluster, name it as file:///FOLDER/NAME."
 
 
 @dataclass(frozen=True)
-class Order:
+class Submission:
     job_id: str
     config: dict[str, Any] | None  # None where CONFIG is a data file
     overrides: list[str]
@@ -36,8 +36,8 @@ class Order:
     resume: bool = False
 
     @classmethod
-    def read(cls, parcel: Path) -> "Order":
-        return cls(**parse_yaml((parcel / ORDER).read_bytes(), ORDER))
+    def read(cls, upload: Path) -> "Submission":
+        return cls(**parse_yaml((upload / ORDER).read_bytes(), ORDER))
 
 
 def home() -> Path:
@@ -45,13 +45,13 @@ def home() -> Path:
     return Path.home() / "rbm-sweep"
 
 
-def kept_inputs(order: Order) -> Path:
+def kept_inputs(order: Submission) -> Path:
     return home() / INPUTS / order.job_id
 
 
 def pack(
-    source: str, overrides: Sequence[str], out: str | None, parcel: Path, resume: bool = False
-) -> Order:
+    source: str, overrides: Sequence[str], out: str | None, upload: Path, resume: bool = False
+) -> Submission:
     """Bad keys and missing files are refused here, and the rest by the head."""
     is_bare = is_bare_data(source)
     config = load_config(source, overrides, WIDEST_SEARCH if is_bare else None)
@@ -60,16 +60,16 @@ def pack(
     if out:
         place_of(out, "--out")
     plain_name = re.sub(r"[^A-Za-z0-9_-]+", "_", name_of(config)).strip("_-") or "sweep"
-    order = Order(
+    order = Submission(
         default_name(plain_name, new_sweep_id()),
         None if is_bare else load_document(source),
         list(overrides),
-        {each.key: _carry(each, parcel / INPUTS) for each in inputs_of(config.data)},
+        {each.key: _carry(each, upload / INPUTS) for each in inputs_of(config.data)},
         config.tracking.uri,
         out,
         resume,
     )
-    (parcel / ORDER).write_text(dump_yaml(asdict(order)), encoding="utf-8")
+    (upload / ORDER).write_text(dump_yaml(asdict(order)), encoding="utf-8")
     return order
 
 

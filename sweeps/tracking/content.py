@@ -80,7 +80,7 @@ class SweepDescription:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepStanding:
     status: str
     ending: str
     best: TrialRecord | None
@@ -90,7 +90,7 @@ class Outcome:
     @classmethod
     def of(
         cls, folder: SweepFolder, records: Sequence[TrialRecord], ending: Ending | None
-    ) -> "Outcome":
+    ) -> "SweepStanding":
         objectives = folder.read_objectives()
         best, metrics = (
             best_of(records, objectives),

@@ -18,7 +18,7 @@ from sweeps.folder.mlflow_store import Store, artifacts_of
 from sweeps.folder.records import POSITION_COLUMNS, TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.tracking import artifacts, content, view
-from sweeps.tracking.content import Outcome, Point, SweepDescription
+from sweeps.tracking.content import Point, SweepDescription, SweepStanding
 from sweeps.tracking.new_database import ensure_database
 
 KIND = {"mlflow.experimentKind": "custom_model_development"}
@@ -131,7 +131,7 @@ class SweepRuns:
             self.log_points(record, content.with_peak(chosen, points, record))
         self.end_trial(record, is_on_front)
 
-    def end_sweep(self, outcome: Outcome) -> None:
+    def end_sweep(self, outcome: SweepStanding) -> None:
         tags = self._parent_tags() | {"sweep_ending": outcome.ending}
         if best := outcome.best:
             tags |= content.best_tags(best, self._child(best).id)

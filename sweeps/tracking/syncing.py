@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rbm_core.errors import InputError
 from sweeps.console.display import say
-from sweeps.console.progress_bar import Meter
+from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.mlflow_store import MLFLOW_ENVIRONMENT, Store, choose_store
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.stored_config import store_of
@@ -15,7 +15,7 @@ from sweeps.storage.lease import held
 from sweeps.storage.places import Named
 from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import environment, logging_to
-from sweeps.tracking.content import Outcome, SweepDescription
+from sweeps.tracking.content import SweepDescription, SweepStanding
 
 PATIENT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "120"}
 
@@ -48,10 +48,13 @@ def sync_folder(path: Named, asked: str | None) -> str:
 
 def _send(folder: SweepFolder, store: Store) -> bool:
     records = folder.read_records()
-    sweep, outcome = SweepDescription.of(folder), Outcome.of(folder, records, folder.read_ending())
+    sweep, outcome = (
+        SweepDescription.of(folder),
+        SweepStanding.of(folder, records, folder.read_ending()),
+    )
     from sweeps.tracking.runs import SweepRuns  # only now, so that refusals are quick
 
-    with logging_to(Path(os.devnull)), Meter() as meter:
+    with logging_to(Path(os.devnull)), ProgressMeter() as meter:
         runs = SweepRuns(store, folder, sweep)
         for done, record in enumerate(records):
             meter.show("Syncing", done / len(records))

@@ -16,7 +16,7 @@ from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import Ending, SweepFolder
 from sweeps.system.credentials import without_credentials
 from sweeps.tracking import content
-from sweeps.tracking.content import Outcome, Point, SweepDescription
+from sweeps.tracking.content import Point, SweepDescription, SweepStanding
 from sweeps.tracking.runs import SweepRuns
 
 logger = logging.getLogger(__name__)
@@ -148,7 +148,7 @@ class Writer:
 
     def _finish(self, runs: SweepRuns, ending: Ending) -> None:
         records = sorted(self._records.values(), key=lambda record: record.trial_id)
-        outcome, runs.artifact_fault = Outcome.of(self._folder, records, ending), None
+        outcome, runs.artifact_fault = SweepStanding.of(self._folder, records, ending), None
         runs.sweep = SweepDescription.of(self._folder)  # a caveat may have been added
         for record in records:
             with self._timed(runs):

@@ -11,7 +11,7 @@ from rbm_core.backends.backend import KERNELS, Backend, torch_backend
 from rbm_core.classifiers.choice import tune
 from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.layers import Layer
-from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihood, Likelihoods
 from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
@@ -29,19 +29,19 @@ def backend_of(job: Job) -> Backend:
 
 
 def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
-    annealer, scores = _annealer(job), []
+    estimator, scores = _ais_estimator(job), []
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
         provenance = job.provenance | {
             "seed": seed,
             "epoch": record.peak_epoch,
-            "base_rates": annealer.base_rates.tolist(),
+            "base_rates": estimator.base_rates.tolist(),
             "settings": spell_infinity(record.settings),
         }
         arrays = tuple(tensor.cpu().numpy() for tensor in model)
         stored = StoredModel(arrays, job.data.coding, provenance, job.data.below)
         write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
-        likelihood = _likelihoods(job, model, seed, annealer).score(job.score_effort)
+        likelihood = _likelihoods(job, model, seed, estimator).score(job.score_effort)
         scores.append({"seed": seed} | _classification(job, arrays) | asdict(likelihood))
     return _summarised(record, scores)
 
@@ -50,12 +50,12 @@ def recheck(job: Job, record: TrialRecord) -> TrialRecord:
     """The record of a finished trial, with its likelihood from stronger, independent estimates."""
     scores = []
     with threads(job.threads):
-        annealer = _annealer(job)
+        estimator = _ais_estimator(job)
         for replica, score in enumerate(record.replica_scores):
             arrays = read_stored(job.folder.model(record.trial_id, replica)).arrays
             model = Parameters(*(torch.tensor(array, device=job.device) for array in arrays))
             first = Likelihood(score["log_likelihood"], score["log_z"], "ais", score["stderr"])
-            check = _likelihoods(job, model, score["seed"], annealer).check(first)
+            check = _likelihoods(job, model, score["seed"], estimator).check(first)
             found = {
                 "search_log_likelihood": first.log_likelihood,
                 "ais_log_likelihood": check.ais and check.ais.log_likelihood,
@@ -72,14 +72,14 @@ def recheck(job: Job, record: TrialRecord) -> TrialRecord:
     )
 
 
-def _annealer(job: Job) -> Annealer:
+def _ais_estimator(job: Job) -> AisEstimator:
     rows = rows_on(job.device, job.data.train.values)
-    return Annealer(smoothed_means(rows), backend_of(job), job.threads)
+    return AisEstimator(smoothed_means(rows), backend_of(job), job.threads)
 
 
-def _likelihoods(job: Job, model: Parameters, seed: int, annealer: Annealer) -> Likelihoods:
+def _likelihoods(job: Job, model: Parameters, seed: int, estimator: AisEstimator) -> Likelihoods:
     rows = fixed_binarisation(job.data.measured(job.watching.rows).values)
-    return Likelihoods(model, rows_on(job.device, rows), seed, annealer)
+    return Likelihoods(model, rows_on(job.device, rows), seed, estimator)
 
 
 def _classification(job: Job, layer: Layer) -> dict[str, float | None]:

@@ -51,7 +51,7 @@ PRELOADED = ("ray.tune", "torch", "numba", "scipy.linalg")
 
 
 @contextmanager
-def ray_session(
+def connected_to_ray(
     address: str | None, machine: Amounts | None = None, *, preloads: bool = False
 ) -> Iterator[None]:
     """Without an address, Ray is started here, and offers `machine`. With `preloads`, each core's

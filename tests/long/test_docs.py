@@ -15,7 +15,7 @@ from sweeps import api
 from sweeps.cli import commands
 from sweeps.config.loading import load_config
 from sweeps.driver import resuming
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 from tests.builders import labelled_frame
 
 ROOT = Path(__file__).parents[2]
@@ -38,7 +38,7 @@ def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("docs")
     with (
         contextlib.chdir(home),
-        ray_session(None, {"CPU": 1}),
+        connected_to_ray(None, {"CPU": 1}),
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setattr(api, "plan_sweep", short_plan)

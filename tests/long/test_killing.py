@@ -123,6 +123,6 @@ def test_a_sweep_that_was_killed_before_its_manifest_can_start_again(workdir, le
     assert (workdir / "other/trials/mine.txt").exists()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "sweeps.api.Conductor.conduct", lambda _: None
+            "sweeps.api.Driver.run_to_end", lambda _: None
         )  # killed again, a little later
         assert sweeps.run("shifter", out="out", resume=True).trials.empty

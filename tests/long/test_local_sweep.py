@@ -160,8 +160,8 @@ def test_a_killed_worker_is_replaced_and_a_trial_that_keeps_failing_is_marked(tm
 
 CLUSTER = """
 import pathlib, time, ray
-from sweeps.tune.ray_connection import ray_session
-with ray_session(None):
+from sweeps.tune.ray_connection import connected_to_ray
+with connected_to_ray(None):
     pathlib.Path("address").write_text(ray.get_runtime_context().gcs_address)
     time.sleep(600)
 """

@@ -7,7 +7,7 @@ import torch
 from ray import tune
 
 from sweeps import XiPeakStopper
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 
 
 def hump(epoch):
@@ -78,7 +78,7 @@ def test_in_somebody_elses_tuner(tmp_path):
         for step in itertools.count(1):
             tune.report({"mine": curves[config["shape"]](step)})
 
-    with ray_session(None):
+    with connected_to_ray(None):
         results = tune.Tuner(
             train,
             param_space={"shape": tune.grid_search(["hump", "flat", "rising", "blows up"])},

@@ -18,10 +18,10 @@ from rbm_core.backends.kernels.units import sample
 from rbm_core.model.equations import Parameters
 
 
-def temper(
+def walk_chains(
     model: Parameters, base_bias: Tensor, x: Tensor, betas: Sequence[float], seed: int
 ) -> tuple[Tensor, Tensor]:
-    """As `rbm_core.measures.ais_walk.temper`."""
+    """As `rbm_core.measures.ais_walk.walk_chains`."""
     states, log_weights = x.numpy().copy(), np.zeros(len(x))
     path = views(model), base_bias.numpy(), np.array(betas), uint64(seed)
     work = len(betas) * len(x) * model.weights.numel()

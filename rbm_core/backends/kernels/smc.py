@@ -19,8 +19,8 @@ from rbm_core.measures.smc import Particles
 from rbm_core.model.equations import Parameters
 
 
-def anneal(particles: Particles, target: Parameters, steps: int, seed: int) -> Particles:
-    """As `rbm_core.measures.smc.anneal`."""
+def move_particles(particles: Particles, target: Parameters, steps: int, seed: int) -> Particles:
+    """As `rbm_core.measures.smc.move_particles`."""
     states, log_weights = particles.states.numpy().copy(), particles.log_weights.numpy().copy()
     start, end, now = views(particles.model), views(target), target.clone()
     inputs = np.empty((2, len(states), len(end[2])), float32)

@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 class Data(NamedTuple):
-    """The training rows, and the parts of their `Partners`."""
+    """The training rows, and the parts of their `PairTable`."""
 
     values: Floats  # or bytes
     pool: Indices

@@ -11,7 +11,7 @@ from rbm_core.data.source import Binarize, Source, ValueRange
 from rbm_core.data.table import Column
 from rbm_core.errors import InputError
 from rbm_core.system import blocks
-from rbm_core.system.blocks import Units, row_blocks
+from rbm_core.system.blocks import RowArray, row_blocks
 
 # The same for every sweep, so that their likelihoods are of the same binary rows.
 BINARISATION_SEED = 0
@@ -58,7 +58,7 @@ class Coding:
         return self.units - sum(len(each.categories[1:]) for each in self.encodings)
 
 
-def to_units(source: Source, coding: Coding, rows: NDArray[np.int64] | None = None) -> Units:
+def to_units(source: Source, coding: Coding, rows: NDArray[np.int64] | None = None) -> RowArray:
     """These rows of a source whose columns are in the coding's order."""
     if source.values.shape[1] != coding.inputs:
         raise InputError(
@@ -67,7 +67,7 @@ def to_units(source: Source, coding: Coding, rows: NDArray[np.int64] | None = No
         )
     rows = np.arange(len(source.values)) if rows is None else rows
     is_large = len(rows) * coding.units > blocks.CELLS_PER_BLOCK
-    units: Units = np.empty((len(rows), coding.units), np.uint8 if is_large else np.float32)
+    units: RowArray = np.empty((len(rows), coding.units), np.uint8 if is_large else np.float32)
     for block in row_blocks(units.shape):
         own = _block_units(source, coding, rows[block])
         if units.dtype == np.uint8 and not is_binary(own):
@@ -76,7 +76,7 @@ def to_units(source: Source, coding: Coding, rows: NDArray[np.int64] | None = No
     return units
 
 
-def _block_units(source: Source, coding: Coding, rows: NDArray[np.int64]) -> Units:
+def _block_units(source: Source, coding: Coding, rows: NDArray[np.int64]) -> RowArray:
     low, high = np.float32(coding.range[0]), np.float32(coding.range[1])
     values = source.values[rows]
     if coding.encodings:
@@ -101,13 +101,13 @@ def _block_units(source: Source, coding: Coding, rows: NDArray[np.int64]) -> Uni
     return units >= 0.5 if coding.binarize == "threshold" else units
 
 
-def is_binary(units: Units) -> bool:
+def is_binary(units: RowArray) -> bool:
     if units.dtype.kind != "f":
         return True
     return all(((units[b] == 0) | (units[b] == 1)).all() for b in row_blocks(units.shape))
 
 
-def fixed_binarisation(units: Units) -> Units:
+def fixed_binarisation(units: RowArray) -> RowArray:
     """The 0/1 rows on which a likelihood is measured. Binary rows come back unchanged."""
     if is_binary(units):
         return units

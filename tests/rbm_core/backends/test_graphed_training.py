@@ -16,7 +16,7 @@ from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
 from rbm_core.training import loop
 from rbm_core.training.loop import TrainingRows
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
 from tests.builders import clustered_dataset, needs_gpu, random_model, random_rows
 from tests.recorded_graphs import RecordedGraph, StaysOnDevice, stand_in_for_cuda
@@ -64,7 +64,7 @@ def rows_for(settings, device, seed=0, shape=(21, 6)):
     neighbours = torch.randint(
         shape[0], (shape[0], 3), generator=torch.Generator().manual_seed(seed)
     )
-    return TrainingRows(values.to(device), Partners.of_table(neighbours.to(device)), is_grey)
+    return TrainingRows(values.to(device), PairTable.of_table(neighbours.to(device)), is_grey)
 
 
 def two_states(rows, settings):
@@ -203,7 +203,7 @@ def test_an_update_needs_no_value_and_no_tensor_of_the_hosts(settings):
 def test_ais_stays_on_the_device():
     model, x = random_model(6, 5), random_rows(8, 6)
     with StaysOnDevice():
-        ais_walk.temper(model, -model.visible_bias, x, [0, 0.5, 1], 0)
+        ais_walk.walk_chains(model, -model.visible_bias, x, [0, 0.5, 1], 0)
 
 
 @pytest.mark.parametrize("leave", [float, torch.nonzero, lambda x: x[x > 0], lambda x: x.new([1])])

@@ -9,12 +9,12 @@ from scipy.stats import chisquare
 from rbm_core.backends.backend import KERNELS
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.fitting.fit import Fit
-from rbm_core.fitting.pair_schedule import Pairing, first_partners
+from rbm_core.fitting.pair_schedule import PairSchedule, first_pairs
 from rbm_core.fitting.pair_search import OtherClasses, hard_pairs
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
 from rbm_core.training.loop import TrainingRows
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from tests.builders import both_paths, clustered_dataset, random_model, random_rows, state_of, train
 from tests.oracles import Enumerated, term_gradient
 
@@ -56,15 +56,15 @@ def test_hard_pairs_are_those_whose_hidden_units_overlap_most():
 
 def test_hard_pairs_start_as_the_nearest_and_are_found_again_on_schedule():
     settings, model = replace(TRAINING, pairs="hard"), random_model(12, 5)
-    first = first_partners(DATA.train, settings, "cpu")
-    pairing, expected = Pairing(DATA.train, first, settings), DATA.train.neighbours[:, :2]
+    first = first_pairs(DATA.train, settings, "cpu")
+    schedule, expected = PairSchedule(DATA.train, first, settings), DATA.train.neighbours[:, :2]
     stretches = []
     for asked in range(2), range(2, 9), range(9, 12), range(12, 13):
-        for epochs in pairing.stretches(asked, model):
+        for epochs in schedule.stretches(asked, model):
             if epochs.start in (4, 8, 12):
                 earlier, expected = expected, hard_pairs(model, DATA.train, DATA.train, 2)
                 assert (earlier != expected).any()
-            np.testing.assert_array_equal(pairing.partners.pool.view(90, 2), expected)
+            np.testing.assert_array_equal(schedule.partners.pool.view(90, 2), expected)
             model.weights.copy_(random_model(12, 5, seed=epochs.stop).weights)
             stretches.append(list(epochs))
     assert stretches == [[0, 1], [2, 3], [4, 5, 6, 7], [8], [9, 10, 11], [12]]
@@ -73,7 +73,7 @@ def test_hard_pairs_start_as_the_nearest_and_are_found_again_on_schedule():
 
 
 def test_a_table_with_gaps_in_memory_gives_its_own_partners():
-    partners = Partners.of_table(torch.arange(12).view(3, 4)[:, :2])
+    partners = PairTable.of_table(torch.arange(12).view(3, 4)[:, :2])
     picked = partners.pick(torch.tensor([2, 2, 0, 1]), torch.tensor([0, 0.99, 0.5, 0.49]))
     assert picked.tolist() == [8, 9, 1, 4]
 
@@ -83,7 +83,7 @@ def test_an_update_with_all_pairs_averages_to_the_gradient_over_the_other_classe
     x, labels, copies = random_rows(6, 5), np.array([1, 0, 1, 2, 1, 0]), 20_000
     rows = Rows(x.repeat(copies, 1).numpy(), np.tile(labels, copies))
     settings = Training(3, 1.0, 6 * copies, lambda_=math.inf, pairs="all")
-    model, partners = random_model(5, 3, 2), first_partners(rows, settings, "cpu")
+    model, partners = random_model(5, 3, 2), first_pairs(rows, settings, "cpu")
     data = TrainingRows(torch.from_numpy(rows.values), partners, False)
     state = state_of(model, data.values, settings)
     train(backend.trainer, state, data, settings, 0, range(1))

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rbm_core.backends.backend import KERNELS, torch_backend
-from rbm_core.likelihood.ais import Annealer, smoothed_means
+from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihoods
 from rbm_core.model.equations import Parameters
 from tests.builders import both_paths, hidden_mode, random_model, random_rows
@@ -16,7 +16,7 @@ REFERENCE = PUBLIC_DATA / "reference"
 
 
 def likelihoods(model, x, backend=KERNELS):
-    return Likelihoods(model, x, 0, Annealer(smoothed_means(x), backend))
+    return Likelihoods(model, x, 0, AisEstimator(smoothed_means(x), backend))
 
 
 def side_by_side(count, units):

@@ -22,7 +22,7 @@ def test_the_log_z_of_independent_units():
 def test_even_a_short_walk_is_unbiased(backend):
     start, target = without_weights(random_model(6, 4, seed=1)), random_model(6, 4)
     particles = smc.start_particles(start, 200_000, seed=0)
-    particles = backend.anneal(particles, target, 4, 1)
+    particles = backend.move_particles(particles, target, 4, 1)
     expected = Enumerated(*target).log_z() - Enumerated(*start).log_z()
     assert smc.log_mean_weight(particles.log_weights) == pytest.approx(expected, abs=0.03)
 
@@ -31,7 +31,7 @@ def test_even_a_short_walk_is_unbiased(backend):
 def test_the_standard_error_is_the_spread_between_seeds(backend):
     start, target = without_weights(random_model(8, 6)), random_model(8, 6)
     runs = [
-        backend.temper(
+        backend.walk_chains(
             target,
             start.visible_bias,
             smc.start_particles(start, 200, seed).states,

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from rbm_core.backends.backend import KERNELS
 from rbm_core.settings import Training
 from rbm_core.training.loop import TrainingRows
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
 from tests.builders import (
     both_paths,
@@ -68,7 +68,9 @@ def test_sampled_grey_values_give_the_mean_gradient_of_their_binary_rows(backend
 def test_one_drawn_neighbour_averages_to_the_gradient_over_all_k(backend, lambda_):
     model, x = random_model(5, 3, 2), random_rows(4, 5, 3, grey=True)
     neighbours = torch.tensor([[1, 2], [0, 3], [3, 1], [0, 2]])
-    rows = TrainingRows(x.repeat(COPIES, 1), Partners.of_table(neighbours.repeat(COPIES, 1)), False)
+    rows = TrainingRows(
+        x.repeat(COPIES, 1), PairTable.of_table(neighbours.repeat(COPIES, 1)), False
+    )
     ours = one_full_batch_step(backend, model, rows, lambda_=lambda_, weight_decay=0.1)
 
     term = term_gradient(model, x.repeat_interleave(2, 0), x[neighbours.ravel()])
@@ -85,7 +87,7 @@ def test_one_drawn_neighbour_averages_to_the_gradient_over_all_k(backend, lambda
 def test_momentum_carries_on_and_decay_leaves_the_biases_alone(backend):
     # A row paired with itself has no gradient, which leaves only momentum and decay.
     model, velocity = random_model(4, 3), random_model(4, 3, seed=1)
-    rows = TrainingRows(random_rows(1, 4), Partners.of_table(torch.tensor([[0]])), False)
+    rows = TrainingRows(random_rows(1, 4), PairTable.of_table(torch.tensor([[0]])), False)
     expected = [0.5 * speed for speed in velocity]
     expected[0] -= 0.2 * 0.3 * model.weights
     before = model.clone()
@@ -108,7 +110,7 @@ def test_without_momentum_the_velocity_stays_zero(backend):
 @pytest.mark.parametrize("momentum", [0, 0.5])
 def test_an_idle_weight_never_decays_into_the_denormals(momentum):
     # A row paired with itself has no gradient.
-    rows = TrainingRows(random_rows(1, 4), Partners.of_table(torch.tensor([[0]])), False)
+    rows = TrainingRows(random_rows(1, 4), PairTable.of_table(torch.tensor([[0]])), False)
     settings = Training(3, 0.5, 1, 0.5, momentum, lambda_=math.inf)
     state = state_of(random_model(4, 3), rows.values, settings)
     for epoch in range(0, 600, 10):

@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 
 import sweeps
 from rbm_core.data.published.built_in import bars_and_stripes
-from sweeps.models.evaluation import Request, evaluate
+from sweeps.models.evaluation import EvaluationOptions, evaluate
 from tests.builders import clustered_rows, random_model
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep
 from tests.oracles import Enumerated
@@ -88,7 +88,9 @@ def test_evaluate_takes_an_npz_model(tmp_path):
     refusal = rbm_sweep("evaluate", "m.npz", "shifter", cwd=tmp_path, status=2).stderr
     assert "19 units" in refusal
     for method in ("ais", "reverse_ais"):
-        estimate = evaluate(str(tmp_path / "m.npz"), str(tmp_path / "d.csv"), (), Request(method))
+        estimate = evaluate(
+            str(tmp_path / "m.npz"), str(tmp_path / "d.csv"), (), EvaluationOptions(method)
+        )
         assert (estimate["method"], estimate["estimators_disagree"]) == (method, None)
         assert estimate["log_z"] == pytest.approx(oracle.log_z(), abs=4 * estimate["stderr"])
     np.savez(tmp_path / "large.npz", **random_model(40, 33)._asdict())

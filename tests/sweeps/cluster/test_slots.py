@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rbm_core.errors import InputError
-from sweeps.cluster.slots import Request, fair_slots, request_on, unmet
+from sweeps.cluster.slots import TrialResources, fair_slots, request_on, unmet
 from sweeps.config.loading import load_config
 
 PLAIN, WITH_GPUS = {"CPU": 16}, {"CPU": 8, "GPU": 2}
@@ -14,7 +14,7 @@ PLAIN, WITH_GPUS = {"CPU": 16}, {"CPU": 8, "GPU": 2}
     [(1, 0, 8), (3, 0, 2), (9, 0, 0), (1, 0.4, 4), (1, 0.1, 8), (1, 1, 2)],
 )
 def test_slots_on_a_node(cpus, gpus, slots):
-    assert Request(cpus, gpus).slots_on(WITH_GPUS) == slots
+    assert TrialResources(cpus, gpus).slots_on(WITH_GPUS) == slots
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,12 @@ def test_a_device_and_a_share_that_disagree_are_refused(resources):
 
 
 def test_the_reason_names_the_key_that_cannot_be_met():
-    assert unmet(Request(1, 0.5), [PLAIN], "here").startswith("resources.gpus: there is no GPU")
-    assert "the most here is 8 CPUs and 2 GPUs" in unmet(Request(12, 1), [PLAIN, WITH_GPUS], "here")
+    assert unmet(TrialResources(1, 0.5), [PLAIN], "here").startswith(
+        "resources.gpus: there is no GPU"
+    )
+    assert "the most here is 8 CPUs and 2 GPUs" in unmet(
+        TrialResources(12, 1), [PLAIN, WITH_GPUS], "here"
+    )
 
 
 @given(st.integers(1, 60), st.lists(st.integers(0, 60), max_size=5))
@@ -51,17 +55,17 @@ def test_a_share_is_what_dealing_slots_in_turn_gives(total, wishes):
         for sweep, wish in enumerate([total, *wishes]):
             held[sweep] += held[sweep] < wish and sum(held) < total
     others = [{"CPU": wish} for wish in wishes]
-    assert fair_slots(Request(1, 0), {"CPU": total}, others) == held[0]
+    assert fair_slots(TrialResources(1, 0), {"CPU": total}, others) == held[0]
 
 
 @pytest.mark.parametrize(("gpus", "slots"), [(0.25, 16), (0.3, 12), (0.4, 8), (0.6, 4), (1, 4)])
 def test_two_sweeps_halve_the_slots_of_shared_gpus(gpus, slots):
-    request, total = Request(1, gpus), {"CPU": 64, "GPU": 4}
+    request, total = TrialResources(1, gpus), {"CPU": 64, "GPU": 4}
     assert request.slots_on(total) == fair_slots(request, total, []) == slots
     assert fair_slots(request, total, [{"CPU": slots, "GPU": slots * gpus}]) == slots / 2
 
 
 def test_a_sweep_on_the_gpus_leaves_the_other_cores_alone():
     total = {"CPU": 64, "GPU": 1}
-    assert fair_slots(Request(1, 0), total, [{"CPU": 4, "GPU": 1}]) == 60
-    assert fair_slots(Request(1, 0.25), total, [{"CPU": 64}]) == 4
+    assert fair_slots(TrialResources(1, 0), total, [{"CPU": 4, "GPU": 1}]) == 60
+    assert fair_slots(TrialResources(1, 0.25), total, [{"CPU": 64}]) == 4

@@ -10,7 +10,7 @@ import pytest
 
 import sweeps
 from sweeps import api
-from sweeps.folder.repair import mend
+from sweeps.folder.repair import repair_folder
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.plan import plan_sweep, resized
 from sweeps.tracking.syncing import sync_folder
@@ -108,7 +108,7 @@ def test_a_file_that_fails_to_be_read_is_not_taken_for_damaged(out, monkeypatch,
     before = content(out)
     before_reading(monkeypatch, out / name, input_output_error, skipping=good_reads)
     with pytest.raises(OSError, match="Input/output error"):
-        mend(SweepFolder.open(out), warn=pytest.fail)
+        repair_folder(SweepFolder.open(out), warn=pytest.fail)
     assert content(out) == before
 
 

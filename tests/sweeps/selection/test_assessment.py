@@ -20,7 +20,7 @@ from sweeps.console.display import plain_console
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.results.leaderboard import print_leaderboard, summary
 from sweeps.selection import assessment_worker
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 from tests.builders import labelled_frame
 from tests.oracles import Enumerated, tuned_svm
 
@@ -42,7 +42,7 @@ def config(folder, trial=TRIAL, data=None, **search):
 def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
     labelled_frame(400).to_csv(folder / "d.csv", index=False)
-    with ray_session(None):
+    with connected_to_ray(None):
         yield folder
 
 
@@ -101,8 +101,8 @@ def test_each_figure_follows_from_the_stored_model(swept, role):
 def test_the_control_is_the_winner_but_for_lambda(swept):
     number = str(swept.sweep.best_trial_id)
     winner, control = (
-        json.loads((swept.sweep.path / shelf / number / "trial.json").read_text())
-        for shelf in ("trials", "lambda-0")
+        json.loads((swept.sweep.path / subfolder / number / "trial.json").read_text())
+        for subfolder in ("trials", "lambda-0")
     )
     assert winner["settings"]["lambda"] > 0
     assert control["settings"] == winner["settings"] | {"lambda": 0}

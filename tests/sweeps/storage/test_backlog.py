@@ -6,7 +6,7 @@ import ray
 import sweeps
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage import backlog
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 from tests.commands import eventually
 
 SMALL = ["search.trials=4", "stop.max_epochs=200", "tracking.uri=none"]
@@ -14,7 +14,7 @@ SMALL = ["search.trials=4", "stop.max_epochs=200", "tracking.uri=none"]
 
 @pytest.fixture(scope="module", autouse=True)
 def two_slots():
-    with ray_session(None, {"CPU": 2}):
+    with connected_to_ray(None, {"CPU": 2}):
         yield
 
 

@@ -16,8 +16,8 @@ from tests.public_data import PUBLIC_DATA, needs_mnist
 
 @pytest.fixture
 def travel(tmp_path, monkeypatch):
-    laptop, parcel, head = (tmp_path / name for name in ("laptop", "parcel", "head"))
-    for folder in laptop, parcel, head:
+    laptop, upload, head = (tmp_path / name for name in ("laptop", "upload", "head"))
+    for folder in laptop, upload, head:
         folder.mkdir()
     monkeypatch.chdir(laptop)
     labelled_frame(60).to_csv("rows #1: $x.csv", index=False)
@@ -25,12 +25,12 @@ def travel(tmp_path, monkeypatch):
     def travel(config, *overrides, out=None):
         """The plans here and there, and the folder there. The laptop is gone by then."""
         here = plan_sweep(config, overrides)
-        pack(config, overrides, out, parcel)
-        monkeypatch.chdir(parcel)
+        pack(config, overrides, out, upload)
+        monkeypatch.chdir(upload)
         monkeypatch.setenv("HOME", str(head))
         shutil.rmtree(laptop)
-        *_, out, _, config = (arguments := run_arguments(parcel))[:7]
-        shutil.rmtree(parcel / "inputs", ignore_errors=True)
+        *_, out, _, config = (arguments := run_arguments(upload))[:7]
+        shutil.rmtree(upload / "inputs", ignore_errors=True)
         there = plan_sweep(config, arguments[7:])
         assert there.data.dataset.fingerprint() == here.data.dataset.fingerprint()
         assert there.config.trial == here.config.trial

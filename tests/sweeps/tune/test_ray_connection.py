@@ -4,11 +4,11 @@ import sys
 
 import ray
 
-from sweeps.tune.ray_connection import LOCAL, QUIET, preloading_fault, ray_session
+from sweeps.tune.ray_connection import LOCAL, QUIET, connected_to_ray, preloading_fault
 
 COLLECTING_THREAD = """
 import gc, threading, time, ray
-from sweeps.tune.ray_connection import ray_session
+from sweeps.tune.ray_connection import connected_to_ray
 
 def litter(references):
     while references:
@@ -16,7 +16,7 @@ def litter(references):
         cycle.append(cycle)
         time.sleep(0.0002)
 
-with ray_session(None):
+with connected_to_ray(None):
     references = [ray.put(number) for number in range(5000)]
     gc.set_threshold(1, 1, 1)
     threading.Thread(target=litter, args=[references], daemon=True).start()
@@ -33,8 +33,8 @@ def test_garbage_collected_by_another_thread_does_not_end_the_process_during_shu
 
 def test_the_callers_connection_and_environment_are_left_as_they_were():
     before = dict(os.environ)
-    with ray_session(None):
-        with ray_session(None):
+    with connected_to_ray(None):
+        with connected_to_ray(None):
             reference = ray.put(1)
         assert ray.get(reference) == 1
     assert not ray.is_initialized()

@@ -15,8 +15,8 @@ from tests.builders import kernel_numbers, random_model, random_rows
 def test_the_kernel_makes_the_torch_paths_walk(monkeypatch, visible, hidden, scale, betas):
     base_bias = random_model(visible, 1, seed=1).visible_bias
     walk = random_model(visible, hidden, scale), base_bias, random_rows(13, visible), betas, 8
-    ours = kernel.temper(*walk)
+    ours = kernel.walk_chains(*walk)
     monkeypatch.setattr(ais_walk, "seeded_uniform", lambda seed, _: kernel_numbers(seed))
-    theirs = ais_walk.temper(*walk)
+    theirs = ais_walk.walk_chains(*walk)
     assert torch.equal(ours[0], theirs[0])
     assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-3 if hidden > 99 else 2e-5)

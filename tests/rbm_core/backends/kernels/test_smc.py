@@ -16,10 +16,10 @@ def test_the_kernel_makes_the_torch_paths_walk(monkeypatch, visible, hidden, sca
     start, target = (random_model(visible, hidden, scale, seed) for seed in (0, 1))
     log_weights = torch.linspace(-spread, spread, 13, dtype=torch.float64)
     particles = smc.Particles(start, random_rows(13, visible), log_weights)
-    ours = kernel.anneal(particles, target, 5, 8)
+    ours = kernel.move_particles(particles, target, 5, 8)
 
     monkeypatch.setattr(smc, "seeded_uniform", lambda seed, _: kernel_numbers(seed))
-    theirs = smc.anneal(particles, target, 5, 8)
+    theirs = smc.move_particles(particles, target, 5, 8)
     assert torch.equal(ours.states, theirs.states)
     assert_allclose(
         ours.log_weights, theirs.log_weights, rtol=1e-5, atol=1e-3 if hidden > 99 else 2e-5

@@ -110,8 +110,8 @@ def test_threads_change_no_bit_of_ais_the_tracker_or_a_point(teams, chains):
         particles = Particles(start, x[:chains], torch.zeros(chains, dtype=torch.float64))
         with threads(count):
             return (
-                KERNELS.temper(model, start.visible_bias, x[:chains], [0, 0.1, 0.5, 1], 3),
-                KERNELS.anneal(particles, model, 9, 3),
+                KERNELS.walk_chains(model, start.visible_bias, x[:chains], [0, 0.1, 0.5, 1], 3),
+                KERNELS.move_particles(particles, model, 9, 3),
                 KERNELS.row_means(model, x, ["complement"], repeating_uniform(3, x.device)),
             )
 

@@ -17,7 +17,7 @@ from rbm_core.model.equations import mean_free_energy
 from rbm_core.settings import Training
 from rbm_core.system.threads import threads
 from rbm_core.training import loop
-from rbm_core.training.pair_table import Partners
+from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
 from tests.builders import (
     kernel_numbers,
@@ -37,7 +37,7 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     neighbours = torch.tensor(np.random.default_rng(0).integers(rows, size=(rows, 3)))
     values = random_rows(rows, visible, grey=grey != "binary")
     values *= random_rows(rows, visible, seed=1, grey=True) < density
-    data = loop.TrainingRows(values, Partners.of_table(neighbours), grey == "sample")
+    data = loop.TrainingRows(values, PairTable.of_table(neighbours), grey == "sample")
     model = random_model(visible, settings.hidden_units, scale)
     state, reference = (state_of(model, values.to(place), settings) for place in ("cpu", device))
     velocity = random_model(visible, settings.hidden_units, 0.01, seed=1)
@@ -52,7 +52,7 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
     if rows > settings.batch_size:
         kernel.shuffle(order, split_key(key, 0))
     data = loop.TrainingRows(
-        values.to(device), Partners.of_table(neighbours.to(device)), data.sampled
+        values.to(device), PairTable.of_table(neighbours.to(device)), data.sampled
     )
     batches = torch.tensor(order, device=device).split(settings.batch_size)
     for index, batch in enumerate(batches, 1):
@@ -100,7 +100,7 @@ def test_a_narrow_hidden_layer(visible, hidden, variation):
 @pytest.mark.parametrize("batch", [9, 10, 11])
 def test_epochs_in_one_call_equal_epochs_one_by_one(teams, batch, sampled, lambda_):
     values, settings = random_rows(10, 17, grey=True), Training(8, 0.1, batch, lambda_=lambda_)
-    partners = Partners.of_table(torch.arange(10).flip(0)[:, None])
+    partners = PairTable.of_table(torch.arange(10).flip(0)[:, None])
     rows = loop.TrainingRows(values, partners, sampled)
     at_once, apart = (state_of(random_model(17, 8), values, settings) for _ in range(2))
     with threads(2):
@@ -148,7 +148,7 @@ def test_sparse_rows_and_several_blocks(grey, sampler, hidden, batch):
 @pytest.mark.parametrize(("visible", "hidden"), [(5, 90), (301, 90), (301, 260), (20, 9), (100, 3)])
 def test_the_number_of_threads_changes_no_bit(teams, variation, visible, hidden):
     values, settings = random_rows(41, visible, grey=True) ** 4, Training(hidden, 0.1, 10, 0.01)
-    rows = loop.TrainingRows(values, Partners.of_table(torch.arange(41).flip(0)[:, None]), True)
+    rows = loop.TrainingRows(values, PairTable.of_table(torch.arange(41).flip(0)[:, None]), True)
 
     def trained(count):
         state = state_of(random_model(visible, hidden, 0.1), values, replace(settings, **variation))
