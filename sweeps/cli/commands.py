@@ -2,11 +2,6 @@
 
 import atexit
 import gc
-import io
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,14 +20,11 @@ from sweeps.cli.arguments import (
     Resume,
     print_json,
 )
-from sweeps.storage import full_disk
-from sweeps.system.process_state import ENDING_SIGNALS
+from sweeps.console.exit_status import exit_statuses
 
 if TYPE_CHECKING:
     from sweeps.results.sweep import Sweep
 
-FAILURE, BAD_INPUT, INTERRUPTED = 1, 2, 130
-LEADERBOARD_ROWS = 10
 # New objects between two garbage collections. At Python's 700, they take a quarter of an import.
 YOUNG_OBJECTS = 50_000
 
@@ -130,7 +122,7 @@ def results(
     from sweeps.console.display import plain_console
     from sweeps.folder.sweep_folder import SweepFolder
     from sweeps.results.comparison import print_comparison
-    from sweeps.results.leaderboard import print_leaderboard, summary
+    from sweeps.results.leaderboard import LEADERBOARD_ROWS, print_leaderboard, summary
 
     opened = [SweepFolder.open(folder) for folder in folders]
     if as_json:
@@ -289,61 +281,9 @@ def ui(
 
 
 def _conclude(sweep: "Sweep") -> None:
-    from sweeps.console.display import plain_console, printable, short_path
-    from sweeps.folder.mlflow_store import Store
-    from sweeps.results.leaderboard import print_leaderboard
-    from sweeps.results.sweep import folder_of
-    from sweeps.tracking.ui import how_to_open
-    from sweeps.tracking.view import link
+    from sweeps.driver.conclusion import print_conclusion
 
-    console, folder = plain_console(), folder_of(sweep)
-    print_leaderboard(console, folder, LEADERBOARD_ROWS)
-    manifest = folder.read_manifest()
-    if folder.report.exists():
-        console.print(f"Report:     {short_path(folder.report)}")
-    if manifest.get("mlflow_run_id") and manifest["mlflow_uri"]:
-        store = Store(manifest["mlflow_uri"])
-        page = link(manifest["mlflow_experiment_id"], manifest["sweep_id"]) * store.is_server
-        console.print(f"MLflow UI:  {printable(how_to_open(store).rstrip('/'))}{page}")
-    ending = folder.read_ending()
-    if sweep.best_trial_id is not None and ending != "failures":
-        return
-    fault = "trials keep failing" if ending == "failures" else "no trial gave a usable model"
-    if failures := [record.error for record in folder.read_records() if record.error]:
-        cause = f"{failures[-1]}. See {short_path(folder.log)}."
-    elif ending == "max_time":
-        cause = "None finished within search.max_time. Raise it, and resume."
-    else:
-        cause = "Training diverged. Lower trial.learning_rate, trial.lambda or trial.momentum."
-    _complain(f"{fault}. {cause}")
-    raise typer.Exit(FAILURE)
-
-
-def _complain(message: object) -> None:
-    from sweeps.console.display import printable
-    from sweeps.system.credentials import without_evident_secrets
-
-    print(f"Error: {printable(without_evident_secrets(str(message)))}", file=sys.stderr)
-
-
-@contextmanager
-def exit_statuses() -> Iterator[None]:
-    # A scheduler's SIGTERM and a closed terminal get the same orderly end as Ctrl-C.
-    for number in ENDING_SIGNALS:
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has its own wish
-            signal.signal(number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # λ and ξ, in a locale without them
-    try:
-        yield
-    except InputError as error:
-        _complain(error)
-        sys.exit(BAD_INPUT)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    except OSError as error:
-        _complain(f"{error}. {full_disk.FIX}" if full_disk.is_full_disk(error) else error)
-        sys.exit(FAILURE)
+    raise typer.Exit(print_conclusion(sweep))
 
 
 def main() -> None:

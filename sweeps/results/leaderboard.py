@@ -22,6 +22,7 @@ from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import trial_rows
 from sweeps.results.assessment_text import print_assessment
 
+LEADERBOARD_ROWS = 10  # where the whole list was not asked for
 ROW_NAMES = {"train": "training", "valid": "validation"}
 ENDINGS = {
     None: "It has not ended. If it no longer runs: {resume}",

@@ -5,10 +5,14 @@ import json
 import os
 import shutil
 import socket
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
-from sweeps.cli import commands
+from sweeps import api
 from sweeps.config.yaml_text import dump_yaml
+from sweeps.console.exit_status import exit_statuses
+from sweeps.driver.conclusion import print_conclusion
 from sweeps.folder.mlflow_store import choose_store
 from sweeps.folder.new_folder import DEFAULT_PARENT, PARENT_VARIABLE
 from sweeps.submission.upload import INPUTS, Submission, home, kept_inputs
@@ -17,8 +21,15 @@ from sweeps.system.paths import joined
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
-def run_arguments(upload: Path) -> list[str]:
-    """Those of `rbm-sweep run`, with every path in a place that outlasts the job."""
+class RunArguments(NamedTuple):
+    config: str
+    overrides: list[str]
+    out: str
+    resume: bool
+
+
+def run_arguments(upload: Path) -> RunArguments:
+    """The arguments for `api.run`, with every path in a place that outlasts the job."""
     order = Submission.read(upload)
     home().mkdir(exist_ok=True)
     if (upload / INPUTS).exists():
@@ -34,10 +45,9 @@ def run_arguments(upload: Path) -> list[str]:
         config = str(upload / "config.yaml")
         Path(config).write_text(dump_yaml(order.config), encoding="utf-8")
     runs = joined(str(home()), os.environ.get(PARENT_VARIABLE) or str(DEFAULT_PARENT))
-    options = ["--address", "auto", "--out", joined(runs, order.out or order.job_id)]
-    options += ["--resume", "--"] if order.resume else ["--"]
+    out = joined(runs, order.out or order.job_id)
     settled = [f"{key}={json.dumps(name, ensure_ascii=False)}" for key, name in settings.items()]
-    return ["run", *options, config, *order.overrides, *settled]
+    return RunArguments(config, [*order.overrides, *settled], out, order.resume)
 
 
 def _keep_upload_from_workers() -> None:
@@ -49,8 +59,10 @@ def _keep_upload_from_workers() -> None:
 def main() -> None:
     print(f"Head: {socket.gethostname()}. The paths below are its own.", flush=True)
     _keep_upload_from_workers()
-    with commands.exit_statuses():
-        commands.app(run_arguments(Path.cwd()))
+    with exit_statuses():
+        config, overrides, out, resume = run_arguments(Path.cwd())
+        sweep = api.run(config, overrides, out=out, address="auto", resume=resume)
+        sys.exit(print_conclusion(sweep))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from rbm_core.errors import InputError
 from sweeps.cluster.probe import INSTALL_FIX
+from sweeps.console.exit_status import exit_statuses
 from sweeps.folder.new_folder import new_sweep_id
 from sweeps.submission.actions import JobAction, Relay, carry_out
 from sweeps.submission.upload import INPUTS, Submission, kept_inputs
@@ -92,8 +93,6 @@ def _relay(process: "subprocess.Popen[str]", action: JobAction) -> int:
 
 def receive(script: str) -> int:
     """On the head."""
-    from sweeps.cli.commands import exit_statuses
-
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with exit_statuses(), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:

@@ -29,9 +29,9 @@ def travel(tmp_path, monkeypatch):
         monkeypatch.chdir(upload)
         monkeypatch.setenv("HOME", str(head))
         shutil.rmtree(laptop)
-        *_, out, _, config = (arguments := run_arguments(upload))[:7]
+        config, overrides, out, _ = run_arguments(upload)
         shutil.rmtree(upload / "inputs", ignore_errors=True)
-        there = plan_sweep(config, arguments[7:])
+        there = plan_sweep(config, overrides)
         assert there.data.dataset.fingerprint() == here.data.dataset.fingerprint()
         assert there.config.trial == here.config.trial
         return here, there, out.replace(str(head), "~")
