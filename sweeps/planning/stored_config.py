@@ -1,12 +1,13 @@
 """A folder's own config: reading it after a move, and checking that a plan is still that sweep."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rbm_core.data.loading import Loaded
 from rbm_core.errors import InputError
+from sweeps.config.dotted_keys import dotted_items
 from sweeps.config.inputs import FILE_KEYS
 from sweeps.config.loading import load_config, validated
 from sweeps.config.schema import Config
@@ -100,9 +101,9 @@ def refuse_other_data(folder: SweepFolder, data: Loaded) -> None:
 
 def refuse_other_settings(folder: SweepFolder, plan: Plan) -> None:
     started = as_started(folder)
-    given = dict(_leaves(started))
+    given = dict(dotted_items(started))
     old, new = (
-        dict(_leaves(validated(document).model_dump()))
+        dict(dotted_items(validated(document).model_dump()))
         for document in (started, storable_config(plan, None))
     )
     for key in old | new:
@@ -131,11 +132,3 @@ def _after_the_move(path: Path, folder: SweepFolder) -> Path:
         return path
     moved = Path(os.path.normpath(folder.path / os.path.relpath(path, before)))
     return moved if moved.exists() else path
-
-
-def _leaves(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in document.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
