@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Effort(NamedTuple):
+    """The size of one run of annealed importance sampling (AIS)."""
+
     chains: int
     steps: int
 
@@ -17,5 +19,5 @@ MAX_EXACT_FOR_SCORE = 20
 MAX_EXACT_THOROUGH = 25
 MAX_EXACT_ON_REQUEST = 32
 
-# In rows × weights. With less, threads lose more by meeting than they gain.
+# The least work, in rows × weights, that is worth a thread. With less, waiting costs more.
 WORK_PER_THREAD = 5_000_000

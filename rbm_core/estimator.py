@@ -34,23 +34,29 @@ UNITS_PER_SCORE = 32
 class RBM(BernoulliRBM):  # type: ignore[misc]
     """A binary RBM that keeps its weights from the peak of ξ, on rows that it holds out.
 
-    It takes `BernoulliRBM`'s arguments, and has its methods and attributes. Rows lie in 0..1.
+    ξ is a ratio of probabilities that rises and falls with the log-likelihood, so training can end
+    where more of it stops helping. The class takes the arguments of scikit-learn's `BernoulliRBM`,
+    and has its methods and attributes. The values in each row must lie in 0..1.
 
     Args:
-        n_components: Hidden units.
-        learning_rate: For the mean gradient of a batch.
-        batch_size: Rows in an update.
-        n_iter: The most epochs. None is 2,000, with a warning if ξ has not peaked by then.
+        n_components: The number of hidden units.
+        learning_rate: The size of a step along the mean gradient of a batch.
+        batch_size: The number of rows in each update.
+        n_iter: The most epochs to train. None is 2,000, with a warning if ξ has not peaked by then.
         verbose: Whether to print each point of the curve.
-        random_state: As in scikit-learn.
-        sampler: "pcd", as in `BernoulliRBM`, or "cd", "fpcd", "pt" or "rdm".
-        gibbs_steps: For each update.
-        weight_decay: Its factor in the gradient.
-        momentum: Below 1.
-        bhattacharyya_weight: λ. Above 0, `fit` needs the classes as y.
-        n_neighbors: k, the rows of other classes that each row is paired with.
-        xi: The criterion. With "none", it trains for `n_iter` epochs, and keeps the last.
-        patience: The fewest points to wait after the last gain.
+        random_state: A seed or a `RandomState`, as elsewhere in scikit-learn.
+        sampler: Where the model's own samples come from: "pcd" (persistent contrastive divergence,
+            as in `BernoulliRBM`), "cd", "fpcd" (PCD with fast weights), "pt" (parallel tempering)
+            or "rdm" (chains that start from noise).
+        gibbs_steps: The number of Gibbs steps in each update.
+        weight_decay: The factor of the L2 penalty on the weights.
+        momentum: The share of each step that is carried into the next, from 0 to below 1.
+        bhattacharyya_weight: λ, the weight of the term that pushes classes apart. Above 0, `fit`
+            needs the classes as y.
+        n_neighbors: k, the number of nearest rows of other classes that each row is paired with.
+        xi: Which ξ ends training: "tracked", "complement", "mean_complement" or "random". With
+            "none", it trains for `n_iter` epochs, and keeps the last weights.
+        patience: The fewest points of the curve to wait for after its last gain.
         validation_fraction: The share of rows on which ξ is measured. With 0, or fewer than ten
             such rows, it is measured on the training rows.
 
@@ -58,7 +64,17 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         peak_epoch_: The epoch of the weights that were kept.
         n_iter_: The epochs that were trained.
         stop_reason_: "xi_peak", "xi_plateau" or "max_epochs".
-        curve_: `epoch` and each metric, as arrays.
+        curve_: A dict of arrays, with `epoch` and each metric that was measured.
+
+    Example:
+        >>> from sklearn.datasets import load_digits
+        >>> from rbm_core import RBM
+        >>> x = load_digits().data / 16
+        >>> rbm = RBM(n_components=12, n_iter=20, random_state=0).fit(x)
+        >>> rbm.transform(x).shape
+        (1797, 12)
+        >>> rbm.peak_epoch_ <= rbm.n_iter_
+        True
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = BernoulliRBM._parameter_constraints | {
@@ -102,7 +118,15 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.xi, self.patience, self.validation_fraction = xi, patience, validation_fraction
 
     def fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
-        """Train on the rows X. Their classes y are used only by the Bhattacharyya term."""
+        """Train until ξ has peaked, and keep the weights from the peak.
+
+        Args:
+            X: Rows × units in 0..1, as an array, a sparse matrix or a data frame.
+            y: The class of each row. Only the Bhattacharyya term uses it.
+
+        Raises:
+            ValueError: An argument is invalid, or training diverged.
+        """
         self._validate_params()
         rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
         random = check_random_state(self.random_state)
@@ -128,7 +152,7 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.components_ = weights.T
         self.intercept_visible_, self.intercept_hidden_ = visible_bias, hidden_bias
         self._n_features_out = self.n_components
-        # The chains of `partial_fit`.
+        # `BernoulliRBM.partial_fit` expects to find its persistent chains here.
         self.h_samples_ = np.zeros((self.batch_size, self.n_components), rows.dtype)
         self.curve_ = {
             name: np.array(values) for name, values in fit.curve.items() if name != "seconds"
@@ -138,19 +162,28 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         return self
 
     def _mean_hiddens(self, v: Any) -> Any:
-        """`transform` sees rows as training did."""
+        """E[h|v], for `transform`. Rows are clipped to 0..1, as they were in training."""
         is_scaled = v.min() >= 0 and v.max() <= 1
         return super()._mean_hiddens(v if is_scaled else _dense(v).clip(0, 1))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
-        """One of `BernoulliRBM`'s own updates. Nothing is watched."""
+        """Make one of `BernoulliRBM`'s own updates. ξ is not measured.
+
+        Args:
+            X: One batch of rows.
+            y: Not used.
+        """
         super().partial_fit(X, y)
         return self
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
-        """Each row's pseudo-likelihood. Above 32 units it is scaled up from 32 that the row picks.
+        """Each row's log pseudo-likelihood, Σᵢ log P(xᵢ | the other units).
 
-        Unlike `BernoulliRBM`'s, a row's score is the same at each call, and in any company.
+        It is exact up to 32 units. Above that, it is estimated from 32 units that are chosen by the
+        row's own content. So, unlike in `BernoulliRBM`, a row always gets the same score.
+
+        Args:
+            X: The rows to score.
         """
         check_is_fitted(self)
         rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
@@ -183,11 +216,10 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
             if y is None or np.size(y) != len(values):
                 raise ValueError("bhattacharyya_weight > 0 needs a class for each row of X, as y.")
             labels = np.unique(np.ravel(y), return_inverse=True)[1].astype(np.int64)
-        held_out = int(self.validation_fraction * len(values)) * (self.xi != "none")
-        order, held_out = (
-            random.permutation(len(values)),
-            held_out * (held_out >= MIN_VALIDATION_ROWS),
-        )
+        held_out = int(self.validation_fraction * len(values))
+        if self.xi == "none" or held_out < MIN_VALIDATION_ROWS:
+            held_out = 0
+        order = random.permutation(len(values))
         valid, train = (
             Rows(values[part], None if labels is None else labels[part])
             for part in np.split(order, [held_out])

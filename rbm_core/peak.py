@@ -29,6 +29,8 @@ NOISE_DEVIATIONS = 4
 
 @dataclass(frozen=True)
 class PeakRule:
+    """The settings of the rule. `judge` says how they are used."""
+
     patience: int | None = DEFAULT_PATIENCE  # in points. None trains to the cap and keeps the last
     tolerance: float = DEFAULT_TOLERANCE  # a share of the gain so far
     max_epochs: int | None = None
@@ -36,7 +38,7 @@ class PeakRule:
 
     @property
     def lag(self) -> int:
-        """How many of the latest points still wait for the rest of their window."""
+        """How many of the latest points can't be smoothed yet, as their window is incomplete."""
         return self.smoothing // 2
 
     def __post_init__(self) -> None:
@@ -84,7 +86,7 @@ def judge(rule: PeakRule, epochs: Series, values: Series) -> Verdict:
 
 
 def _moving_mean(curve: NDArray[np.float64], reach: int) -> NDArray[np.float64]:
-    """Windows are cut off at the ends. A whole one never changes as the curve grows."""
+    """The mean of each point and the `reach` points on each side, or as many as there are."""
     totals, index = np.concatenate([[0], curve.cumsum()]), np.arange(len(curve))
     low, high = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(curve))
     return np.asarray((totals[high] - totals[low]) / (high - low))
@@ -112,7 +114,7 @@ def _reason_to_stop(
 
 
 def _noise(curve: NDArray[np.float64]) -> float:
-    """The deviation of single points, from the median step, so that trends and cliffs drop out."""
+    """The standard deviation of a single point. Medians keep trends and jumps out of it."""
     steps = np.diff(curve)
     median_deviation = float(np.median(np.abs(steps - np.median(steps))))
     return median_deviation / NormalDist().inv_cdf(0.75) / math.sqrt(2)

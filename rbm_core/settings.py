@@ -20,7 +20,7 @@ Level = TypeVar("Level", float, NDArray[np.float64])
 
 
 class Condition(NamedTuple):
-    """A setting, and those of its values that another setting belongs to."""
+    """When a setting applies: only if `setting` has one of these `values`."""
 
     setting: str
     values: tuple[str, ...]
@@ -42,13 +42,15 @@ def term_weights(lambda_: float) -> tuple[float, float]:
 
 
 def with_term(log_xi: Level, log_bhattacharyya: Level, lambda_: float) -> Level:
-    """log ξ − λ·log B: the whole loss, with its sign turned."""
+    """log ξ − λ·log B, where B is the Bhattacharyya overlap. It is minus the whole loss."""
     likelihood_weight, term_weight = term_weights(lambda_)
     return likelihood_weight * log_xi - term_weight * log_bhattacharyya
 
 
 @dataclass(frozen=True)
 class Training:
+    """How to train. These are a config's `trial` keys, each with one value."""
+
     hidden_units: int
     learning_rate: float
     batch_size: int
@@ -83,7 +85,9 @@ class Training:
 
 @dataclass(frozen=True)
 class Watching:
-    every: int
+    """How to measure a model while it trains, and when to stop. These are the `stop` keys."""
+
+    every: int  # the epochs between two points of the curve
     rule: PeakRule
     xi: XiVariant = "tracked"
     estimator: Estimator = "auto"

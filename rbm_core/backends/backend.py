@@ -24,6 +24,8 @@ from rbm_core.training.state import State
 
 
 class Backend(NamedTuple):
+    """One implementation of each hot loop. The torch functions' docstrings say what they do."""
+
     device: str
     trainer: Callable[[State, TrainingRows, Training, int], Train]
     move_particles: Callable[[Particles, Parameters, int, int], Particles]

@@ -1,4 +1,4 @@
-"""Training on a GPU: `training.step`, replayed as a CUDA graph.
+"""Training on a GPU: `loop.step`, replayed as a CUDA graph.
 
 An RBM's kernels are so short that launching them one by one takes longer than running them.
 """
@@ -25,10 +25,13 @@ CHECK_NUMBER, CHECK_SEED = 30, 1
 
 
 class GraphedUpdate:
-    """`training.update` for batches of one size. The caller keeps the state and the rows alive."""
+    """`loop.update` for batches of one size. The caller keeps the state and the rows alive."""
 
     def __init__(self, state: State, rows: TrainingRows, size: int, settings: Training) -> None:
-        """The state is left as it was. It raises unless a replay equals the update, bit for bit."""
+        """Capture the graph. It raises unless a replay equals the plain update, bit for bit.
+
+        The state is left as it was.
+        """
         device = rows.values.device
         self._settings, self._generator = settings, torch.Generator(device)
         self._batch = torch.zeros(size, dtype=torch.int64, device=device)
@@ -62,7 +65,7 @@ class GraphedUpdate:
 
 
 class Trainer:
-    """As `training.trainer`, with the same results. Its first call captures."""
+    """As `loop.trainer`, with the same results. The graphs are captured in its first call."""
 
     def __init__(self, state: State, rows: TrainingRows, settings: Training, seed: int) -> None:
         self._updates: dict[int, GraphedUpdate] = {}  # by the size of the batch
@@ -86,7 +89,7 @@ class Trainer:
         sizes = {min(count, settings.batch_size), count % settings.batch_size} - {0}
         try:
             self._updates = {size: GraphedUpdate(state, rows, size, settings) for size in sizes}
-        except Exception as error:  # one that has nothing to do with graphs will come again
+        except Exception as error:  # a fault that is not the graphs' own will recur without them
             logger.warning("Training goes on without CUDA graphs, more slowly: %s", str(error))
 
     def __del__(self) -> None:

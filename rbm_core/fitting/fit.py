@@ -21,7 +21,18 @@ from rbm_core.training.loop import TrainingRows, batch_count
 
 
 class Fit:
-    """Its replicas train in step. The rule judges their mean curve, so they share one peak."""
+    """The training of one setting, with its curve and the peak rule's verdict on that curve.
+
+    It holds one replica for each seed. They train in step, and the rule judges their mean curve,
+    so they share one peak.
+
+    Args:
+        data: The training rows, and the validation rows if there are any.
+        training: How to train.
+        watching: How often to measure, and when to stop.
+        seed: Every random number follows from it.
+        backend: Whether torch or the kernels do the work, and on which device.
+    """
 
     def __init__(
         self, data: Dataset, training: Training, watching: Watching, seed: int, backend: Backend
@@ -58,21 +69,22 @@ class Fit:
 
     @property
     def peak_models(self) -> list[Parameters]:
-        """One for each replica, or none while there is no peak."""
+        """Each replica's weights at the peak. The list is empty while there is no peak."""
         peak = self.verdict.peak
         return [] if peak is None else [replica.models[peak] for replica in self.replicas]
 
     def advance(self, most_updates: int | None = None) -> None:
         """Train up to the next point, measure it and judge the curve. The first is at epoch 0.
 
-        With `most_updates`, it may return on the way there.
+        If the point is more than `most_updates` away, it makes only so many, and measures nothing.
         """
         started, epoch = time.perf_counter(), self._next_epoch()
         updates = range(self.updates, epoch * self._batches)[:most_updates]
         for replica in self.replicas:
             replica.train(updates)
         self.updates = updates.stop
-        if has_arrived := self.updates == epoch * self._batches:
+        has_arrived = self.updates == epoch * self._batches
+        if has_arrived:
             for replica in self.replicas:
                 replica.measure(epoch)
         self.seconds += time.perf_counter() - started

@@ -25,7 +25,7 @@ MEASURED_PARTNERS = 20  # of each row, where all pairs count
 
 
 class Monitor:
-    """It holds what all replicas share. Each has its own `Tracker`."""
+    """Measures a model on fixed rows. Replicas share one, and each brings its own `Tracker`."""
 
     def __init__(
         self, data: Dataset, training: Training, watching: Watching, seed: int, backend: Backend
@@ -37,7 +37,7 @@ class Monitor:
         self.binary_rows = rows_on(device, fixed_binarisation(rows.values))
         # The same draws at every point, so that a curve moves only when the weights do.
         self._uniform = repeating_uniform(derive_seed(seed, "xi"), device)
-        # An uncut run logs every criterion, so that each can be replayed.
+        # A run that no ξ stops logs every criterion, so that each one's stop can be replayed.
         self._is_uncut = watching.xi == "none"
         self._variants = ["complement", "random"]
         if watching.xi in ("mean_complement", "none"):
@@ -62,7 +62,7 @@ class Monitor:
         return [*names, "log_pseudo_likelihood" if self._is_uncut else "log_xi"]
 
     def measure(self, model: Parameters, tracker: Tracker, epoch: int) -> dict[str, float]:
-        """Means per row, in nats. Each call moves the tracker on to `model`."""
+        """One point of the curve, as means per row in nats. It moves the tracker on to `model`."""
         means = self._row_means(model)
         energy = means.pop("data")
         if self.is_exact:
@@ -80,11 +80,8 @@ class Monitor:
         if self._pairs:
             point["log_bhattacharyya"] = self._overlap(model, *self._pairs)
         if not self._is_uncut:
-            chosen, overlap = (
-                point[f"log_xi_{self._watching.xi}"],
-                point.get("log_bhattacharyya", 0),
-            )
-            point["log_xi"] = with_term(chosen, overlap, self._lambda)
+            chosen = point[f"log_xi_{self._watching.xi}"]
+            point["log_xi"] = with_term(chosen, point.get("log_bhattacharyya", 0), self._lambda)
         return point
 
     def _row_means(self, model: Parameters) -> dict[str, float]:

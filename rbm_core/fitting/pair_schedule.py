@@ -1,4 +1,4 @@
-"""The pairs that a replica trains on. Hard ones change as it learns."""
+"""The pairs that a replica trains on, and when hard pairs are searched for again."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,7 @@ from rbm_core.training.pair_table import PairTable
 
 
 def first_pairs(train: Rows, settings: Training, device: str) -> PairTable:
+    """The pairs at epoch 0. Hard pairs start as the nearest ones in the input."""
     if settings.lambda_ and settings.pairs == "all":
         others = OtherClasses(train, train)
         return PairTable(*(torch.tensor(a, device=device) for a in (others.pool, others.runs)))
@@ -22,7 +23,7 @@ def first_pairs(train: Rows, settings: Training, device: str) -> PairTable:
 
 
 class PairSchedule:
-    """Changes fall on epochs that are fixed in advance, so measuring never moves them."""
+    """Renews hard pairs every so many epochs, however often the model is measured."""
 
     def __init__(self, train: Rows, first: PairTable, settings: Training) -> None:
         self._train, self._every = train, settings.pairs_every
@@ -38,9 +39,10 @@ class PairSchedule:
     def stretches(
         self, epochs: range, model: Parameters, has_begun: bool = False
     ) -> Iterator[range]:
-        """Runs of epochs, before each of which `partners` may change in place.
+        """Cut `epochs` into stretches, before each of which `partners` may change in place.
 
-        The caller trains `model` on one before it asks for the next.
+        The caller trains `model` on one stretch before it asks for the next. `has_begun` says that
+        some batches of the first epoch have been trained already, so its pairs must stay.
         """
         if self._table is None:
             yield epochs

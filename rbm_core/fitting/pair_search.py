@@ -24,10 +24,10 @@ class OtherClasses:
         self.runs = np.stack([own_end, len(order) - (own_end - own_start)], axis=1)
 
     def draw(self, count: int, seed: int) -> NDArray[np.int64]:
-        """So many for each row, with equal chances."""
+        """`count` partners for each row, drawn with equal chances."""
         bits = np.random.PCG64(seed).random_raw((len(self.runs), count)) >> np.uint64(1)
         starts, lengths = self.runs[:, :1], self.runs[:, 1:]
-        # Counted from the lowest class. Stored curves are of the pairs that this gives.
+        # Draws count from the lowest class. Changing that would change the pairs of stored curves.
         places = (bits.astype(np.int64) % lengths + len(self.pool) // 2 - starts) % lengths
         return np.asarray(self.pool[starts + places])
 

@@ -14,9 +14,9 @@ class ReplayedStop(NamedTuple):
     kept_epoch: int
     stop_epoch: int
     stop_reason: StopReason
-    regret: float  # the best value at any point, less that of the weights kept, in nats
+    regret: float  # the best value at any point minus that of the kept weights, in nats
     regret_share: float | None  # of the gain, if there was any
-    budget_share: float
+    budget_share: float  # of the whole run's epochs, that were trained before the stop
     gain: float  # from epoch 0 to the best, in nats
 
 

@@ -24,6 +24,8 @@ DIVERGED_ABOVE = 1000.0
 
 
 class Replica:
+    """One seed's model, its tracker and its curve, with copies of the weights that may be kept."""
+
     def __init__(
         self,
         train: Rows,
@@ -48,7 +50,7 @@ class Replica:
         return self._state.kept
 
     def train(self, updates: range) -> None:
-        """Updates count from 0, through all epochs. How they are cut up changes nothing."""
+        """Make these updates, counted from 0 through all epochs, in as many calls as is handy."""
         for epochs, batches in _by_epoch(updates, self._batches):
             has_begun = batches.start > 0
             for stretch in self._pair_schedule.stretches(epochs, self._state.model, has_begun):
@@ -63,7 +65,7 @@ class Replica:
             column.append(point[name])
 
     def keep_models(self, points: set[int]) -> None:
-        """Those of any other point are dropped."""
+        """Hold on to the weights of these points of the curve, and drop those of all others."""
         self.models = {index: model for index, model in self.models.items() if index in points}
         if (latest := len(self.curve["log_likelihood"]) - 1) in points:
             self.models[latest] = self.model.clone()

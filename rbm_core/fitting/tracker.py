@@ -12,7 +12,10 @@ from rbm_core.seeds import derive_seed
 
 
 class Tracker:
-    """Particles that start as exact draws from the first model with W = 0."""
+    """Follows a model's log Z through training, by sequential Monte Carlo.
+
+    Its particles start as exact draws from the untrained model, with the weights set to 0.
+    """
 
     def __init__(self, start: Parameters, training_rows: Tensor, seed: int) -> None:
         self._rows, self._seed = training_rows, derive_seed(seed, "particles")

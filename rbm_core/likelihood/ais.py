@@ -35,13 +35,16 @@ class Estimate(NamedTuple):
 
 
 def smoothed_means(x: Tensor) -> Tensor:
-    """Base rates for AIS. From the plain means of a few rows, it would start in a corner."""
+    """Each unit's mean with add-one smoothing, as a base rate for AIS.
+
+    The plain mean of a few rows may be 0 or 1, and chains would then never try the other value.
+    """
     return (unit_sums(x) + 1) / (len(x) + 2)
 
 
 @dataclass(frozen=True)
 class AisEstimator:
-    """Walks between a model and independent units that have the base rates as their means."""
+    """Estimates log Z by chains between a model and independent units at the `base_rates`."""
 
     base_rates: Tensor
     backend: Backend
@@ -49,6 +52,7 @@ class AisEstimator:
     on_progress: OnProgress = lambda method, share: None
 
     def ais(self, model: Parameters, effort: Effort, seed: int) -> Estimate:
+        """log Z, from chains that start at the independent units and end at the model."""
         seed = derive_seed(seed, "ais", *effort)
         base = independent_units(self.base_rates, len(model.hidden_bias))
         x = smc.start_particles(base, effort.chains, seed).states

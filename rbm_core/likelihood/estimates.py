@@ -24,7 +24,9 @@ FLOOR_PARTICLES = 2048
 # 1% of the likelihood or half a nat, whichever is less. Opposite biases always leave a little.
 STANDARD_ERRORS = 2
 MATERIAL_SHARE, MATERIAL_NATS = 0.01, 0.5
-ALWAYS_NATS = 1.0  # a few rows in a missed mode raise the standard error as much as the gap
+# A gap of this size always counts, since a few rows in a missed mode raise the standard error as
+# much as the gap itself.
+ALWAYS_NATS = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,16 @@ class Likelihood:
 
 
 class Check(NamedTuple):
-    trusted: Likelihood
+    """The result of rechecking a score."""
+
+    trusted: Likelihood  # the figure that replaces the score
     ais: Likelihood | None  # these two are None where the exact value was found
     reverse: Likelihood | None
     estimators_disagree: bool
 
 
 class Likelihoods:
-    """Of one model on the binary rows `x`, by each method."""
+    """The mean log-likelihood of one model on the binary rows `x`, by each of the methods."""
 
     def __init__(self, model: Parameters, x: Tensor, seed: int, estimator: AisEstimator) -> None:
         self._model, self._x, self._seed, self._ais_estimator = model, x, seed, estimator
@@ -83,19 +87,19 @@ class Likelihoods:
         return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None
 
     def score(self, effort: Effort = SCORE) -> Likelihood:
-        """Cheap enough for every trial."""
+        """The figure that every trial gets: exact if a layer is small, and else by AIS."""
         return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(effort)
 
     def check(self, score: Likelihood) -> Check:
-        """Replace a score by a stronger, independent one. Where estimates disagree, the lowest."""
+        """Replace a score by a stronger, independent one, or by the lowest if they disagree."""
         if self.smaller_layer <= MAX_EXACT_THOROUGH:
             return Check(self.exact(), None, None, False)
         ais, reverse = self.ais(THOROUGH), self.reverse_ais(THOROUGH)
-        dissenters = [other for other in (reverse, score) if ais.disagrees_with(other)]
+        disagreeing = [other for other in (reverse, score) if ais.disagrees_with(other)]
         if floor := self.floor_against(ais):
-            dissenters.append(floor)
-        lowest = min([ais, *dissenters], key=lambda estimate: estimate.log_likelihood)
-        return Check(lowest, ais, reverse, bool(dissenters))
+            disagreeing.append(floor)
+        lowest = min([ais, *disagreeing], key=lambda estimate: estimate.log_likelihood)
+        return Check(lowest, ais, reverse, bool(disagreeing))
 
     def _from(self, estimate: Estimate, method: Method) -> Likelihood:
         return Likelihood(-self._energy - estimate.log_z, estimate.log_z, method, estimate.stderr)

@@ -27,7 +27,10 @@ def log_mass(model: Parameters, x: Tensor) -> float:
 
 
 def fresh_log_weights(model: Parameters, x: Tensor, uniform: Uniform) -> Tensor:
-    """Importance weights whose mean estimates Z, of one h from each P(h | x) in an even mixture."""
+    """Log importance weights, whose exponentials have a mean that estimates Z.
+
+    The proposal is the even mixture of P(h | x) over the rows, and one h is drawn for each row.
+    """
     a = hidden_input(model, x)
     h = bernoulli(torch.sigmoid(a), uniform)
     log_mixture = (h @ a.T - softplus(a).sum(1)).logsumexp(1) - math.log(len(x))

@@ -1,4 +1,4 @@
-"""Chains that walk between independent units, at β = 0, and a model, at β = 1.
+"""The chains of annealed importance sampling, between independent units at β = 0 and a model at 1.
 
 P_β(x, h) ∝ exp((1 − β)·b₀ᵀx + β·(xᵀWh + bᵀx + cᵀh)). Walked upwards this is AIS, and walked
 downwards reverse AIS.

@@ -11,7 +11,7 @@ VALUES_AT_ONCE = 1 << 16
 
 
 def log_pseudo_likelihood(model: Parameters, x: Tensor, uniform: Uniform) -> float:
-    """Its mean over the binary rows `x`. A wide row's sum is estimated from some of its units."""
+    """The mean over the binary rows `x`. A wide row's sum is estimated from some of its units."""
     rows, units = x.shape
     a = hidden_input(model, x)[:, None]
     unflipped, terms = softplus(a).sum(2), []

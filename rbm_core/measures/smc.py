@@ -1,6 +1,6 @@
-"""Weighted particles that follow a model as it changes, and so estimate its log Z.
+"""Sequential Monte Carlo: weighted particles that follow a changing model, and estimate its log Z.
 
-Along the training path, with resampling, this is the sequential Monte Carlo behind the tracked ξ.
+Along the path of training, this is the estimate behind the tracked ξ.
 It tends to underestimate Z, so its likelihood leans high.
 """
 
@@ -59,7 +59,10 @@ def effective_size(log_weights: Tensor) -> float:
 
 
 def standard_error(log_weights: Tensor) -> float:
-    """Of `log_mean_weight`, by the delta method. It needs independent particles, as in AIS."""
+    """The standard error of `log_mean_weight`, by the delta method.
+
+    It holds only for independent particles, as in AIS, and not after resampling.
+    """
     count = len(log_weights)
     return float((count * torch.softmax(log_weights, 0)).std()) / math.sqrt(count)
 
@@ -67,6 +70,6 @@ def standard_error(log_weights: Tensor) -> float:
 def systematic_resample(log_weights: Tensor, uniform: Uniform) -> Tensor:
     """Indices in which each particle appears in proportion to its weight, to within one."""
     count = len(log_weights)
-    teeth = (torch.arange(count, device=log_weights.device) + uniform([1]).double()) / count
+    marks = (torch.arange(count, device=log_weights.device) + uniform([1]).double()) / count
     cumulative = torch.softmax(log_weights, 0).cumsum(0)
-    return torch.searchsorted(cumulative, teeth, right=True).clamp(max=count - 1)
+    return torch.searchsorted(cumulative, marks, right=True).clamp(max=count - 1)

@@ -15,16 +15,18 @@ FEWEST_STEPS, MOST_STEPS = 30, 400
 XI_DRAWS = 250
 
 WATCHING_SHARE = 0.25  # of the training between two points
-TRACKER_SHARE = 0.1  # of the same, where that buys more than the fewest steps
+TRACKER_SHARE = 0.1  # the tracker's part of it, unless that buys fewer than FEWEST_STEPS
 PARTICLE_STEP_COST = 0.8
 MEASURED_ROW_COST = 1.7
-# From so many units the products take most of the time, and a point's are dense, unlike training's.
+# From so many units, matrix products take most of the time. Measuring needs dense ones, and
+# training only sparse ones, so a measured row then costs more.
 WIDE_UNITS, WIDE_ROW_COST = 512, 2.7
 # A tiny set trains faster than any point can be measured. Its points are kept close regardless.
 WIDEST_SPACING = 50
 
 
 def xi_repeats(measured_rows: int) -> int:
+    """How many times each measured row is used for the paper's ξ."""
     return max(1, XI_DRAWS // measured_rows)
 
 
@@ -43,5 +45,6 @@ def automatic_spacing(data: Dataset, rows: str) -> int:
 
 
 def tracker_steps(rows_between_points: int) -> int:
+    """The steps that the tracker's particles take from one point of the curve to the next."""
     affordable = TRACKER_SHARE * rows_between_points / (PARTICLE_STEP_COST * PARTICLES)
     return min(MOST_STEPS, max(FEWEST_STEPS, round(affordable)))

@@ -31,7 +31,7 @@ def complement(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
 
 
 def mean_complement(model: Parameters, means: Tensor, uniform: Uniform) -> Tensor:
-    """The paper's aside: y = E[x | 1 − E[h|x]]. It draws nothing."""
+    """A variant that the paper mentions in passing: y = E[x | 1 − E[h|x]]. It draws nothing."""
     return visible_from_hidden(model, 1 - means)
 
 
@@ -45,9 +45,9 @@ VARIANTS: dict[str, Callable[[Parameters, Tensor, Uniform], Tensor]] = {
 def row_means(
     model: Parameters, x: Tensor, variants: Sequence[str], uniform: Uniform
 ) -> dict[str, float]:
-    """`log_reconstruction`, and the mean F of the `data` and of each variant's y.
+    """Means over the rows: `log_reconstruction`, and the free energy of `data` and of each y.
 
-    log ξ per row is the variant's less the data's. ξ itself overflows.
+    log ξ per row is a variant's mean free energy minus the data's. ξ itself would overflow.
     """
     h = hidden_from_visible(model, x)
     means = {

@@ -9,7 +9,7 @@ from rbm_core.model.equations import Parameters, hidden_input, hidden_inputs, so
 
 
 def log_overlap(a: Tensor, a_others: Tensor, neighbours: Tensor) -> float:
-    """The mean over pairs, from their hidden inputs."""
+    """The mean log overlap of all pairs, from the hidden inputs of the rows and of the others."""
     midpoints = [softplus((a + a_others[column]) / 2).sum(1) for column in neighbours.T]
     ends = softplus(a).sum(1)[:, None] + softplus(a_others).sum(1)[neighbours]
     return float(torch.stack(midpoints).double().mean() - ends.double().mean() / 2)

@@ -54,7 +54,7 @@ def hidden_input(model: Parameters, x: Tensor) -> Tensor:
 
 
 def hidden_inputs(model: Parameters, x: Tensor) -> Tensor:
-    """a, for any number of rows of any type."""
+    """As `hidden_input`, a block at a time, so that the rows may be many and held as bytes."""
     blocks = row_blocks(x.shape)
     return torch.cat([hidden_input(model, x[block].to(model.weights.dtype)) for block in blocks])
 
@@ -84,7 +84,7 @@ def mean_free_energy(model: Parameters, x: Tensor) -> float:
 
 
 def free_energies(model: Parameters, x: Tensor) -> Tensor:
-    """F(x) in the model's precision, for any number of rows of any type."""
+    """As `free_energy`, a block at a time, so that the rows may be many and held as bytes."""
     blocks = row_blocks(x.shape, len(model.hidden_bias))
     return torch.cat([free_energy(model, x[block].to(model.weights.dtype)) for block in blocks])
 

@@ -1,4 +1,4 @@
-"""Rows as tensors, without a copy of the whole set, or a widening of it."""
+"""Rows as tensors, without copying the whole set or turning its bytes into floats."""
 
 import warnings
 
@@ -9,7 +9,7 @@ from rbm_core.system.blocks import RowArray, row_blocks
 
 
 def rows_on(device: str | torch.device, rows: RowArray) -> Tensor:
-    """On the CPU it shares the array's memory, so nothing may write to it."""
+    """The rows as a tensor. On the CPU it shares their memory, so nothing may write to it."""
     with warnings.catch_warnings(action="ignore"):  # Ray's shared arrays are read-only
         return torch.from_numpy(rows).to(device)
 

@@ -12,6 +12,9 @@ RowArray = NDArray[Any]
 
 
 def row_blocks(shape: Sequence[int], width: int = 0) -> list[slice]:
-    """`width` is that of anything wider that is made from each row."""
+    """Slices that cut an array of this shape into blocks of rows of a bounded size.
+
+    Give `width` if each row is about to be turned into a wider one, such as a hidden layer.
+    """
     size = max(1, CELLS_PER_BLOCK // max(1, shape[1], width))
     return [slice(start, start + size) for start in range(0, shape[0], size)]

@@ -13,7 +13,10 @@ _controller = functools.cache(ThreadpoolController)
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """For torch, BLAS and the kernels. In the first two, the count fixes the order of sums."""
+    """Limit torch, BLAS and the kernels to so many threads, within the block.
+
+    In torch and BLAS the count decides the order of sums, and so the last bits of a result.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -6,7 +6,10 @@ from rbm_core.model.equations import Parameters
 
 
 def contrastive_gradient(x: Tensor, h: Tensor, y: Tensor, h_y: Tensor) -> Parameters:
-    """The data's mean statistics less those of the sampler's rows `y`, each with its E[h | ·]."""
+    """⟨x hᵀ⟩ of the data minus ⟨y hᵀ⟩ of the model's samples, and likewise for the biases.
+
+    `h` is E[h | x], and `h_y` is E[h | y].
+    """
     by_weights = (x.T @ h).addmm_(y.T, h_y, beta=1 / len(x), alpha=-1 / len(y))
     return Parameters(by_weights, _difference_of_means(x, y), _difference_of_means(h, h_y))
 

@@ -30,6 +30,8 @@ LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 
 class TrainingRows(NamedTuple):
+    """The data that batches are drawn from."""
+
     values: Tensor  # float32 in 0..1, or 0/1 as uint8
     partners: PairTable  # only λ > 0 needs any. They may change in place between epochs
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
@@ -46,7 +48,10 @@ def batch_count(rows: TrainingRows, settings: Training) -> int:
 def gradient(
     state: State, rows: TrainingRows, batch: Tensor, settings: Training, uniform: Uniform
 ) -> Parameters:
-    """CD − λ∇B − decay·W over a batch. It moves the chains and the offsets on."""
+    """The direction of ascent on one batch: the likelihood's gradient − λ·∇log B − decay·W.
+
+    As a side effect, the persistent chains and the centring offsets in `state` move on.
+    """
 
     def present(indices: Tensor) -> Tensor:
         values = rows.values[indices].to(state.model.weights.dtype)
@@ -73,7 +78,7 @@ def gradient(
 
 
 def negative_phase(state: State, h: Tensor, settings: Training, uniform: Uniform) -> samplers.Phase:
-    """The sampler's rows, and their E[h | ·]. `h` is that of the batch."""
+    """The model's samples y by the chosen sampler, and E[h | y]. `h` is E[h | x] of the batch."""
     match settings.sampler:
         case "cd":
             return samplers.cd(state.model, h, settings, uniform)
@@ -128,7 +133,7 @@ def update(
     settings: Training,
     uniform: Uniform,
 ) -> None:
-    """The step with this number."""
+    """Make the step that has this number, counted from 1 through all epochs."""
     share = state.model.weights.new_full((), average_share(number, settings))
     step(state, rows, batch, share, settings, uniform)
 
@@ -136,7 +141,10 @@ def update(
 def schedule(
     rows: TrainingRows, settings: Training, seed: int, epochs: range, batches: range
 ) -> Iterator[tuple[Tensor, int, int]]:
-    """Each update's batch, number and seed. They depend on `seed` and the update's place alone."""
+    """Each update's batch, number and seed.
+
+    They depend only on `seed`, the epoch and the batch, so training can resume at any update.
+    """
     device, count = rows.values.device, batch_count(rows, settings)
     for epoch in epochs:
         draws = seeded_uniform(derive_seed(seed, epoch), device)([len(rows.values)])
@@ -160,7 +168,7 @@ def train_epochs(
 
 
 def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> Train:
-    """The other paths do here what needs doing only once."""
+    """A function that trains `state`. Other backends do their setting up at this point."""
     return partial(train_epochs, state, rows, settings, seed)
 
 

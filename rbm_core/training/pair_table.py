@@ -7,7 +7,10 @@ from torch import Tensor
 
 
 class PairTable(NamedTuple):
-    """A row's partners are a run within `pool`. Runs may overlap, so all pairs take little room."""
+    """Each row's possible partners in the Bhattacharyya term, as a run of entries of `pool`.
+
+    Runs may overlap, so even the pairs of each row with all other classes take little memory.
+    """
 
     pool: Tensor  # indices of training rows
     runs: Tensor  # rows × 2: where each row's run starts, and its length
@@ -24,6 +27,6 @@ class PairTable(NamedTuple):
         return cls.of_table(torch.zeros(0, 0, dtype=torch.int64, device=device))
 
     def pick(self, rows: Tensor, draws: Tensor) -> Tensor:
-        """One for each of these rows, by its uniform draw."""
+        """One partner for each of these rows, chosen by its uniform number in `draws`."""
         starts, lengths = self.runs[rows].unbind(1)
         return self.pool[starts + (draws.double() * lengths).long()]

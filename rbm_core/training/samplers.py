@@ -1,4 +1,4 @@
-"""The samplers: where the rows come from that stand for the model in the likelihood's gradient.
+"""The samplers, which draw the model's own rows for the negative phase of the gradient.
 
 Chains are kept as hidden states, so that a step ends with the E[h|x] that the gradient needs.
 """
@@ -18,7 +18,7 @@ from rbm_core.model.random_numbers import Uniform, bernoulli
 from rbm_core.settings import Training
 
 Phase = tuple[Tensor, Tensor]
-"""Rows, and their E[h | ·]."""
+"""The sampled rows y, and E[h | y]."""
 
 
 def cd(model: Parameters, h: Tensor, settings: Training, uniform: Uniform) -> Phase:
@@ -84,7 +84,11 @@ def _swap_neighbours(
     first: int,
     uniform: Uniform,
 ) -> None:
-    """Metropolis swaps in every other pair of rungs. b + Wh and cᵀh stand for each state."""
+    """Metropolis swaps between neighbouring temperatures, in every other pair from `first`.
+
+    A hidden state h enters only through its `inputs`, b + Wh, and `bias_terms`, cᵀh. So those are
+    what is swapped.
+    """
     cold, hot = slice(first, len(beta) - 1, 2), slice(first + 1, None, 2)
 
     def log_p(states: slice, rung: slice) -> Tensor:

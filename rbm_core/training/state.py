@@ -11,11 +11,11 @@ from rbm_core.settings import Training
 
 
 class State(NamedTuple):
-    """Updates change it in place. A part that the settings don't use is empty."""
+    """The state of training. Updates change it in place, and a part that is not used is empty."""
 
     model: Parameters
-    velocity: Parameters
-    average: Parameters
+    velocity: Parameters  # the last step, for momentum
+    average: Parameters  # a running average of the model
     fast: Parameters  # what fast PCD adds to the model for its chains
     chains: Tensor  # the hidden states of persistent chains
     visible_offset: Tensor  # the data's means
