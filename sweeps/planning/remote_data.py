@@ -1,16 +1,12 @@
-"""Data that is named by a URI, brought to this machine once for the readers."""
+"""Copying data that is named by a URI to this machine, since the readers take local files."""
 
-import http.client
-import shutil
 import tempfile
-import urllib.request
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from rbm_core.errors import InputError
+from rbm_core.system.http_download import download_chunks
 from sweeps.config.inputs import Input, inputs_of, with_inputs
 from sweeps.config.schema import Data
 from sweeps.console.progress_bar import ProgressMeter
@@ -18,15 +14,16 @@ from sweeps.storage.places import copy_down, place_of, s3_faults_explained
 from sweeps.system.credentials import without_credentials
 from sweeps.system.paths import file_name, is_uri
 
-TIMEOUT_SECONDS = 30
-
 
 @contextmanager
-def fetched(data: Data, meter: ProgressMeter) -> Iterator[Data]:
-    """`data` with local paths only. Messages name the URIs, and not the copies."""
-    remote = [i for i in inputs_of(data) if is_uri(i.name) and i.key != "through"]
+def fetched(data: Data, progress: ProgressMeter) -> Iterator[Data]:
+    """Yield `data` with each URI replaced by the path of a temporary local copy.
+
+    An `InputError` from the body of the `with` is reworded to name the URIs, and not the copies.
+    """
+    remote = [each for each in inputs_of(data) if is_uri(each.name) and each.key != "through"]
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
-        paths = {i.key: _fetch(i, Path(scratch) / i.key, meter) for i in remote}
+        paths = {each.key: _fetch(each, Path(scratch) / each.key, progress) for each in remote}
         try:
             yield with_inputs(data, {key: str(path) for key, path in paths.items()})
         except InputError as error:
@@ -36,7 +33,8 @@ def fetched(data: Data, meter: ProgressMeter) -> Iterator[Data]:
             raise InputError(message) from None
 
 
-def _fetch(wanted: Input, folder: Path, meter: ProgressMeter) -> Path:
+def _fetch(wanted: Input, folder: Path, progress: ProgressMeter) -> Path:
+    """Copy one input into `folder`, and return its path. A file:// URI needs no copy."""
     setting, path = f"data.{wanted.key}", folder / (file_name(wanted.name) or "data")
     is_web = wanted.name.startswith(("http://", "https://"))
     if is_web and wanted.is_folder:
@@ -47,7 +45,7 @@ def _fetch(wanted: Input, folder: Path, meter: ProgressMeter) -> Path:
     place = None if is_web else place_of(wanted.name, setting)
     if isinstance(place, Path):
         return place
-    meter.say(f"Fetching {without_credentials(wanted.name)}")
+    progress.say(f"Fetching {without_credentials(wanted.name)}")
     if place is None:
         _download(wanted.name, path, setting)
         return path
@@ -60,22 +58,10 @@ def _fetch(wanted: Input, folder: Path, meter: ProgressMeter) -> Path:
 def _download(url: str, path: Path, setting: str) -> None:
     path.parent.mkdir()
     try:
-        parts = urlsplit(url)
-        request = urllib.request.Request(
-            parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        )
-        if parts.username:
-            login = b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())
-            request.add_unredirected_header("Authorization", f"Basic {login.decode()}")
-        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as reply:
-            with path.open("wb") as file:
-                shutil.copyfileobj(reply, file)
-            if reply.length:  # a cut-off table would read like a whole one
-                raise OSError(f"its last {reply.length:,} bytes did not arrive")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        # An invalid URL's error quotes parts of it, which may be those of a password.
-        cause = error if isinstance(error, OSError) else "it is no valid address, or broke off"
+        with path.open("wb") as file:
+            file.writelines(download_chunks(url))
+    except OSError as error:
         raise InputError(
-            f"{setting}: {without_credentials(url)} could not be downloaded ({cause}). "
+            f"{setting}: {without_credentials(url)} could not be downloaded ({error}). "
             "Check the address, or download the file and give its path."
         ) from None

@@ -1,41 +1,48 @@
-"""Published files: found in the user's folder, or else downloaded once into a shared cache."""
+"""Finding a published set's files: in the user's folder, or in a cache that downloads them."""
 
 import gzip
 import hashlib
-import http.client
 import os
-import urllib.request
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from rbm_core.data.source import OnProgress
 from rbm_core.errors import InputError
+from rbm_core.system.http_download import CHUNK_BYTES, DownloadError, download_chunks
 
-TIMEOUT_SECONDS = 30
-CHUNK_BYTES = 1 << 18
-MAX_BYTES = 1 << 27  # far above any of the files, packed or not
+MAX_BYTES = 1 << 27  # a cap on what is downloaded or unpacked, far above any real file
 
 
 @dataclass(frozen=True)
 class Archive:
+    """The files of one published data set: where to get them, and how to verify them."""
+
     name: str
-    urls: tuple[str, ...]  # of folders, tried in order
+    urls: tuple[str, ...]  # the folders to download from, tried in order
     # SHA-256 of each .gz file's unpacked content, since browsers unpack and Debian repacks.
     checksums: Mapping[str, str]
     subfolders: tuple[str, ...] = ()  # where other programs keep it, under their own root
 
     def places_of(self, name: str) -> list[Path]:
-        """Where one of its files may lie, below a user's folder."""
+        """The relative paths at which the file `name` may lie in a user's folder."""
         folders = ("", self.name, *self.subfolders)
         return [Path(folder, spelling) for folder in folders for spelling in _spellings(name)]
 
 
 def locate(archive: Archive, root: Path | None, on_progress: OnProgress) -> list[Path]:
-    """Each of the archive's files, checked. Nothing is downloaded or written if `root` is given."""
+    """Return the path of each of the archive's files, after verifying its checksum.
+
+    Args:
+        archive: The published set.
+        root: A folder that has the files, in which case nothing is downloaded or written. With
+            None, they come from the cache, and those that it lacks are downloaded.
+        on_progress: Receives the progress of each download.
+    """
     if root is not None:
         return [_in_folder(archive, name, root) for name in archive.checksums]
     caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
@@ -46,8 +53,9 @@ def locate(archive: Archive, root: Path | None, on_progress: OnProgress) -> list
 
 def _in_folder(archive: Archive, name: str, root: Path) -> Path:
     found = [root / below for below in archive.places_of(name) if (root / below).is_file()]
-    if whole := next((path for path in found if _is_whole(path, archive.checksums[name])), None):
-        return whole
+    for path in found:
+        if _is_whole(path, archive.checksums[name]):
+            return path
     problem = (
         f"{found[0]} is damaged, or is not from {archive.name}: its checksum differs"
         if found
@@ -64,7 +72,7 @@ def _in_cache(archive: Archive, name: str, folder: Path, on_progress: OnProgress
         copies = (folder / spelling for spelling in _spellings(name))
         return next((path for path in copies if _is_whole(path, archive.checksums[name])), None)
 
-    if path := cached():  # without the lock, so that a read-only cache will do
+    if path := cached():  # checked before locking, so that a read-only cache works
         return path
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,16 +94,20 @@ def _in_cache(archive: Archive, name: str, folder: Path, on_progress: OnProgress
 
 
 def _download(archive: Archive, name: str, folder: Path, on_progress: OnProgress) -> Path:
+    """Download one file into `folder`, from the first address that gives it intact."""
     mirror = os.environ.get("RBM_SWEEP_MIRROR")
-    partial, failures = folder / f".{name}.partial", []  # the lock makes one name enough
+    urls = (f"{mirror.rstrip('/')}/{archive.name}/",) if mirror else archive.urls
+    partial = folder / f".{name}.partial"  # the caller's lock keeps other processes from this name
+    failures = []
     try:
-        for url in (f"{mirror.rstrip('/')}/{archive.name}/",) if mirror else archive.urls:
+        for url in urls:
+            chunks = download_chunks(url + name, lambda s: on_progress(f"Downloading {name}", s))
             try:
-                content = _fetch(url + name, f"Downloading {name}", on_progress)
-            except (OSError, ValueError, http.client.HTTPException) as error:
+                with partial.open("wb") as file:
+                    file.writelines(islice(chunks, MAX_BYTES // CHUNK_BYTES))
+            except DownloadError as error:
                 failures.append(str(error))
                 continue
-            partial.write_bytes(content)
             if _is_whole(partial, archive.checksums[name]):
                 return partial.replace(folder / name)
             failures.append("what arrived has the wrong checksum")
@@ -107,19 +119,8 @@ def _download(archive: Archive, name: str, folder: Path, on_progress: OnProgress
     )
 
 
-def _fetch(url: str, title: str, on_progress: OnProgress) -> bytes:
-    on_progress(title, 0)
-    content = bytearray()
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-        size = int(response.headers.get("Content-Length") or MAX_BYTES)
-        while len(content) < MAX_BYTES and (chunk := response.read(CHUNK_BYTES)):
-            content += chunk
-            on_progress(title, len(content) / size)
-    return bytes(content)
-
-
 def _spellings(name: str) -> tuple[str, ...]:
-    """As published, unpacked, and as some unpackers rename it."""
+    """The names that a file may have: as published, unpacked, or renamed by an unpacker."""
     unpacked = name.removesuffix(".gz")
     return name, unpacked, unpacked.replace("-idx", ".idx")
 

@@ -21,6 +21,10 @@ class Guarded(http.server.SimpleHTTPRequestHandler):
             self.send_header("Content-Length", "1000")
             self.end_headers()
             self.wfile.write(b"0,1\n1,0\n" * 50)
+        elif self.path == "/moved.csv":
+            self.send_response(302)
+            self.send_header("Location", "/bad.csv")
+            self.end_headers()
         else:
             super().do_GET()
 
@@ -59,12 +63,14 @@ def test_a_uri_gives_the_same_data_as_the_file_and_is_stored_without_its_secrets
         ("me:hunter%2F2@{}/cut.csv", "its last 600 bytes did not arrive"),
         ("me:hunter%2F2@{}/none.csv", "404"),
         ("me:hunter3@{}/bad.csv", "401"),
-        ("me:hunter%2F2@{}/bad.csv", r"http://127.0.0.1:\d+/bad.csv"),
+        ("me:hunter%2F2@{}/moved.csv", "401"),  # the password does not follow a redirect
+        ("me:hunter%2F2@{}/bad.csv", r"http://127.0.0.1:\d+/bad.csv, line 3"),
     ],
 )
 def test_a_fault_names_the_uri(server, rest, message):
     with pytest.raises(InputError, match=message) as caught:
         plan_sweep(f"http://{rest.format(server)}")
+    assert f"http://{server}/{rest.rpartition('/')[2]}" in str(caught.value)
     assert "hunter" not in str(caught.value)
 
 

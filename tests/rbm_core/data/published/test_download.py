@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import multiprocessing
+import socket
 import threading
 import time
 from dataclasses import replace
@@ -12,8 +13,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from rbm_core.data.published import download
 from rbm_core.data.published.download import Archive, locate
 from rbm_core.errors import InputError
+from rbm_core.system import http_download
 from tests.commands import free_port, rbm_sweep
 from tests.public_data import PUBLIC_DATA, needs_mnist
 
@@ -93,7 +96,7 @@ def test_the_next_address_is_tried(server):
     [
         ("other file", "wrong checksum"),
         ("page", "wrong checksum"),
-        ("cut", "wrong"),
+        ("cut", "its last 20 bytes did not arrive"),
         ("404", "404"),
     ],
 )
@@ -113,6 +116,22 @@ def test_a_failed_download_says_which_files_to_put_where_and_that_works(server, 
     for name, content in CONTENT.items():
         (folder / name).write_bytes(gzip.compress(content))
     assert contents(archive) == [*CONTENT.values()]
+
+
+def test_a_reply_is_not_read_past_the_size_limit(server, monkeypatch):
+    monkeypatch.setattr(download, "MAX_BYTES", http_download.CHUNK_BYTES)
+    shares = []
+    with pytest.raises(InputError, match="wrong checksum"):
+        contents(server.archive, None, lambda _, share: shares.append(share))
+    assert 0 < max(shares) < 0.5
+
+
+def test_a_silent_server_is_given_up_on(server, monkeypatch):
+    monkeypatch.setattr(http_download, "TIMEOUT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        archive = replace(server.archive, urls=(f"http://127.0.0.1:{silent.getsockname()[1]}/",))
+        with pytest.raises(InputError, match="timed out"):
+            contents(archive)
 
 
 @pytest.mark.parametrize("below", ["", "tiny", "Tiny/raw"])
