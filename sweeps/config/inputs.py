@@ -8,27 +8,38 @@ from rbm_core.data.formats.any_format import is_data_file
 from rbm_core.data.formats.columnar import is_part
 from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.data.published.mnist import possible_files
-from sweeps.config.schema import Data
+from sweeps.config.data_section import Data
 from sweeps.storage.places import Place
 from sweeps.system.paths import file_name
 
 PHOTOS = "backgrounds.photos"
 LABEL_KEYS = ("label", "valid_label", "test_label")
-FILE_KEYS = ("source", "valid", "test", *LABEL_KEYS)  # whose paths start from data.root
+FILE_KEYS = ("source", "valid", "test", *LABEL_KEYS)  # their relative paths start from data.root
 
 
 @dataclass(frozen=True)
 class Input:
-    key: str  # below `data`
-    name: str  # a path or a URI
-    wanted: tuple[str, ...] = ()  # for `root`: the files below it that may be read
+    """A file or a folder that loading the data will read.
+
+    Attributes:
+        key: The key of the `data` section that names it, such as `source`.
+        name: Its path or URI.
+        wanted: For `root`, the files below it that a published set may be read from.
+    """
+
+    key: str
+    name: str
+    wanted: tuple[str, ...] = ()
 
     @property
     def is_folder(self) -> bool:
         return self.key in ("root", PHOTOS)
 
     def files_in(self, place: Place) -> list[str]:
-        """What has to be copied, from `place` down. A file is named by the empty string."""
+        """Return the files to copy, as paths relative to `place`, which is where this input is.
+
+        If `place` is itself a file, its relative path is the empty string.
+        """
         if not self.is_folder:
             return [""] if place.is_file() else _parts_in(place)
         if self.key == PHOTOS:
@@ -45,19 +56,25 @@ class Input:
 
 
 def _parts_in(place: Place) -> list[str]:
-    entries = (
-        [e for e in place.iterdir() if not e.name.startswith(("_", "."))] if place.is_dir() else []
-    )
+    """Return the relative paths of the parts of a table that is stored as a folder."""
+    if not place.is_dir():
+        return []
+    entries = [e for e in place.iterdir() if not e.name.startswith(("_", "."))]
     below = [f"{e.name}/{part}" for e in entries if e.is_dir() for part in _parts_in(e)]
     return [e.name for e in entries if is_part(e.name) and e.is_file()] + below
 
 
 def inputs_of(data: Data) -> list[Input]:
-    """`root` counts only for a published set: any other file has it in its own name by now."""
+    """Return every file and folder that loading this data will read.
+
+    `data.root` is listed only for a published set. Reading the config has already joined it to the
+    paths of other files.
+    """
     files = {"source": data.source, "valid": data.valid, "test": data.test}
     inputs = [Input(key, name) for key, name in files.items() if name and name not in BUILT_IN]
     for key in LABEL_KEYS:
-        if isinstance(label := getattr(data, key), str) and is_data_file(file_name(label)):
+        label = getattr(data, key)
+        if isinstance(label, str) and is_data_file(file_name(label)):
             inputs.append(Input(key, label))
     published = [file for name in files.values() for file in possible_files(name or "")]
     if data.root and published:
@@ -70,6 +87,7 @@ def inputs_of(data: Data) -> list[Input]:
 
 
 def with_inputs(data: Data, names: Mapping[str, str]) -> Data:
+    """Return `data` with new paths for some inputs. `names` has the paths by `Input.key`."""
     changes: dict[str, object] = {key: name for key, name in names.items() if key != PHOTOS}
     if PHOTOS in names:
         changes["backgrounds"] = data.backgrounds.model_copy(update={"photos": names[PHOTOS]})

@@ -1,79 +1,113 @@
-"""Makes tune_configs/schema.json, for editors. `make schema` runs it.
+"""Print the JSON Schema from which editors complete and check a config.
 
-The types are pydantic's, and the descriptions come from the tables of docs/config.md.
+`make schema` stores it as tune_configs/schema.json. It is pydantic's schema of `Config`, widened by
+the spellings that our own validators accept.
 """
 
 import json
-import re
-import sys
-from pathlib import Path
 from typing import Any
 
+from sweeps.config.known_keys import fields_by_key, meaning_and_default
 from sweeps.config.schema import Config
 
-AUTO, OFF = {"const": "auto"}, {"const": False}
-# pydantic leaves limits under its own names where a validator comes before them.
-KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
-KEYWORDS |= {"oneOf": "anyOf", "min_length": "minLength", "max_length": "maxLength"}
+# pydantic leaves a limit under its own name when a validator comes before it. Its `oneOf` would
+# refuse a value that fits two forms.
+RENAMED_KEYWORDS = {
+    "ge": "minimum",
+    "gt": "exclusiveMinimum",
+    "le": "maximum",
+    "lt": "exclusiveMaximum",
+    "min_length": "minLength",
+    "max_length": "maxLength",
+    "oneOf": "anyOf",
+}
+
+AUTO = {"const": "auto"}
+OFF = {"const": False}
+INFINITY = {"const": "inf"}
+NUMBER = {"type": "number"}
 ONE_COLUMN = {"type": ["integer", "string"]}
-# What our own validators accept beyond the types.
-SHARED_FORMS = {
-    "data.range data.header data.transpose data.split.valid data.split.test trial.chains": AUTO,
-    "stop.term stop.every search.assess resources.gpus resources.wait": AUTO,
-    "data.binarize stop.xi tracking.uri": OFF,
-    "data.drop data.scale data.one_hot": ONE_COLUMN,
-    "classifier.c classifier.gamma name": {"type": "number"},
-}
+# What our validators accept for a key, beyond its type.
 OTHER_FORMS: dict[str, list[Any]] = {
-    **{key: [form] for keys, form in SHARED_FORMS.items() for key in keys.split()},
-    "data.label": [OFF, {"type": "null"}],
-    "trial.lambda": [
-        {"const": "inf"},
-        {"type": "array", "items": {"anyOf": [{"type": "number", "minimum": 0}, {"const": "inf"}]}},
-    ],
-    "search.max_time": [{"type": "string"}],
+    "name": [NUMBER],
     "tags": [{"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}],
+    "data.split.valid": [AUTO],
+    "data.split.test": [AUTO],
+    "data.label": [OFF, {"type": "null"}],
+    "data.drop": [ONE_COLUMN],
+    "data.header": [AUTO],
+    "data.transpose": [AUTO],
+    "data.range": [AUTO],
+    "data.scale": [ONE_COLUMN],
+    "data.one_hot": [ONE_COLUMN],
+    "data.binarize": [OFF],
+    "trial.lambda": [
+        INFINITY,
+        {"type": "array", "items": {"anyOf": [{"type": "number", "minimum": 0}, INFINITY]}},
+    ],
+    "trial.chains": [AUTO],
+    "stop.xi": [OFF],
+    "stop.term": [AUTO],
+    "stop.every": [AUTO],
+    "search.max_time": [{"type": "string"}],
+    "search.assess": [AUTO],
+    "classifier.c": [NUMBER],
+    "classifier.gamma": [NUMBER],
+    "resources.gpus": [AUTO],
+    "resources.wait": [AUTO],
+    "tracking.uri": [OFF],
 }
 
 
-def json_schema(manual: str) -> dict[str, Any]:
-    schema, descriptions = Config.model_json_schema(), dict[str, str]()
-    for keys, default, meaning in re.findall(
-        r"^\| (`.*?) \| (.*?) ?\| ?(.*?) ?\|$", manual, re.MULTILINE
-    ):
-        plain = re.sub(
-            r"\[([^]]*)\]\([^)]*\)", r"\1", f"{meaning}. Default: {default}" if default else meaning
-        )
-        descriptions |= dict.fromkeys(re.findall(r"`(.*?)`", keys), plain.removeprefix(". "))
-    definitions = schema.pop("$defs")
-
-    def inlined(node: Any, key: str) -> Any:
-        if isinstance(node, list):
-            return [inlined(each, key) for each in node]
-        if not isinstance(node, dict):
-            return node
-        node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-        own = {
-            KEYWORDS.get(name, name): inlined(value, key)
-            for name, value in node.items()
-            if name not in ("title", "description", "properties")
-        }
-        for name, value in node.get("properties", {}).items():
-            path = f"{key}.{name}".removeprefix(".")
-            found = inlined(value, path)
-            if "properties" in found and not key and name != "data":  # its keys may all be comments
-                found["type"] = ["object", "null"]
-            found = {"anyOf": [found, *OTHER_FORMS[path]]} if path in OTHER_FORMS else found
-            about = {"description": descriptions[path]} if path in descriptions else {}
-            own.setdefault("properties", {})[name] = about | found
-        return own
-
+def json_schema() -> dict[str, Any]:
+    generated = Config.model_json_schema()
+    definitions = generated.pop("$defs")
+    schema = _inlined(generated, definitions)
+    _complete(schema, "")
+    for name, section in schema["properties"].items():
+        # A section is null if its keys are all commented out. Only `data` has a required key.
+        if "properties" in section and name != "data":
+            section["type"] = ["object", "null"]
     header = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "rbm-sweep config",
     }
-    return header | dict(inlined(schema, ""))
+    return {**header, **schema}
+
+
+def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+    """Return a part of pydantic's schema with each `$ref` written out, and with no prose."""
+    if isinstance(node, list):
+        return [_inlined(each, definitions) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        node = definitions[node["$ref"].removeprefix("#/$defs/")]
+    inlined = {
+        RENAMED_KEYWORDS.get(keyword, keyword): _inlined(value, definitions)
+        for keyword, value in node.items()
+        if keyword not in ("title", "description", "properties")
+    }
+    if "properties" in node:
+        inlined["properties"] = {
+            name: _inlined(value, definitions) for name, value in node["properties"].items()
+        }
+    return inlined
+
+
+def _complete(section: dict[str, Any], prefix: str) -> None:
+    """Add its other forms, and its description with its default, to each key of a section."""
+    fields = fields_by_key()
+    for name, node in section["properties"].items():
+        key = prefix + name
+        if "properties" in node:
+            _complete(node, f"{key}.")
+            continue
+        meaning, default = meaning_and_default(fields[key])
+        description = f"{meaning} Default: {default}." if default else meaning
+        forms = {"anyOf": [node, *OTHER_FORMS[key]]} if key in OTHER_FORMS else node
+        section["properties"][name] = {"description": description, **forms}
 
 
 if __name__ == "__main__":
-    print(json.dumps(json_schema(Path(sys.argv[1]).read_text("utf-8")), indent=1))
+    print(json.dumps(json_schema(), indent=1))

@@ -1,13 +1,11 @@
-"""pydantic's errors, as sentences that name the key and the fix."""
-
-from collections.abc import Iterator
+"""Reword pydantic's errors as sentences that name the key and the fix."""
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from rbm_core.errors import did_you_mean
-from sweeps.config.schema import Config
-from sweeps.config.space import FORM_TAGS, Range, Section
+from sweeps.config.known_keys import fields_by_key
+from sweeps.config.space import FORM_TAGS, Range
 
 # What other tools call the same thing.
 OTHER_NAMES = {
@@ -25,23 +23,18 @@ OTHER_NAMES = {
     "timeout": "search.max_time",
     "time_budget_s": "search.max_time",
 }
+# For a column, which is an index or a name, pydantic adds these to the location of an error.
 UNION_MEMBERS = ("int", "str")
 
 
 def explain(error: ValidationError) -> str:
+    """Return one line for each faulty key, as `key: what is wrong, and how to fix it`."""
     sentences = {_key(fault): _sentence(fault) for fault in error.errors()}
     return "\n".join(f"{key}: {sentence}" for key, sentence in sentences.items())
 
 
-def known_keys(section: type[Section] = Config, prefix: str = "") -> Iterator[str]:
-    for name, field in section.model_fields.items():
-        key = prefix + (field.alias or name)
-        yield key
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            yield from known_keys(field.annotation, f"{key}.")
-
-
 def _key(fault: ErrorDetails) -> str:
+    """Return the location of an error as the user would write it, such as `trial.k[1]`."""
     parts = [part for part in fault["loc"] if part not in FORM_TAGS]
     if fault["type"] in ("int_type", "string_type") and parts[-1] in UNION_MEMBERS:
         parts.pop()
@@ -77,13 +70,15 @@ def _short(given: object) -> str:
 
 
 def _suggestion(key: str, in_range: bool) -> str:
+    """Return a hint for an unknown key: the key that was probably meant, or else the valid ones."""
     section, _, name = key.rpartition(".")
     if in_range:
         return f"{did_you_mean(name, Range.model_fields)} A range has low, high and log."
-    keys = list(known_keys())
-    elsewhere = [known for known in keys if known.rpartition(".")[2] == name]
-    if meant := OTHER_NAMES.get(name) or next(iter(elsewhere), None):
-        return f" Did you mean {meant}?"
+    if name in OTHER_NAMES:
+        return f" Did you mean {OTHER_NAMES[name]}?"
+    for known in fields_by_key():
+        if known.rpartition(".")[2] == name:  # the right name, in the wrong section
+            return f" Did you mean {known}?"
     prefix = f"{section}." if section else ""
     if nearest := did_you_mean(name.lower(), _names_under(section)):
         return nearest.replace("mean ", f"mean {prefix}")
@@ -91,7 +86,7 @@ def _suggestion(key: str, in_range: bool) -> str:
 
 
 def _names_under(section: str) -> list[str]:
-    pairs = (key.rpartition(".") for key in known_keys())
+    pairs = (key.rpartition(".") for key in fields_by_key())
     return [name for parent, _, name in pairs if parent == section]
 
 

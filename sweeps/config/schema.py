@@ -1,22 +1,16 @@
-"""Every config key, with its default and its limits. docs/config.md describes them."""
+"""Every config key, with its type, limits, default and description. `data_section.py` has `data`.
 
-import math
-import re
+`make schema` copies the descriptions into tune_configs/schema.json and docs/reference/config.md.
+Editors show them too, so they hold no links. Where a default of None stands for `auto`, or for a
+value that is worked out later, the description ends with "Default:" and says so.
+"""
+
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    StrictInt,
-    StrictStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rbm_core.classifiers.hyperparameters import Grid, Method
-from rbm_core.data.source import Binarize, Threshold
 from rbm_core.effort import SCORE
 from rbm_core.peak import DEFAULT_PATIENCE, DEFAULT_TOLERANCE
 from rbm_core.settings import (
@@ -29,7 +23,18 @@ from rbm_core.settings import (
     Training,
     XiVariant,
 )
+from sweeps.config.data_section import Data
 from sweeps.config.durations import seconds_of
+from sweeps.config.field_types import (
+    ACCEPTS_AUTO,
+    ACCEPTS_OFF,
+    Count,
+    Finite,
+    Seed,
+    Share,
+    Text,
+    as_list,
+)
 from sweeps.config.space import (
     Real,
     RealSetting,
@@ -43,226 +48,127 @@ from sweeps.config.space import (
 )
 
 Objective = Literal["validation_error", "log_likelihood"]
+Name = Annotated[Text, Field(min_length=1, max_length=200)]
+HiddenUnits = Annotated[Whole, Field(ge=1, le=100_000)]
+Temperatures = Annotated[Whole, Field(ge=2, le=1000)]
+GridValues = Annotated[SomeOf[Annotated[Real, Field(ge=1e-6, le=1e6)]], BeforeValidator(as_list)]
 
 DEFAULT_K = 5
 DEFAULT_TRIALS = 24
 MIN_GPU_SHARE = 0.001
 
 
-def _as_text(value: Any) -> Any:
-    """YAML reads 2024 and true as other types, even where the user meant text."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _auto_as_none(value: Any) -> Any:
-    return None if value == "auto" else value
-
-
-def _off_as_none(value: Any) -> Any:
-    return "none" if value is False else value
-
-
-def _one_or_many(given: Any) -> Any:
-    return [given] if isinstance(given, str | int | float) else given
-
-
-def _are_columns(given: Any) -> bool:
-    return isinstance(given, list | tuple) and all(type(each) in (int, str) for each in given)
-
-
-Text = Annotated[str, BeforeValidator(_as_text)]
-Name = Annotated[Text, Field(min_length=1, max_length=200)]
-Column = StrictInt | StrictStr
-Label = Column | list[Column]
-Finite = Annotated[Real, Field(allow_inf_nan=False)]
-Count = Annotated[Whole, Field(ge=1, lt=2**31)]
-Seed = Annotated[Whole, Field(ge=0)]
-Share = Annotated[Real, Field(ge=0, lt=1)]
-GridValues = Annotated[
-    SomeOf[Annotated[Real, Field(ge=1e-6, le=1e6)]], BeforeValidator(_one_or_many)
-]
-
-
-class Split(Section):
-    train: Annotated[Whole, Field(ge=2)] | None = None
-    valid: int | float | None = None
-    test: int | float | Literal["standard"] | None = None
-    seed: Seed = 0
-    group: Column | None = None
-    group_pattern: Text | None = None
-
-    @field_validator("group_pattern")
-    @classmethod
-    def _is_regular(cls, pattern: str | None, info: ValidationInfo) -> str | None:
-        if pattern is not None and info.data.get("group") is None:
-            raise ValueError("it needs the column to look in. Set data.split.group too.")
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"this is no regular expression ({error}). Correct it.") from None
-        return pattern
-
-    @field_validator("valid", "test", mode="before")
-    @classmethod
-    def _share_or_count(cls, size: Any, info: ValidationInfo) -> Any:
-        if size in (None, "auto") or (size == "standard" and info.field_name == "test"):
-            return _auto_as_none(size)
-        if isinstance(size, int | float) and not isinstance(size, bool):
-            if 0 <= size < 1:
-                return size
-            if 2 <= size < 2**53 and size % 1 == 0:
-                return int(size)
-        raise ValueError(
-            f"must be a share below 1, such as 0.2, or a whole number of rows from 2, not {size!r}."
-        )
-
-    @model_validator(mode="after")
-    def _leave_training_rows(self) -> Self:
-        sizes = [size or 0 for size in (self.valid, self.test)]
-        if sum(size for size in sizes if size != "standard" and size < 1) >= 1:
-            raise ValueError("valid and test leave no training rows. Keep their sum below 1.")
-        return self
-
-
-class Backgrounds(Section):
-    photos: Text | None = None
-    seed: Seed = 0
-
-
-class Data(Section):
-    source: Annotated[Text, Field(min_length=1)]
-    root: Text | None = None
-    valid: Text | None = None
-    test: Text | None = None
-    split: Split = Split()
-    label: Label = "auto"
-    valid_label: Label | None = None
-    test_label: Label | None = None
-    id: Column | None = None
-    counts: Column | None = None
-    drop: Annotated[list[Column], BeforeValidator(_one_or_many)] = Field(default_factory=list)
-    array: Text | None = None
-    header: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
-    transpose: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
-    range: Annotated[tuple[Finite, Finite] | None, BeforeValidator(_auto_as_none)] = None
-    scale: list[Column] | Literal["all"] = Field(default_factory=lambda: list[Column]())
-    threshold: dict[Column, Threshold] | Threshold | None = None
-    one_hot: list[Column] | Literal["all", "text"] = Field(default_factory=lambda: list[Column]())
-    binarize: Annotated[Binarize, BeforeValidator(_off_as_none)] = "sample"
-    through: Text | None = None
-    backgrounds: Backgrounds = Backgrounds()
-
-    @field_validator("label", mode="before")
-    @classmethod
-    def _no_label(cls, label: Any) -> Any:
-        return "none" if label is None or label is False else label
-
-    @field_validator("label", "valid_label", "test_label", mode="before")
-    @classmethod
-    def _one_or_one_hot(cls, label: Any) -> Any:
-        if label not in (None, False) and not (label != [] and _are_columns(_one_or_many(label))):
-            raise ValueError(f"must be a column's name or index, not {str(label)[:60]}.")
-        return label
-
-    @field_validator("scale", "one_hot", mode="before")
-    @classmethod
-    def _some_columns(cls, given: Any, info: ValidationInfo) -> Any:
-        if given is True or given == "all" or (given == "text" and info.field_name == "one_hot"):
-            return "all" if given is True else given
-        columns = [] if given is None or given is False else _one_or_many(given)
-        if not _are_columns(columns):
-            raise ValueError("must be all, or a list of columns' names or indices.")
-        return columns
-
-    @field_validator("threshold", mode="before")
-    @classmethod
-    def _thresholds(cls, given: Any) -> Any:
-        by_column = given if isinstance(given, dict) else {} if given is None else {0: given}
-        is_right = (
-            value == "median" or (type(value) in (int, float) and math.isfinite(value))
-            for value in by_column.values()
-        )
-        if not all(is_right) or not _are_columns(list(by_column)):
-            raise ValueError("must be a number or median, or those by column, as {age: 40}.")
-        return given
-
-    @field_validator("range")
-    @classmethod
-    def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
-        if ends and ends[0] >= ends[1]:
-            raise ValueError("the first value must be below the second. Write it as [low, high].")
-        return ends
-
-    @model_validator(mode="after")
-    def _keys_fit_together(self) -> Self:
-        if self.backgrounds != Backgrounds() and self.source != "mnist_background":
-            raise ValueError("backgrounds belongs to the source mnist_background. Remove it.")
-        is_threshold_for_all = self.threshold is not None and not isinstance(self.threshold, dict)
-        if (self.scale == "all") + (self.one_hot == "all") + is_threshold_for_all > 1:
-            raise ValueError(
-                "only one of scale, threshold and one_hot can be for all columns. "
-                "List the columns for the others."
-            )
-        for split in ("valid", "test"):
-            if getattr(self, f"{split}_label") is not None and not getattr(self, split):
-                raise ValueError(f"{split}_label belongs to a file. Name that as data.{split}.")
-        if self.through and self.binarize == "threshold":
-            raise ValueError(
-                "a stack can't have a threshold between its layers. With data.through, set "
-                "data.binarize to sample or none."
-            )
-        return self
-
-
 class Trial(Section):
+    """The hyperparameters of training. A value is fixed, and a list or a range is searched."""
+
     lambda_: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0)])] = Field(
-        default=0.0, alias="lambda"
+        default=0.0,
+        alias="lambda",
+        description="λ, the weight of the Bhattacharyya term, which pushes the hidden features "
+        "of different classes apart. Above 0 it needs labels. `inf`, alone or in a list, trains "
+        "on that term alone.",
     )
-    k: Annotated[WholeSetting, searchable(Count)] | None = None
-    pairs: Annotated[Pairs | list[Pairs], choosable(Pairs)] | None = None
-    pairs_every: Annotated[WholeSetting, searchable(Count)] = Training.pairs_every
-    learning_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(gt=0)])] = 0.1
-    weight_decay: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = 0.0
-    hidden_units: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=100_000)])] = (
-        64
+    k: Annotated[WholeSetting, searchable(Count)] | None = Field(
+        default=None,
+        description="The number of nearest rows of other classes that each row is paired with. "
+        "Only `nearest` and `hard` pairs use it. Default: `5`.",
     )
-    sampler: Annotated[Sampler | list[Sampler], choosable(Sampler)] = "cd"
-    gibbs_steps: Annotated[WholeSetting, searchable(Count)] = 1
-    batch_size: Annotated[WholeSetting, searchable(Count)] = 32
-    momentum: Annotated[RealSetting, searchable(Share)] = 0.0
+    pairs: Annotated[Pairs | list[Pairs], choosable(Pairs)] | None = Field(
+        default=None,
+        description="Which rows of other classes the Bhattacharyya term pairs a row with: its "
+        "`nearest` in the data, `all` of them, or the `hard` ones, which are nearest in the "
+        "hidden layer. It needs labels. Default: `nearest`.",
+    )
+    pairs_every: Annotated[WholeSetting, searchable(Count)] = Field(
+        default=Training.pairs_every,
+        description="The number of epochs between two searches for `hard` pairs.",
+    )
+    learning_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(gt=0)])] = Field(
+        default=0.1, description="The step size of each update."
+    )
+    weight_decay: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = Field(
+        default=0.0,
+        description="The strength of the L2 penalty on the weights. The biases have none.",
+    )
+    hidden_units: Annotated[WholeSetting, searchable(HiddenUnits)] = Field(
+        default=64, description="The number of hidden units."
+    )
+    sampler: Annotated[Sampler | list[Sampler], choosable(Sampler)] = Field(
+        default="cd",
+        description="How the gradient's samples are drawn from the model: `cd` (contrastive "
+        "divergence), `pcd` (persistent chains), `fpcd` (persistent chains with fast weights), "
+        "`pt` (parallel tempering) or `rdm` (chains that start at random).",
+    )
+    gibbs_steps: Annotated[WholeSetting, searchable(Count)] = Field(
+        default=1, description="The number of Gibbs steps in each update: the n of CD-n."
+    )
+    batch_size: Annotated[WholeSetting, searchable(Count)] = Field(
+        default=32, description="The number of rows in each update."
+    )
+    momentum: Annotated[RealSetting, searchable(Share)] = Field(
+        default=0.0,
+        description="The share of the previous update that is added to the next. It must be "
+        "below 1.",
+    )
     chains: Annotated[
         Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=1_000_000)])] | None,
-        BeforeValidator(_auto_as_none),
-    ] = None
-    fast_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = (
-        Training.fast_rate
+        ACCEPTS_AUTO,
+    ] = Field(
+        default=None,
+        description="The number of Markov chains, for every sampler but `cd`. `auto` is the "
+        "number of rows in a batch. Default: `auto`.",
     )
-    fast_decay: Annotated[RealSetting, searchable(Annotated[Real, Field(gt=0, le=1)])] = (
-        Training.fast_decay
+    fast_rate: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = Field(
+        default=Training.fast_rate,
+        description="The learning rate of the fast weights of `fpcd`, as a multiple of "
+        "`trial.learning_rate`.",
     )
-    temperatures: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=2, le=1000)])] = (
-        Training.temperatures
+    fast_decay: Annotated[RealSetting, searchable(Annotated[Real, Field(gt=0, le=1)])] = Field(
+        default=Training.fast_decay,
+        description="The share of the fast weights of `fpcd` that each update forgets.",
     )
-    last_visible: Annotated[LastVisible | list[LastVisible], choosable(LastVisible)] = (
-        Training.last_visible
+    temperatures: Annotated[WholeSetting, searchable(Temperatures)] = Field(
+        default=Training.temperatures,
+        description="The number of temperatures that `pt` runs its chains at.",
     )
-    centered: Annotated[bool | list[bool], choosable(bool)] = Training.centered
-    averaging: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=0, lt=2**31)])] = (
-        Training.averaging
+    last_visible: Annotated[LastVisible | list[LastVisible], choosable(LastVisible)] = Field(
+        default=Training.last_visible,
+        description="Whether the gradient takes the chains' last visible step as a `sample`, or "
+        "as its `probabilities`.",
+    )
+    centered: Annotated[bool | list[bool], choosable(bool)] = Field(
+        default=Training.centered,
+        description="Whether to use the centred gradient, which measures each unit from its mean.",
+    )
+    averaging: Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=0, lt=2**31)])] = Field(
+        default=Training.averaging,
+        description="The memory, in updates, of a running average of the weights. That average "
+        "is the model that is measured and kept. 0 turns averaging off.",
     )
     initial_weights: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0, le=100)])] = (
-        Training.initial_weights
+        Field(
+            default=Training.initial_weights,
+            description="The standard deviation of the random weights that training starts from.",
+        )
     )
     initial_biases: Annotated[InitialBiases | list[InitialBiases], choosable(InitialBiases)] = (
-        Training.initial_biases
+        Field(
+            default=Training.initial_biases,
+            description="How the biases start. `data` fits the visible biases to the data's means. "
+            "The other choices are `zero` and `random`.",
+        )
     )
-    replicas: Annotated[Whole, Field(ge=1, le=1000)] = Training.replicas
+    replicas: Annotated[Whole, Field(ge=1, le=1000)] = Field(
+        default=Training.replicas,
+        description="The number of seeds that each trial trains. Its score is their mean. This "
+        "can't be searched.",
+    )
 
     def settings(self) -> dict[str, Any]:
-        """Each setting that some trial may use, under its config name."""
-        named = {f.alias or name: getattr(self, name) for name, f in Trial.model_fields.items()}
+        """Return each setting that some trial may use, by its key in the config."""
+        named = {
+            field.alias or name: getattr(self, name) for name, field in Trial.model_fields.items()
+        }
         return {
             name: setting
             for name, setting in named.items()
@@ -270,72 +176,205 @@ class Trial(Section):
         }
 
     def can_use(self, name: str) -> bool:
+        """Whether any of the config's samplers and kinds of pairs uses this setting."""
         return applies(name, {"sampler": self.sampler, "pairs": self.pairs})
 
     def with_values(self, chosen: dict[str, Any], training_rows: int) -> dict[str, Any]:
-        """One trial's settings, given a value for each searched one that it uses."""
+        """Return one trial's settings, without those that its sampler and pairs don't use.
+
+        Args:
+            chosen: The value that the search chose for each searched setting.
+            training_rows: The number of training rows, which caps the default number of chains.
+        """
         values = self.settings() | chosen
         values.setdefault("chains", min(values["batch_size"], training_rows))
         return {name: value for name, value in values.items() if applies(name, values)}
 
 
 def applies(setting: str, others: Mapping[str, Any]) -> bool:
-    """Whether a setting has any use, given the value, or the list, of the one that owns it."""
-    if (owner := CONDITIONAL_SETTINGS.get(setting)) is None:
+    """Whether a setting has any effect, as `temperatures` has only with the sampler `pt`.
+
+    Args:
+        setting: A key of the `trial` section.
+        others: The other settings. Where one is a list, any of its values counts.
+    """
+    condition = CONDITIONAL_SETTINGS.get(setting)
+    if condition is None:
         return True
-    given = others.get(owner.setting) or getattr(Training, owner.setting)
-    return any(value in owner.values for value in choices(given))
+    given = others.get(condition.setting) or getattr(Training, condition.setting)
+    return any(value in condition.values for value in choices(given))
 
 
 class Stop(Section):
-    xi: Annotated[XiVariant, BeforeValidator(_off_as_none)] = "tracked"
-    term: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
-    estimator: Estimator = "auto"
-    rows: Literal["valid", "train"] = "valid"
-    every: Annotated[Count | None, BeforeValidator(_auto_as_none)] = None
-    max_epochs: Count = 2000
-    patience: Annotated[Whole, Field(ge=2)] = DEFAULT_PATIENCE
-    smoothing: Count = 1
-    tolerance: Share = DEFAULT_TOLERANCE
+    """What a trial measures as it trains, and when it stops."""
+
+    xi: Annotated[XiVariant, ACCEPTS_OFF] = Field(
+        default="tracked",
+        description="The variant of ξ whose peak stops a trial. `tracked` follows the "
+        "log-likelihood. `complement`, `mean_complement` and `random` are the ξ paper's, and "
+        "warn if `trial.gibbs_steps` is above 1. With `none`, a trial runs to `stop.max_epochs` "
+        "and keeps its last epoch.",
+    )
+    term: Annotated[bool | None, ACCEPTS_AUTO] = Field(
+        default=None,
+        description="Whether the watched curve includes the Bhattacharyya term, and so follows "
+        "the whole loss. `auto` includes it if `validation_error` is an objective. Default: "
+        "`auto`.",
+    )
+    estimator: Estimator = Field(
+        default="auto",
+        description="How `tracked` gets log Z. `exact` sums over the smaller layer, which may "
+        "have up to 20 units. `particles` estimates it. `auto` is exact up to 16 units.",
+    )
+    rows: Literal["valid", "train"] = Field(
+        default="valid",
+        description="The rows on which every curve, and a trial's log-likelihood, are measured: "
+        "`valid` or `train`. The ξ paper uses `train`.",
+    )
+    every: Annotated[Count | None, ACCEPTS_AUTO] = Field(
+        default=None,
+        description="The number of epochs between two points of the curve. `auto` spaces them so "
+        "that measuring costs little beside training. Default: `auto`.",
+    )
+    max_epochs: Count = Field(
+        default=2000, description="The most epochs that a trial may train. It is a safety cap."
+    )
+    patience: Annotated[Whole, Field(ge=2)] = Field(
+        default=DEFAULT_PATIENCE,
+        description="The fewest points to wait for after the last gain, before a trial is stopped.",
+    )
+    smoothing: Count = Field(
+        default=1,
+        description="The number of points in the moving mean that smooths the curve before it is "
+        "judged. It must be odd.",
+    )
+    tolerance: Share = Field(
+        default=DEFAULT_TOLERANCE,
+        description="The smallest further gain that is worth training on for, as a share of the "
+        "gain so far.",
+    )
 
     @field_validator("smoothing")
     @classmethod
-    def _centred(cls, points: int) -> int:
+    def _check_odd(cls, points: int) -> int:
         if points % 2 == 0:
             raise ValueError(f"a centred window has an odd number of points. Use {points + 1}.")
         return points
 
 
 class Rerun(Section):
-    top: Annotated[Whole, Field(ge=0)] = 0
-    seeds: Annotated[Whole, Field(ge=1, le=1000)] = 3
+    """Training the best trials again on fresh seeds, so that no lucky seed wins."""
+
+    top: Annotated[Whole, Field(ge=0)] = Field(
+        default=0,
+        description="The number of best trials to train again on fresh seeds. 0 turns that off.",
+    )
+    seeds: Annotated[Whole, Field(ge=1, le=1000)] = Field(
+        default=3, description="The number of fresh seeds for each trial that is rerun."
+    )
 
 
 class Search(Section):
-    objective: Annotated[Objective | list[Objective], choosable(Objective)] | None = None
-    method: Literal["tpe", "random", "grid", "table"] = "tpe"
-    trials: Count | None = None
-    per_cell: Count | None = None
-    max_time: Annotated[Annotated[Finite, Field(gt=0)] | None, BeforeValidator(seconds_of)] = None
-    concurrency: Count | None = None
-    ais_steps: Annotated[Whole, Field(ge=100, le=10_000_000)] = SCORE.steps
-    recheck: Annotated[Whole, Field(ge=0)] = 3
+    """How trials are chosen and scored, and how many there are."""
+
+    objective: Annotated[Objective | list[Objective], choosable(Objective)] | None = Field(
+        default=None,
+        description="The score that the search optimises, measured at each trial's peak: "
+        "`validation_error` or `log_likelihood`. A list of both gives a Pareto front. Default: "
+        "`validation_error` with labels, else `log_likelihood`.",
+    )
+    method: Literal["tpe", "random", "grid", "table"] = Field(
+        default="tpe",
+        description="How each trial's settings are chosen. `tpe` learns from the earlier trials, "
+        "after 10 random ones. `random` draws them all at random. `grid` tries every "
+        "combination, and takes no ranges. `table` compares each λ and k under the same other "
+        "settings.",
+    )
+    trials: Count | None = Field(
+        default=None,
+        description="The number of trials. A grid has one for each of its points, and a table "
+        "has `search.per_cell` for each cell. Default: 24, or no limit with `search.max_time`.",
+    )
+    per_cell: Count | None = Field(
+        default=None,
+        description="The number of trials in each cell of a table. Default: one for each "
+        "combination of the other lists, and at least 3 if there is a range.",
+    )
+    max_time: Annotated[Annotated[Finite, Field(gt=0)] | None, BeforeValidator(seconds_of)] = Field(
+        default=None,
+        description="A budget of time for the search, in seconds or as in `90m`, `1h30m` or "
+        "`1:30:00`.",
+    )
+    concurrency: Count | None = Field(
+        default=None, description="The most trials that run at once. Default: as many as fit."
+    )
+    ais_steps: Annotated[Whole, Field(ge=100, le=10_000_000)] = Field(
+        default=SCORE.steps,
+        description="The number of steps of annealed importance sampling (AIS) for each trial's "
+        "first estimate of its likelihood, where that is not exact. Fewer steps make it less "
+        "sure, and save time where the likelihood is not an objective.",
+    )
+    recheck: Annotated[Whole, Field(ge=0)] = Field(
+        default=3,
+        description="The number of best trials whose likelihood is estimated again, with more "
+        "effort, when `log_likelihood` is an objective. 0 turns that off.",
+    )
     rerun: Rerun = Rerun()
-    assess: Annotated[bool | None, BeforeValidator(_auto_as_none)] = None
+    assess: Annotated[bool | None, ACCEPTS_AUTO] = Field(
+        default=None,
+        description="Whether to score the test rows at the end, and to train a control with the "
+        "winner's settings and λ = 0. Default: true for `run`, false for `train`.",
+    )
 
 
 class Classifier(Section):
-    method: Literal["auto", Method] = "auto"
-    c: GridValues = Field(default_factory=lambda: list(Grid.c))
-    gamma: GridValues = Field(default_factory=lambda: list(Grid.gamma))
+    """The classifier that scores a model's hidden features on labelled data."""
+
+    method: Literal["auto", Method] = Field(
+        default="auto",
+        description="The classifier whose error scores a model's hidden features: `svm`, "
+        "`nystroem` (a stand-in for the SVM on many rows) or `logistic`. `auto` takes one of the "
+        "first two, by the number of training rows.",
+    )
+    c: GridValues = Field(
+        default_factory=lambda: list(Grid.c),
+        description="The values of C, the inverse of the penalty's strength, to choose from on "
+        "the validation rows.",
+    )
+    gamma: GridValues = Field(
+        default_factory=lambda: list(Grid.gamma),
+        description="The values of the RBF kernel's γ to choose from on the validation rows.",
+    )
 
 
 class Resources(Section):
-    cpus: Annotated[Whole, Field(ge=1, le=10_000)] = 1
-    gpus: Annotated[Annotated[Real, Field(ge=0, le=1)] | None, BeforeValidator(_auto_as_none)] = 0.0
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    kernels: bool = True
-    wait: Annotated[Annotated[Real, Field(ge=0)] | None, BeforeValidator(_auto_as_none)] = None
+    """The cores and the GPU share of each trial."""
+
+    cpus: Annotated[Whole, Field(ge=1, le=10_000)] = Field(
+        default=1,
+        description="The number of cores, and so of threads, for each trial. Unless it is set, "
+        "`train` gives a large trial all the cores. Another number can change the results.",
+    )
+    gpus: Annotated[Annotated[Real, Field(ge=0, le=1)] | None, ACCEPTS_AUTO] = Field(
+        default=0.0,
+        description="The share of one CUDA GPU that each trial asks Ray for. `auto` is 0.25 if a "
+        "node has a GPU, and 0 otherwise. This has not been run on a GPU.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto",
+        description="Where trials train. `auto` uses torch on the GPU if Ray grants one. `cuda` "
+        "insists that `resources.gpus` asks for one, and `cpu` that it does not.",
+    )
+    kernels: bool = Field(
+        default=True,
+        description="Whether to train with the compiled kernels on the CPU. With false, torch is "
+        "used there too, which draws other random numbers.",
+    )
+    wait: Annotated[Annotated[Real, Field(ge=0)] | None, ACCEPTS_AUTO] = Field(
+        default=None,
+        description="The number of seconds to wait for a node that has room for a trial. `auto` "
+        "is 60, or 1,800 if the autoscaler can add such a node. Default: `auto`.",
+    )
 
     @model_validator(mode="after")
     def _device_fits_gpus(self) -> Self:
@@ -349,16 +388,38 @@ class Resources(Section):
 
 
 class Tracking(Section):
-    uri: Annotated[str | None, BeforeValidator(_off_as_none)] = None
+    """Where the sweep is logged in MLflow."""
+
+    uri: Annotated[str | None, ACCEPTS_OFF] = Field(
+        default=None,
+        description="The MLflow store that the sweep is logged to, or `none` for no logging. "
+        "Default: `MLFLOW_TRACKING_URI`, or else the SQLite file `runs/mlflow.db`.",
+    )
 
 
 class Config(Section):
-    """As the user wrote it. `sweeps.planning.plan` fills in each None that depends on the data."""
+    """A whole config, as the user wrote it.
 
-    name: Name | None = None
-    seed: Seed = 0
-    trial_seed: Annotated[Seed, Field(lt=2**63)] | None = None
-    tags: dict[Name, Annotated[Text, Field(max_length=5000)]] = Field(default_factory=dict)
+    `sweeps.planning.plan.plan_of` fills in the defaults that depend on the data.
+    """
+
+    name: Name | None = Field(
+        default=None,
+        description="The name of the sweep's folder and of its MLflow experiment. Default: the "
+        "source's name.",
+    )
+    seed: Seed = Field(
+        default=0,
+        description="The seed of the search. Each trial's own seed follows from it and from the "
+        "trial's number.",
+    )
+    trial_seed: Annotated[Seed, Field(lt=2**63)] | None = Field(
+        default=None, description="One seed for every trial, in place of their own."
+    )
+    tags: dict[Name, Annotated[Text, Field(max_length=5000)]] = Field(
+        default_factory=dict,
+        description="Names with free text, which are passed on to MLflow as tags.",
+    )
     data: Data
     trial: Trial = Trial()
     stop: Stop = Stop()
@@ -369,8 +430,8 @@ class Config(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_sections(cls, document: Any) -> Any:
-        """A section whose keys are all commented out reads as null."""
+    def _drop_null_sections(cls, document: Any) -> Any:
+        """Treat null as absent: YAML gives null for a section whose keys are all commented out."""
         if not isinstance(document, dict):
             return document
         kept = {
@@ -378,4 +439,4 @@ class Config(Section):
             for key, value in document.items()
             if value is not None or key not in cls.model_fields
         }
-        return {"data": {}} | kept
+        return {"data": {}} | kept  # so that the error names data.source, and not just data

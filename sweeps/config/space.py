@@ -1,4 +1,4 @@
-"""A trial setting: one value, a list to choose from, or a range to search."""
+"""The search space: each trial setting is one value, a list to choose from, or a range."""
 
 from collections import Counter
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -19,6 +19,8 @@ Bound = TypeVar("Bound", bound=float)
 
 
 class Section(BaseModel):
+    """A part of a config. It refuses unknown keys, and can't be changed once it is validated."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
 
 
@@ -28,12 +30,13 @@ def _refuse_truth_values(value: Any) -> Any:
     return value
 
 
+# pydantic would take true as 1.
 Real = Annotated[float, BeforeValidator(_refuse_truth_values)]
 Whole = Annotated[int, BeforeValidator(_refuse_truth_values)]
 
 
 class Range(Section, Generic[Bound]):
-    """Both ends are included."""
+    """An interval to search, with both ends included. With `log`, it is drawn on a log scale."""
 
     low: Bound
     high: Bound
@@ -54,6 +57,7 @@ class Range(Section, Generic[Bound]):
 
 
 def _form(setting: Any) -> str:
+    """Tell pydantic which form was meant, so that it reports the errors of that form alone."""
     if isinstance(setting, dict | Range):
         return "<range>"
     return "<list>" if isinstance(setting, list | tuple) else "<value>"
@@ -66,13 +70,18 @@ def _refuse_repeats(choices: list[Any]) -> list[Any]:
     return choices
 
 
+# pydantic puts these in the location of an error, and `messages.py` takes them out.
 FORM_TAGS = ("<value>", "<list>", "<range>")
 
 SomeOf = Annotated[list[Bound], Field(min_length=1), AfterValidator(_refuse_repeats)]
 
 
 def searchable(number: Any) -> GetPydanticSchema:
-    """Validates a setting, with the limits of the type `number` on each value and end."""
+    """Return the annotation for a setting that is a number, a list of numbers or a range.
+
+    Args:
+        number: The type, with its limits, of each value and of both ends of a range.
+    """
     forms = (
         Annotated[number, Tag("<value>")]
         | Annotated[SomeOf[number], Tag("<list>")]
@@ -83,7 +92,7 @@ def searchable(number: Any) -> GetPydanticSchema:
 
 
 def choosable(option: Any) -> GetPydanticSchema:
-    """Validates a setting that is one `option`, or a list of them."""
+    """Return the annotation for a setting that is one value of type `option`, or a list of them."""
     forms = (
         Annotated[option, Tag("<value>")]
         | Annotated[
@@ -105,11 +114,12 @@ def is_searched(setting: Any) -> bool:
 
 
 def choices(setting: Any) -> list[Any]:
-    """The values of a setting that is not a range."""
+    """Return the values of a setting as a list. The setting must not be a range."""
     return setting if isinstance(setting, list) else [setting]
 
 
 def largest(setting: Bound | list[Bound] | Range[Bound]) -> Bound:
+    """Return the largest value that any trial can get for this setting."""
     if isinstance(setting, Range):
         return setting.high
     return max(setting) if isinstance(setting, list) else setting

@@ -8,7 +8,7 @@ from rbm_core.data.loading import Loaded, Splitting, load_dataset
 from rbm_core.data.source import Reading
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel
-from sweeps.config.schema import Data
+from sweeps.config.data_section import Data
 from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import open_model
 from sweeps.planning.remote_data import fetched

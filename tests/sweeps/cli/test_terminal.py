@@ -1,7 +1,6 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -9,16 +8,14 @@ import typer.main
 
 from sweeps.cli import commands
 from sweeps.config.json_schema import json_schema
+from sweeps.config.known_keys import fields_by_key
 from sweeps.config.loading import READY_FOLDER, ready_sweeps
-from sweeps.config.messages import known_keys
 from sweeps.config.yaml_text import parse_yaml
 from sweeps.planning.manifest import create_folder
 from sweeps.planning.plan import plan_sweep
 from sweeps.planning.starter_file import write_config
 from sweeps.results import progress
 from tests.commands import rbm_sweep
-
-ROOT = Path(__file__).parents[3]
 
 
 def test_help_has_examples_and_imports_nothing_heavy():
@@ -60,17 +57,18 @@ def schema():
 
 
 def test_the_schema_is_current_and_knows_every_key(schema):
-    assert schema == json_schema((ROOT / "docs/config.md").read_text()), "run `make schema`"
+    assert schema == json_schema(), "run `make schema`"
     jsonschema.Draft202012Validator.check_schema(schema)
-    for key in known_keys():
+    for key in fields_by_key():
         node = schema
         for part in key.split("."):
             node = node["properties"][part]
-        assert "properties" in node or node["description"], key
+        assert "properties" in node or re.match(r"\S.*\.$", node["description"]), key
+        assert "](" not in node.get("description", ""), f"an editor can't follow the link of {key}"
 
 
 def test_the_schema_takes_real_configs(schema, workdir):
-    texts = [path.read_text() for path in READY_FOLDER.glob("*.yaml")]
+    texts = [(READY_FOLDER / f"{name}.yaml").read_text() for name in ready_sweeps()]
     texts.append(create_folder(plan_sweep("digits"), "out", None).config.read_text())
     texts.append(write_config("digits", ["search.max_time=90m", "trial.lambda=[0, inf]"], None)[1])
     assert texts[-1].startswith(
@@ -84,5 +82,7 @@ def test_the_schema_takes_real_configs(schema, workdir):
     "trial", [{"lamda": 1}, {"sampler": "gibbs"}, {"momentum": 1}, {"k": {"low": 1}}]
 )
 def test_the_schema_flags_mistakes(schema, trial):
-    with pytest.raises(jsonschema.ValidationError):
+    with pytest.raises(jsonschema.ValidationError) as refusal:
         jsonschema.validate({"data": {"source": "digits"}, "trial": trial}, schema)
+    [key] = trial
+    assert key in refusal.value.absolute_path or key in refusal.value.message

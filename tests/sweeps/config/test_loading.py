@@ -6,7 +6,6 @@ import pytest
 
 from rbm_core.errors import InputError
 from sweeps.config.loading import load_config, ready_sweeps
-from sweeps.config.messages import known_keys
 from sweeps.config.yaml_text import dump_yaml, parse_yaml
 
 TYPED = """\
@@ -140,18 +139,11 @@ def test_a_bad_value_names_its_key_and_the_fix(override, message):
         ("", "holds no keys"),
         ("seed: 1\nname: a\nseed: 2", "line 3: the key seed is given twice"),
         ("data:\n\tsource: digits", "line 2.*indent with spaces"),
-        ("name: !!python/object/apply:os.getcwd []", "line 1"),
+        ("name: !!python/object/apply:os.getcwd []", "line 1: could not determine a constructor"),
         ("name: caf\xe9 au lait".encode("cp1252"), "UTF-8"),
-        ("1: 2\ndata: {source: digits}", "1"),
+        ("1: 2\ndata: {source: digits}", r"\[1\]: Keys should be strings"),
     ],
 )
 def test_a_bad_file_is_explained(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         load_config(written(tmp_path / "c.yaml", content))
-
-
-def test_every_key_is_documented():
-    page = (Path(__file__).parents[3] / "docs" / "config.md").read_text()
-    keys = list(known_keys())
-    leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
-    assert [key for key in leaves if f"`{key}`" not in page] == []

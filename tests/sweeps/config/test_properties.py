@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rbm_core.errors import InputError
+from sweeps.config.known_keys import fields_by_key
 from sweeps.config.loading import load_config, validated
-from sweeps.config.messages import known_keys
 from sweeps.config.yaml_text import dump_yaml, flow_yaml, parse_yaml
 
-KEYS = sorted(known_keys())
+KEYS = sorted(fields_by_key())
 SCALARS = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8)
 )
