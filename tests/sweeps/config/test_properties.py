@@ -1,9 +1,9 @@
-import contextlib
 import math
+import re
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rbm_core.errors import InputError
@@ -37,15 +37,41 @@ def test_any_value_for_any_key_is_refused_by_name_or_survives_being_stored(key, 
     try:
         config = load_config("digits", [f"{key}={flow_yaml(value)}"])
     except InputError as error:
-        assert str(error).startswith(key.partition(".")[0])  # noqa: PT017
+        named = re.match(r"[\w.]+", str(error))[0]
+        # A key below it may be named, or its section if the value clashes with another key.
+        assert f"{named}.".startswith(f"{key}.") or key.startswith(f"{named}.")
     else:
-        assert validated(parse_yaml(dump_yaml(config.model_dump()), "it")) == config.model_copy()
+        assert validated(parse_yaml(dump_yaml(config.model_dump()), "it")) == config
 
 
 @given(st.binary(max_size=40) | st.text("ab:-[]{},&*!<? \n#'", max_size=30))
-def test_no_text_crashes_the_reader(text):
-    with contextlib.suppress(InputError):
-        assert validated({"data": {"source": "digits"}, "tags": parse_yaml(text, "it")}).data.source
+@example("a: &b b\nb: *b")
+@example("a: [b")
+@example(b"a: \xff")
+def test_any_text_is_refused_with_its_origin_or_read_as_pyyaml_reads_it(text):
+    try:
+        found = parse_yaml(text, "c.yaml")
+    except InputError as error:
+        assert re.match(r"c\.yaml[:,] ", str(error))  # noqa: PT017
+        is_our_own_rule = re.search("given twice|levels deep", str(error))
+        if not is_our_own_rule:
+            with pytest.raises((yaml.YAMLError, ValueError)):
+                yaml.safe_load(text)
+    else:
+        if isinstance(text, str):  # bytes may spell numbers, which we read otherwise on purpose
+            assert found == yaml.safe_load(text)
+
+
+@given(st.dictionaries(SCALARS, VALUES, max_size=2) | VALUES)
+@example({"a": "b", 1: 2.5})
+def test_any_tags_are_refused_by_name_or_kept_as_text(tags):
+    try:
+        kept = validated({"data": {"source": "digits"}, "tags": tags}).tags
+    except InputError as error:
+        assert str(error).startswith("tags")  # noqa: PT017
+    else:
+        given = {str(key).lower(): str(value).lower() for key, value in (tags or {}).items()}
+        assert {key.lower(): value.lower() for key, value in kept.items()} == given
 
 
 @given(st.floats(1e-9, 1e3), st.sampled_from(["{:.3e}", "{:.0E}", "{:.12f}", "{!r}", "+{:g}"]))
