@@ -1,5 +1,5 @@
 # The ξ paper's first problem, stopped on the paper's own criterion.
-# The set is a whole distribution, so everything is measured on its 30 training rows.
+# The set holds every possible pattern, so it is not split. All is measured on its 30 rows.
 name: bars_and_stripes
 data:
   source: bars_and_stripes

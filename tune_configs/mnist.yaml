@@ -1,4 +1,5 @@
-# Features for classifying MNIST, from 10,000 training rows. docs/labelled.md has its result and time.
+# Features for classifying MNIST, from 10,000 training rows.
+# docs/measurements/labelled.md has its result and time.
 # The files are downloaded, unless data.root names their folder.
 name: mnist
 data:
@@ -13,7 +14,8 @@ trial:
   hidden_units: 500
   batch_size: 100
   averaging: 500
-# At these λ the error keeps falling long after the peak (docs/stopping.md), so trials run to the cap.
+# At these λ the error keeps falling long after ξ has peaked, so trials run to max_epochs.
+# docs/measurements/stopping.md has the figures.
 stop: {xi: none, every: 5, max_epochs: 60}
 search: {trials: 14, ais_steps: 1000}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

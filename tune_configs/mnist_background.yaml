@@ -1,11 +1,11 @@
-# MNIST on background images. docs/labelled.md has its result and time.
-# The set is rebuilt, unless data.root has the original files.
+# MNIST on background images. docs/measurements/labelled.md has its result and time.
+# The set is rebuilt from MNIST and photographs, unless data.root has the original files.
 name: mnist_background
 data:
   source: mnist_background
   binarize: none
 trial:
-  # The likelihood spends its units on the backgrounds, so the term has to outweigh it.
+  # Trained for likelihood alone, the hidden units model the backgrounds. So λ has to be large.
   lambda: {low: 2, high: 30, log: true}
   k: [5, 20, 50]
   learning_rate: {low: 0.02, high: 0.08, log: true}

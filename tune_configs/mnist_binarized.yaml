@@ -1,4 +1,5 @@
-# Likelihood on binarised MNIST, with 500 hidden units. docs/likelihood.md has its result and time.
+# Likelihood on binarised MNIST, with 500 hidden units.
+# docs/measurements/likelihood.md has its result and time.
 # It reads the original IDX files. Name their folder as data.root.
 name: mnist_binarized
 data:
@@ -15,6 +16,7 @@ trial:
   gibbs_steps: 2
   centered: true
   averaging: 20000
-# The cap sets the time: the likelihood still creeps up there. 1% of the gain would be over a nat.
+# The likelihood is still rising slowly at max_epochs, so that sets how long a trial takes.
+# The default tolerance, 1% of the gain, would be more than a nat here.
 stop: {every: 5, max_epochs: 120, tolerance: 0.002}
 search: {objective: log_likelihood, method: grid, recheck: 2}

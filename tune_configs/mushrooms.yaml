@@ -5,7 +5,7 @@ data:
   source: mushrooms.train.data
   valid: mushrooms.valid.data
   test: mushrooms.test.data
-  label: none  # its last one-hot columns are units too
+  label: none  # the last one-hot columns look like labels, but are units too
 trial:
   hidden_units: {low: 32, high: 128, log: true}
   learning_rate: {low: 0.02, high: 0.2, log: true}

@@ -1,5 +1,5 @@
 # The ξ paper's second problem, stopped on the paper's own criterion.
-# The set is a whole distribution, so everything is measured on its 768 training rows.
+# The set holds every possible pattern, so it is not split. All is measured on its 768 rows.
 name: shifter
 data:
   source: shifter
