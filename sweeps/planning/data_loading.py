@@ -1,4 +1,4 @@
-"""From a config's `data` section to its rows, passed through any layers below."""
+"""Load the rows that a config's `data` section names, and pass them through any layers below."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,9 +21,10 @@ OTHER_ROWS = (
 )
 
 
-def reading_of(data: Data, meter: ProgressMeter) -> Reading:
+def reading_of(data: Data, progress: ProgressMeter) -> Reading:
+    """Return the keys that say how to read a file, in the form that `rbm_core.data` takes."""
     return Reading(
-        label=_frozen(data.label),
+        label=_list_as_tuple(data.label),
         drop=tuple(data.drop),
         id=data.id,
         counts=data.counts,
@@ -33,38 +34,45 @@ def reading_of(data: Data, meter: ProgressMeter) -> Reading:
         header=data.header,
         transpose=data.transpose,
         range=data.range,
-        scale=_frozen(data.scale),
+        scale=_list_as_tuple(data.scale),
         threshold=data.threshold,
-        one_hot=_frozen(data.one_hot),
+        one_hot=_list_as_tuple(data.one_hot),
         root=Path(data.root) if data.root else None,
         photos=Path(data.backgrounds.photos) if data.backgrounds.photos else None,
         background_seed=data.backgrounds.seed,
-        on_progress=meter.show,
+        on_progress=progress.show,
     )
 
 
-def _frozen(setting: Any) -> Any:
+def _list_as_tuple(setting: Any) -> Any:
     return tuple(setting) if isinstance(setting, list) else setting
 
 
 def load_data(data: Data) -> Loaded:
+    """Fetch, read and split the data. With `data.through`, it becomes that model's features."""
     below = open_model(data.through, "data.through") if data.through else None
-    split, known = data.split, below.coding if below else None
+    known_coding = below.coding if below else None
+    split = data.split
     splitting = Splitting(split.valid, split.test, split.train, split.seed)
-    with ProgressMeter() as meter, fetched(data, meter) as local:
-        reading = reading_of(local, meter)
-        files, own_labels = (
-            (local.valid, local.test),
-            (_frozen(local.valid_label), _frozen(local.test_label)),
-        )
+    with ProgressMeter() as progress, fetched(data, progress) as local:
         loaded = load_dataset(
-            local.source, reading, splitting, data.binarize, *files, known, own_labels
+            local.source,
+            reading_of(local, progress),
+            splitting,
+            data.binarize,
+            local.valid,
+            local.test,
+            known_coding,
+            (_list_as_tuple(local.valid_label), _list_as_tuple(local.test_label)),
         )
     return _stacked(loaded, below, data) if below else loaded
 
 
 def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
-    if (expected := len(below.layers[0][0])) != loaded.raw.units:
+    """Pass the rows through the model below, whose caveats then hold for this layer too."""
+    lowest_weights = below.layers[0][0]
+    expected = len(lowest_weights)
+    if expected != loaded.raw.units:
         raise InputError(
             f"data.through: {without_credentials(str(data.through))} takes {expected} units, and "
             f"data.source has {loaded.raw.units}. Name the data that its lowest layer was "
@@ -73,7 +81,8 @@ def _stacked(loaded: Loaded, below: StoredModel, data: Data) -> Loaded:
     caveats = [*loaded.caveats, *below.provenance.get("caveats", ())]
     if below.provenance.get("data_fingerprint") != loaded.raw.fingerprint():
         caveats.append(OTHER_ROWS)
-    if "pairs" in below.provenance.get("settings", ()) and loaded.classes is None:
+    below_had_labels = "pairs" in below.provenance.get("settings", ())
+    if below_had_labels and loaded.classes is None:
         loaded = replace(loaded, notes=(*loaded.notes, LABELS_LEFT_OUT))
     dataset = loaded.raw.through(below.layers, data.binarize)
     return replace(loaded, dataset=dataset, caveats=tuple(dict.fromkeys(caveats)))

@@ -1,4 +1,4 @@
-"""Arrays and data frames in a config. They become files in the sweep folder, so it can resume."""
+"""Save arrays and data frames given from Python as files, so that their sweep can be resumed."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -15,16 +15,28 @@ from sweeps.config.yaml_text import flow_yaml
 
 @contextmanager
 def as_files(config: Any, labels: Any) -> Iterator[tuple[ConfigSource, list[str], dict[str, Path]]]:
-    """The config, further overrides for it, and the files that they name by their `data` keys."""
+    """Save any data that is in memory to temporary files, which last as long as the context.
+
+    An `InputError` from inside the context is reworded to name the data, and not its file.
+
+    Args:
+        config: The rows themselves, or a config whose `data` section may hold arrays or frames.
+        labels: The rows' labels, or None.
+
+    Yields:
+        The config without that data, the overrides that name the files in its place, and the
+        files by their keys in the `data` section.
+    """
     is_bare = is_in_memory(config) or isinstance(config, list)
-    held = {"source": config} if is_bare else {}
+    arrays = {"source": config} if is_bare else {}
     if isinstance(config, Mapping) and isinstance(section := config.get("data"), Mapping):
-        held = {key: section[key] for key in FILE_KEYS if is_in_memory(section.get(key))}
-        config = {**config, "data": {k: v for k, v in section.items() if k not in held}}
-    held |= {} if labels is None else {"label": labels}
+        arrays = {key: section[key] for key in FILE_KEYS if is_in_memory(section.get(key))}
+        config = {**config, "data": {k: v for k, v in section.items() if k not in arrays}}
+    if labels is not None:
+        arrays["label"] = labels
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
-        names = {key: "rows" if key == "source" else key for key in held}
-        files = {key: save(held[key], Path(scratch, names[key]), f"data.{key}") for key in held}
+        names = {key: "rows" if key == "source" else key for key in arrays}
+        files = {key: save(arrays[key], Path(scratch, names[key]), f"data.{key}") for key in arrays}
         overrides = [f"data.{key}={flow_yaml(str(path))}" for key, path in files.items()]
         try:
             yield files["source"] if is_bare else config, overrides, files

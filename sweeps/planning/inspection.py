@@ -21,16 +21,22 @@ MOST_NAMES_SHOWN = 12
 
 
 def inspect(name: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Read a source, and return the facts that `inspect --json` prints.
+
+    Args:
+        name: A data file, a built-in set, or a config file whose `data.source` is read.
+        overrides: Keys of the `data` section, each as `KEY=VALUE`.
+    """
     for key in (override.partition("=")[0] for override in overrides):
         if key.partition(".")[0] != "data":
             raise InputError(f"{key}: `inspect` takes only keys of data, such as data.label.")
     is_config = name.lower().endswith(CONFIG_SUFFIXES)
     data = load_config(name if is_config else {"data": {"source": name}}, overrides).data
     with (
-        ProgressMeter() as meter,
-        fetched(data.model_copy(update={"valid": None, "test": None}), meter) as local,
+        ProgressMeter() as progress,
+        fetched(data.model_copy(update={"valid": None, "test": None}), progress) as local,
     ):
-        reading = reading_of(local, meter)
+        reading = reading_of(local, progress)
         source = read_source(local.source, reading)
         rows = np.arange(len(source.values))
         coding = learn_coding(source, reading, "none", rows, rows[:0])
@@ -56,21 +62,22 @@ def inspect(name: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def describe(found: dict[str, Any]) -> str:
+    """Return what `inspect` found as lines of text for the terminal."""
     low, high = found["range"]
     shape = f", as {'×'.join(map(str, found['shape']))}" if found["shape"] else ""
     repeated = found["repeated_rows"]
+    with_counts = f", which their counts make {repeated:,}" if repeated else ""
     classes = [f"{name} ({rows:,})" for name, rows in (found["class_rows"] or {}).items()]
     encoded = [f"{count} by {kind}" for kind, count in found["encoded"].items()]
     facts = {
-        "Rows": f"{found['rows']:,}"
-        + (f", which their counts make {repeated:,}" if repeated else ""),
+        "Rows": f"{found['rows']:,}{with_counts}",
         "Units": f"{found['columns']:,}{shape}",
-        "From": _some(found["names"] or []),
-        "Not units": _some(found["other_columns"]),
+        "From": _shortened_list(found["names"] or []),
+        "Not units": _shortened_list(found["other_columns"]),
         "Encoded": ", ".join(encoded),
         "Values": f"{'binary' if found['is_binary'] else 'grey'}, read as {low:g}..{high:g}",
         "Mean": f"{found['mean']:.4f}, on a scale of 0..1",
-        "Classes": f"{found['classes']}: {_some(classes)}" if classes else "none",
+        "Classes": f"{found['classes']}: {_shortened_list(classes)}" if classes else "none",
         "Groups": f"{found['groups']:,}" if found["groups"] else "",
     }
     lines = [f"{title + ':':<11}{fact}" for title, fact in facts.items() if fact]
@@ -79,6 +86,6 @@ def describe(found: dict[str, Any]) -> str:
     )
 
 
-def _some(names: Sequence[object]) -> str:
+def _shortened_list(names: Sequence[object]) -> str:
     shown = names if len(names) <= MOST_NAMES_SHOWN else [*names[:3], "…", *names[-2:]]
     return ", ".join("(no name)" if name == "" else str(name) for name in shown)

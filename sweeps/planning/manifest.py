@@ -1,4 +1,4 @@
-"""What a sweep folder says of the sweep as a whole: sweep.json, sweep.yaml and split.parquet."""
+"""Write the files that describe a whole sweep: sweep.json, sweep.yaml and split.parquet."""
 
 import importlib.metadata
 import platform
@@ -21,6 +21,13 @@ RECORDED_PACKAGES = "rbm-sweep torch numba numpy scipy scikit-learn ray optuna m
 
 
 def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFolder:
+    """Create the folder of a new sweep, with all that is needed to resume it.
+
+    Args:
+        plan: The sweep's plan.
+        out: Where to put the folder, or None for the usual place.
+        store: The MLflow store that the sweep logs to, if any.
+    """
     sweep_id = new_sweep_id()
     folder = SweepFolder.create(out, plan.name, sweep_id)
     fixed = {
@@ -55,7 +62,17 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
 
 
 def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[str, Any]) -> None:
-    """The manifest comes first, and holds the config, so it alone is enough to resume from."""
+    """Write a plan into its folder, for a new sweep or one that is resumed with changes.
+
+    The manifest, sweep.json, holds the config too. A new folder gets it first, so that the sweep
+    can be resumed however early it is killed.
+
+    Args:
+        folder: The sweep's folder.
+        plan: The plan as it now stands.
+        store: The MLflow store that the sweep logs to, if any.
+        more: Further entries for the manifest.
+    """
     kept = {
         key: folder.path / IN_MEMORY_DATA / file.name for key, file in plan.in_memory_files.items()
     }
@@ -63,7 +80,9 @@ def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[st
     document["data"] |= {key: str(place) for key, place in kept.items()}
     config = dump_yaml(document)
     current = {"trials": plan.trials, "mlflow_uri": store and store.public_uri}
-    if folder.is_visible:  # else a kill would leave an older sweep.yaml, like an edited one
+    if folder.is_visible:
+        # On resuming, sweep.yaml goes first. A kill after the manifest would leave the older
+        # file, which would be taken for the user's edit.
         write_atomically(folder.config, config.encode())
     folder.update_manifest(more | current | {"path": str(folder.path), "config": config})
     write_atomically(folder.config, config.encode())
@@ -73,16 +92,19 @@ def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[st
 
 
 def versions() -> dict[str, str]:
+    """Return the versions of Python and of the packages that can affect a result."""
     packages = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES.split()}
     return {"python": platform.python_version()} | packages
 
 
 def storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
+    """Return the content of sweep.yaml: the config without credentials or unused settings."""
     config = plan.config.model_dump()
     config["trial"] = {name: config["trial"][name] for name in plan.config.trial.settings()}
     config["data"] = _cleaned(config["data"], without_credentials)
     config["tags"] = _cleaned(config["tags"], without_evident_secrets)
-    config["resources"]["gpus"] = "auto" if (gpus := plan.config.resources.gpus) is None else gpus
+    if plan.config.resources.gpus is None:
+        config["resources"]["gpus"] = "auto"
     config["data"]["range"] = config["data"]["range"] or "auto"
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri

@@ -1,4 +1,4 @@
-"""The config that a data file gets when it comes with none."""
+"""The starter config: the search that a data file gets when it comes with no config."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -15,18 +15,25 @@ STARTER_SEARCH: dict[str, Any] = {
     "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
 }
 STARTER_LAMBDA = {"low": 0.01, "high": 1, "log": True}
-# Before the data is read, so that an override such as trial.lambda.high finds its range.
+# The search that is assumed until the data is read. It has every range that the starter may use,
+# so that an override such as trial.lambda.high has a range to change.
 WIDEST_SEARCH = STARTER_SEARCH | {"lambda": STARTER_LAMBDA}
 STARTER_K = (3, 5, 20)
-HIDDEN_UNITS = {128: 64, 400: 128}  # up to so many visible units
+HIDDEN_UNITS = {128: 64, 400: 128}  # for up to 128 visible units 64, and so on
 MOST_HIDDEN_UNITS = 256
-MANY_ROWS = 10_000
+MANY_ROWS = 10_000  # from here on, batches are larger
 
 
 def starter_for(
     source: ConfigSource, overrides: Sequence[str], searches: bool = True
 ) -> tuple[dict[str, Any], Loaded]:
-    """The config, with the overrides applied, and its data."""
+    """Read a data file, and return the starter config that suits it, along with the data.
+
+    Args:
+        source: The data file, or the name of a built-in set.
+        overrides: Changes to the starter config, each as `KEY=VALUE`.
+        searches: Whether the config gets ranges to search. For `train` it gets none.
+    """
     assert not isinstance(source, Mapping)
     section = {"source": os.fspath(source)}
 
@@ -37,15 +44,18 @@ def starter_for(
     config = validated(document(widest))
     data = load_data(config.data)
     given = config.data.model_fields_set | config.data.split.model_fields_set
-    if own_splits := [split for split in data.other_splits if split not in given]:
+    own_splits = [split for split in data.other_splits if split not in given]
+    if own_splits:  # the file holds validation or test rows of its own, such as x_test
         section |= dict.fromkeys(own_splits, config.data.source)
-        del data
+        del data  # so that two copies are never in memory
         data = load_data(validated(document(widest)).data)
-    return document((_search(data.dataset) if searches else {}) | _sizes(data.dataset)), data
+    search = _search(data.dataset) if searches else {}
+    return document(search | _sizes(data.dataset)), data
 
 
 def _search(data: Dataset) -> dict[str, Any]:
-    if (labels := data.train.labels) is None:
+    labels = data.train.labels
+    if labels is None:
         return STARTER_SEARCH
     k = [k for k in STARTER_K if k <= most_neighbours(labels)] or 1
     return {"lambda": STARTER_LAMBDA, "k": k} | STARTER_SEARCH

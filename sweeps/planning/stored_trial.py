@@ -1,4 +1,4 @@
-"""One trial of a stored sweep, as a plan for `train`."""
+"""Repeat one trial of an existing sweep, as `rbm-sweep train SWEEP/trials/N` does."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,11 @@ from sweeps.system.paths import is_uri
 
 
 def stored_trial(config: ConfigSource) -> tuple[SweepFolder, TrialRecord] | None:
-    """None unless CONFIG is a trial's own folder, or the trial.json in it."""
-    if isinstance(config, Mapping) or (name := os.fspath(config)) in ready_sweeps():
+    """If CONFIG is a trial's folder or its trial.json, return the sweep's folder and the record."""
+    if isinstance(config, Mapping):
+        return None
+    name = os.fspath(config)
+    if name in ready_sweeps():
         return None
     if is_uri(name) and not name.startswith(("s3://", "file://")):
         return None
@@ -30,12 +33,17 @@ def stored_trial(config: ConfigSource) -> tuple[SweepFolder, TrialRecord] | None
         if not place.name.isdecimal() or not SweepFolder(place.parent.parent).is_visible:
             return None
     folder = SweepFolder.open(place.parent.parent)
-    if (record := SweepFolder(folder.path, place.parent.name).read_record(int(place.name))) is None:
+    record = SweepFolder(folder.path, place.parent.name).read_record(int(place.name))
+    if record is None:
         raise InputError(f"CONFIG: {place} holds no trial. `rbm-sweep results` lists them.")
     return folder, record
 
 
 def plan_repeat(folder: SweepFolder, record: TrialRecord, overrides: Sequence[str]) -> Plan:
+    """Return a plan that trains a stored trial again, with its settings, seed and threads.
+
+    The data must be unchanged, unless an override changes how it is read or split.
+    """
     document, edited = as_started(folder), as_it_stands(folder, overrides)["data"]
     document["data"] |= {
         key: edited[key] for key in (*FILE_KEYS, "root", "through", "backgrounds") if key in edited
@@ -44,7 +52,7 @@ def plan_repeat(folder: SweepFolder, record: TrialRecord, overrides: Sequence[st
     search, resources = document["search"], document["resources"]
     search |= {"assess": None, "max_time": None, "recheck": int(record.is_rechecked)}
     search["rerun"] = search.get("rerun", {}) | {"top": int(record.is_rerun)}
-    if record.threads:  # their number decides the order of sums
+    if record.threads:  # their number decides the order of sums, and so the rounding
         resources["cpus"] = record.threads
     if record.device == "cpu":
         resources |= {"gpus": 0, "device": "auto"}
