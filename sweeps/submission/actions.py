@@ -13,8 +13,18 @@ from sweeps.system.credentials import without_credentials
 
 @dataclass(frozen=True)
 class JobAction:
+    """One use of `submit` or `jobs`. The fields are sent to the head, so their names must stay.
+
+    Attributes:
+        verb: The command.
+        target: The cluster, as the user typed it. It is used only in messages.
+        job_id: The job to submit, follow or stop.
+        detach: Whether to return once the sweep has started.
+        as_json: Whether to print the list as JSON.
+    """
+
     verb: Literal["submit", "list", "follow", "stop"]
-    target: str  # as the user typed it
+    target: str
     job_id: str = ""
     detach: bool = False
     as_json: bool = False
@@ -26,7 +36,10 @@ class JobAction:
 
 
 class Relay:
-    """A job's output is one stream. From its error on, it goes to standard error again."""
+    """Prints a job's output, in which Ray has merged both streams.
+
+    An "Error: " line, and all that follows it, goes to standard error.
+    """
 
     def __init__(self) -> None:
         self._stream = sys.stdout
@@ -38,8 +51,14 @@ class Relay:
 
 
 def carry_out(action: JobAction, address: str, upload: Path) -> int:
-    """Returns the exit status."""
-    from sweeps.submission.jobs import Jobs  # only now, so that refusals are quick
+    """Do the action through a Jobs server, print its outcome, and return the exit status.
+
+    Args:
+        action: What to do.
+        address: The server's http:// address, or "auto" on the head.
+        upload: The folder that `pack` filled. Only `submit` reads it.
+    """
+    from sweeps.submission.jobs import Jobs  # it loads Ray, which a refusal can do without
 
     jobs, relay = Jobs(address), Relay()
     if action.verb == "list":
@@ -77,6 +96,8 @@ def _print_sweeps(sweeps: list[dict[str, object]], as_json: bool) -> None:
     elif not sweeps:
         print("No sweep has been submitted since this cluster's head was started.")
     else:
-        rows = [[printable("" if v is None else v) for v in sweep.values()] for sweep in sweeps]
+        rows = [
+            [printable("" if cell is None else cell) for cell in sweep.values()] for sweep in sweeps
+        ]
         headings = [name.replace("_", " ") for name in sweeps[0]]
         print_table(plain_console(), headings, rows, text_columns={0, 1, 2, 4})

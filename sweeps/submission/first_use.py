@@ -6,13 +6,14 @@ from pathlib import Path
 
 
 def ensure_secrets(for_ray: Path, for_database: Path) -> None:
-    _kept(for_ray / "token", secrets.token_hex(32), 0o600)
+    """Write Ray's token in the first folder, and PostgreSQL's password in the second."""
+    _read_or_create(for_ray / "token", secrets.token_hex(32), 0o600)
     # PostgreSQL's container reads this as another user. The volume itself is closed to others.
-    password = _kept(for_database / "password", secrets.token_hex(24), 0o644)
-    _kept(for_database / "pgpass", f"*:*:*:*:{password}", 0o600)
+    password = _read_or_create(for_database / "password", secrets.token_hex(24), 0o644)
+    _read_or_create(for_database / "pgpass", f"*:*:*:*:{password}", 0o600)
 
 
-def _kept(path: Path, new: str, mode: int) -> str:
+def _read_or_create(path: Path, new: str, mode: int) -> str:
     if not path.exists():
         partial = path.with_suffix(".partial")
         partial.touch(0o600)

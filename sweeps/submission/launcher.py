@@ -1,4 +1,4 @@
-"""An action for a cluster that `ray up` started.
+"""Doing a `JobAction` on the head of a cluster that `ray up` started, through `ray submit`.
 
 `ray submit` copies one file, lets the remote shell expand its arguments, and turns every failure
 into status 1. So the action is one zip file that Python can run, and it reports its own status.
@@ -23,9 +23,12 @@ from sweeps.folder.new_folder import new_sweep_id
 from sweeps.submission.actions import JobAction, Relay, carry_out
 from sweeps.submission.upload import INPUTS, Submission, kept_inputs
 
+# Heads of other releases read this file's name, and MAIN calls their `receive`, so both must stay.
 ACTION_FILE = "errand.json"
+# These lines tell the action's output from that of `ray submit` around it.
 BEGINS, ENDS = "--- rbm-sweep begins", "--- rbm-sweep ends with status "
 RAY_LINES_SHOWN = 15
+TERMINAL_ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 MAIN = f"""\
 import os, sys
 print({BEGINS!r}, flush=True)
@@ -42,7 +45,7 @@ print({ENDS!r} + str(status), flush=True)
 
 
 def send(action: JobAction, cluster_file: Path, upload: Path) -> int:
-    """On the user's machine. Returns the action's exit status."""
+    """Zip the action and its upload, run that on the head, and return its exit status."""
     (upload / ACTION_FILE).write_text(json.dumps(asdict(action)))
     (upload / "__main__.py").write_text(MAIN)
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
@@ -70,18 +73,19 @@ def send(action: JobAction, cluster_file: Path, upload: Path) -> int:
 
 
 def _relay(process: "subprocess.Popen[str]", action: JobAction) -> int:
+    """Print what the action prints between the two markers, and return the status in the last."""
     assert process.stdout is not None
-    lines = (re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", line.rstrip("\n")) for line in process.stdout)
-    rays_own, relay = [], Relay()
+    lines = (TERMINAL_ESCAPE.sub("", line.rstrip("\n")) for line in process.stdout)
+    ray_lines, relay = [], Relay()
     for line in lines:
         if line.endswith(BEGINS):
             break
-        rays_own.append(line)
+        ray_lines.append(line)
     else:
         raise InputError(
             "TARGET: `ray submit` did not reach the head. Check the file and the network. `ray up` "
             "starts the cluster, but ends any sweep that is running: if one may be, log in to the "
-            "head, and give auto as TARGET. Ray said:\n" + "\n".join(rays_own[-RAY_LINES_SHOWN:])
+            "head, and give auto as TARGET. Ray said:\n" + "\n".join(ray_lines[-RAY_LINES_SHOWN:])
         )
     for line in lines:
         if line.startswith(ENDS):
@@ -92,7 +96,7 @@ def _relay(process: "subprocess.Popen[str]", action: JobAction) -> int:
 
 
 def receive(script: str) -> int:
-    """On the head."""
+    """On the head: unpack the zip file that `send` made, do its action, and return the status."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with exit_statuses(), tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
@@ -100,13 +104,12 @@ def receive(script: str) -> int:
             with zipfile.ZipFile(script) as archive:
                 Path(script).unlink()
                 archive.extractall(upload)
-            if (upload / INPUTS).exists():  # so that the Jobs API's limit on size doesn't apply
-                (kept := kept_inputs(Submission.read(upload))).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
+            if (upload / INPUTS).exists():
+                # The data goes straight to its place, so the Jobs API's size limit doesn't apply.
+                kept = kept_inputs(Submission.read(upload))
+                kept.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(upload / INPUTS, kept)
-            return carry_out(
-                JobAction(**json.loads((upload / ACTION_FILE).read_text())), "auto", upload
-            )
+            action = JobAction(**json.loads((upload / ACTION_FILE).read_text()))
+            return carry_out(action, "auto", upload)
     except SystemExit as ending:
         return int(ending.code or 0)

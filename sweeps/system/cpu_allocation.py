@@ -9,21 +9,29 @@ SLURM_VARIABLES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")
 
 
 def allocated_cpus(root: Path = Path("/")) -> int:
-    """The least of the CPU affinity, the cgroups' quotas and Slurm's grant."""
+    """Return the least of the CPU affinity, the cgroups' quotas and Slurm's grant.
+
+    Args:
+        root: The folder in which /proc and /sys are looked for.
+    """
     has_affinity = hasattr(os, "sched_getaffinity")
     limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
-    limits += [int(n) for name in SLURM_VARIABLES if (n := os.environ.get(name, "")).isdecimal()]
-    return max(1, min([*limits, *_quotas(root)]))
+    grants = (os.environ.get(name, "") for name in SLURM_VARIABLES)
+    limits += [int(grant) for grant in grants if grant.isdecimal()]
+    return max(1, min([*limits, *_cgroup_quotas(root)]))
 
 
-def _quotas(root: Path) -> Iterator[int]:
-    """A group is bound by each one above it, too. A container may see only the top."""
+def _cgroup_quotas(root: Path) -> Iterator[int]:
+    """Yield the CPU quota, in whole cores, of this process's cgroup and of each one above it.
+
+    All of them bind, and inside a container only the topmost may be visible.
+    """
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
         return
     for line in memberships:
-        _, controllers, name = line.split(":", 2)
+        _, controllers, name = line.split(":", 2)  # version 2 of cgroups names no controllers
         if controllers and "cpu" not in controllers.split(","):
             continue
         files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)

@@ -3,28 +3,32 @@
 import re
 from collections.abc import Callable
 
-# A password may hold a raw slash, as AWS keys do. A colon, digits and a slash are a port.
+# The "user:password@" of a URI. A password may hold a raw slash, as AWS keys do. But a colon,
+# digits and a slash are a port, except in s3:// URIs, which have none.
 _USER = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+[/?])[^\s?]*@|[^/\s]*@)|(?<=s3://)[^/\s:]*:\S*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?(\S*[^\s.,;:)'\"])")
-_WHOLE = re.compile(r"([A-Za-z][\w+.-]*://)(.*)")
+_WHOLE_URI = re.compile(r"([A-Za-z][\w+.-]*://)(.*)")
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|sig|cred|auth|connect|^code$", re.IGNORECASE)
 HARMLESS_NAMES = ("endpoint_override", "region", "scheme", "sslmode")
 
 
 def without_credentials(text: str) -> str:
-    """Each URI in `text` loses its user, its password and all but the harmless parameters."""
-    if whole := _WHOLE.fullmatch(text):
-        text = _whole_uri(*whole.groups())
-    return _cleaned(text, HARMLESS_NAMES.__contains__)
+    """Remove from each URI in `text` its user, its password and all but the harmless parameters."""
+    if whole := _WHOLE_URI.fullmatch(text):
+        text = _clean_whole_uri(*whole.groups())
+    return _clean_uris_in(text, lambda name: name in HARMLESS_NAMES)
 
 
 def without_evident_secrets(text: str) -> str:
-    """For users' own words, in which a link keeps any parameter that is not named like a secret."""
-    return _cleaned(text, lambda name: not _SECRET_NAME.search(name))
+    """Remove from each URI its user, its password and the parameters that are named like secrets.
+
+    This is for text that users wrote, such as tags, in which an ordinary link should still work.
+    """
+    return _clean_uris_in(text, lambda name: not _SECRET_NAME.search(name))
 
 
-def _whole_uri(scheme: str, rest: str) -> str:
-    """With no words around it, a URI may hold spaces, and its password anything at all."""
+def _clean_whole_uri(scheme: str, rest: str) -> str:
+    """Clean a URI that stands alone. It may then hold spaces, and its password any character."""
     before, at, _ = rest.partition("@")
     is_port = re.match(r"[^/:]*:\d+/", before) and (scheme.startswith("http") or "?" in before)
     if at and ":" in re.split("[/?]", before)[0] and not is_port:
@@ -34,7 +38,9 @@ def _whole_uri(scheme: str, rest: str) -> str:
     return f"{scheme}{place}?{kept}" if kept else scheme + place
 
 
-def _cleaned(text: str, keeps: Callable[[str], bool]) -> str:
+def _clean_uris_in(text: str, keeps: Callable[[str], bool]) -> str:
+    """Remove each URI's user and password, and the parameters whose names `keeps` turns down."""
+
     def with_kept(found: re.Match[str]) -> str:
         kept = "&".join(part for part in found[2].split("&") if keeps(part.partition("=")[0]))
         return f"{found[1]}?{kept}" if kept else found[1]

@@ -9,12 +9,13 @@ from rbm_core.errors import InputError
 
 
 def typed_path(path: str | os.PathLike[str]) -> Path:
+    """The path that a user typed, with ~ expanded."""
     # Path.expanduser raises for an unknown user. Left as it is, the path is reported as missing.
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def shortened(path: Path) -> Path:
-    """Relative to the working folder, if it lies inside."""
+    """The path relative to the working folder, if it lies inside, and otherwise as it is."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -28,7 +29,7 @@ def file_name(name: str) -> str:
 
 
 def joined(folder: str, name: str) -> str:
-    """`name` inside a folder that may be a URI. A whole path or URI stays as it is."""
+    """`name` inside a folder that may be a URI. An absolute path or a URI stays as it is."""
     if is_uri(name):
         return name
     if not is_uri(folder) or typed_path(name).is_absolute():
@@ -39,7 +40,8 @@ def joined(folder: str, name: str) -> str:
 
 
 def file_uri_path(uri: str, setting: str) -> Path:
+    """The path in a file:// URI. A relative one is refused, in a message that names `setting`."""
     path = Path(unquote(uri.removeprefix("file://")))
     if not path.is_absolute():
-        raise InputError(f"{setting}: {uri} has no whole path. Write it as file:///FOLDER/NAME.")
+        raise InputError(f"{setting}: {uri} has no absolute path. Write it as file:///FOLDER/NAME.")
     return path

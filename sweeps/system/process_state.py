@@ -1,4 +1,4 @@
-"""Process-wide settings that a sweep borrows, and gives back."""
+"""Context managers that change something for the whole process, and restore it afterwards."""
 
 import logging
 import os
@@ -17,6 +17,7 @@ LIBRARY_LOGGERS = ("ray", "ray.tune", "ray.train", "mlflow", "alembic", "optuna"
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set these environment variables for the block."""
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:
@@ -30,18 +31,23 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    original = getattr(owner, name)
-    setattr(owner, name, value)
+def replaced(target: object, name: str, value: object) -> Iterator[None]:
+    """Replace an attribute of a module or class for the block. The attribute must exist."""
+    original = getattr(target, name)
+    setattr(target, name, value)
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        setattr(target, name, original)
 
 
 @contextmanager
 def signal_handlers_kept(*, defer: bool) -> Iterator[None]:
-    """Put back the handlers that end a sweep. With `defer`, their signals wait until then."""
+    """Restore the handlers of `ENDING_SIGNALS` after the block, whatever it has installed.
+
+    With `defer`, such a signal can't interrupt the block, and is raised again after it. Outside the
+    main thread, which alone may set handlers, this does nothing.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -50,7 +56,8 @@ def signal_handlers_kept(*, defer: bool) -> Iterator[None]:
     is_over = False
 
     def put_off(number: int, frame: FrameType | None) -> None:
-        if is_over and callable(handler := handlers[number]):  # putting it back was interrupted
+        handler = handlers[number]
+        if is_over and callable(handler):  # an interrupt came before this one was restored
             handler(number, frame)
         else:
             arrived.append(number)
@@ -69,21 +76,26 @@ def signal_handlers_kept(*, defer: bool) -> Iterator[None]:
             signal.raise_signal(arrived[0])
 
 
-class _Discreet(logging.Formatter):
+class _FormatterWithoutCredentials(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return without_credentials(super().format(record))
 
 
 class _LogFile(logging.FileHandler):
     def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
-        """On a full disk, each line would print a traceback."""
+        """Drop a line that can't be written. On a full disk, each would print a traceback."""
 
 
 @contextmanager
 def logging_to(path: Path) -> Iterator[None]:
-    """Send the libraries' chatter to a file. Import them first, since that resets their loggers."""
+    """Send our log and the libraries' to a file, and not to the terminal.
+
+    Import the libraries first, since they set up their own loggers as they are imported.
+    """
     handler = _LogFile(path, encoding="utf-8")
-    handler.setFormatter(_Discreet("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(
+        _FormatterWithoutCredentials("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    )
     loggers = [logging.getLogger(name) for name in LIBRARY_LOGGERS]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
     for logger in loggers:
@@ -92,7 +104,7 @@ def logging_to(path: Path) -> Iterator[None]:
         yield
     finally:
         for logger, (handlers, propagate) in zip(loggers, before, strict=True):
-            if logger.handlers == [handler]:  # else its library has been imported since
+            if logger.handlers == [handler]:  # else its library has set it up meanwhile
                 logger.handlers, logger.propagate = handlers, propagate
             logger.removeHandler(handler)
         with suppress(OSError):

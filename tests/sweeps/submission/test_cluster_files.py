@@ -15,7 +15,7 @@ def prepared(name):
 @pytest.mark.parametrize("name", ["aws", "ssh"])
 def test_the_file_fits_rays_schema(name):
     validate_config(config := prepared(name))
-    with pytest.raises(ValidationError):
+    with pytest.raises(ValidationError, match="max_wokers"):
         validate_config(config | {"max_wokers": 1})
 
 
@@ -23,6 +23,7 @@ def test_aws_scales_from_no_workers_on_spot_machines():
     config = prepared("aws")
     kinds = config["available_node_types"]
     assert kinds.pop(config["head_node_type"])["resources"] == {"CPU": 0}
+    assert kinds
     for kind in kinds.values():
         assert kind["min_workers"] == 0 < kind["max_workers"]
         assert kind["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}

@@ -23,12 +23,12 @@ def travel(tmp_path, monkeypatch):
     labelled_frame(60).to_csv("rows #1: $x.csv", index=False)
 
     def travel(config, *overrides, out=None):
-        """The plans here and there, and the folder there. The laptop is gone by then."""
+        """Return the plan on the laptop, the plan on the head, and the head's sweep folder."""
         here = plan_sweep(config, overrides)
         pack(config, overrides, out, upload)
         monkeypatch.chdir(upload)
         monkeypatch.setenv("HOME", str(head))
-        shutil.rmtree(laptop)
+        shutil.rmtree(laptop)  # so that the head can't read the original files
         config, overrides, out, _ = run_arguments(upload)
         shutil.rmtree(upload / "inputs", ignore_errors=True)
         there = plan_sweep(config, overrides)
@@ -66,8 +66,8 @@ def test_a_config_takes_its_files_and_the_layer_below_along(travel, monkeypatch)
 @needs_mnist
 def test_of_a_root_only_the_published_files_travel(tmp_path):
     pack("mnist", [f"data.root={PUBLIC_DATA}"], None, tmp_path)
-    carried = [path for path in (tmp_path / "inputs").rglob("*") if path.is_file()]
-    assert sorted(path.name[:11] for path in carried) == [
+    copied = [path for path in (tmp_path / "inputs").rglob("*") if path.is_file()]
+    assert sorted(path.name[:11] for path in copied) == [
         *("t10k-images", "t10k-labels", "train-image", "train-label")
     ]
 

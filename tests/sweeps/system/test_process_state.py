@@ -23,6 +23,7 @@ def test_a_deferred_interrupt_arrives_after_the_block():
 def test_a_handler_that_an_interrupt_leaves_behind_defers_no_more():
     with signal_handlers_kept(defer=True):
         left_behind = signal.getsignal(signal.SIGINT)
+    assert left_behind is not signal.default_int_handler
     with pytest.raises(KeyboardInterrupt):
         left_behind(signal.SIGINT, None)
 
