@@ -10,11 +10,11 @@ import yaml
 from sweeps.cluster.slots import Amounts, TrialResources
 
 LAUNCH_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home
-REST_SECONDS = 10
+PAUSE_SECONDS = 10
 
 
 def nodes_on_offer() -> list[Amounts]:
-    """The kinds of node that can be added. Empty if that is none, or is not known here."""
+    """The resources of each kind of node that the autoscaler can add. Empty if none are known."""
     try:
         launch = yaml.safe_load((Path.home() / LAUNCH_FILE).read_bytes())
         kinds = launch["available_node_types"].values()
@@ -29,22 +29,24 @@ def _nothing() -> None:
 
 
 class Demand:
-    """Slots that a sweep lacks, shown to the autoscaler as waiting tasks that do nothing.
+    """Asks the autoscaler for the slots that a sweep lacks, with waiting tasks that do nothing.
 
-    Unlike `request_resources`, they end with the driver, so a killed sweep leaves no bill. Unlike
-    a placement group, they can be met in part, and hold no slot that they get.
+    Unlike `request_resources`, the tasks end with the driver, so a killed sweep keeps no paid node
+    alive. Unlike a placement group, they can be met in part, and at once free the slots they get.
     """
 
     def __init__(self, request: TrialResources) -> None:
         size = {"num_cpus": request.cpus, "num_gpus": request.gpus}
         self._task: Any = ray.remote(_nothing).options(max_retries=0, **size)
         self._waiting: list[Any] = []
-        self._rest_until = 0.0
+        self._paused_until = 0.0
 
     def set(self, slots: int) -> None:
+        """Ask for this many slots, in place of the earlier number."""
         if self._waiting and ray.wait(self._waiting, timeout=0, fetch_local=False)[0]:
-            self._rest_until = time.monotonic() + REST_SECONDS  # a slot is free, so trials first
-        if time.monotonic() < self._rest_until:
+            # One of the tasks has run, so a slot is free. Stop competing with the trials for it.
+            self._paused_until = time.monotonic() + PAUSE_SECONDS
+        if time.monotonic() < self._paused_until:
             slots = 0
         while len(self._waiting) > slots:
             ray.cancel(self._waiting.pop())

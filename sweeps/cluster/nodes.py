@@ -15,6 +15,8 @@ ANSWER_SECONDS = 180
 
 @dataclass
 class Node:
+    """A live node. Once `is_probed`, `fault` says why it can't run trials, or is None if it can."""
+
     id: str
     host: str
     amounts: Amounts
@@ -24,7 +26,7 @@ class Node:
     _asked_at: float = 0
 
     def advance_probe(self, probe: Probe) -> None:
-        """Start it, or look for its answer. Neither waits."""
+        """Send the probe to this node, or check for its answer. This never waits."""
         if self._answer is None:
             there = NodeAffinitySchedulingStrategy(self.id, soft=False)
             task: Any = ray.remote(find_fault).options(num_cpus=0, scheduling_strategy=there)
@@ -40,14 +42,16 @@ class Node:
         except (ray.exceptions.RayTaskError, ray.exceptions.RaySystemError) as error:
             cause = str(error).strip().splitlines()[-1]
             self._conclude(f"can't run rbm-sweep ({cause}). {INSTALL_FIX}")
-        except ray.exceptions.RayError:  # the node or the worker died, which is no verdict
+        except ray.exceptions.RayError:  # the node or the worker died, so the probe is sent again
             self._answer = None
 
     def _conclude(self, fault: str | None) -> None:
-        self.is_probed, self.fault = True, fault and f"the node {self.host} {fault}"
+        self.fault = f"the node {self.host} {fault}" if fault else None
+        self.is_probed = True
 
 
 def live_nodes(known: dict[str, Node]) -> dict[str, Node]:
+    """The live nodes by their ids. Those in `known` are reused, with their probes' results."""
     return {
         node["NodeID"]: known.get(node["NodeID"])
         or Node(node["NodeID"], node["NodeManagerHostname"], node["Resources"])

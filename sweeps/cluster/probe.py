@@ -1,4 +1,4 @@
-"""Whether a node can do a sweep's work. Unless it can, a trial there would be lost or wrong."""
+"""A check that a node can run a sweep's trials, which would otherwise be lost or wrong there."""
 
 import functools
 import hashlib
@@ -11,6 +11,7 @@ import rbm_core
 import sweeps
 from sweeps.folder.new_folder import PARENT_VARIABLE
 from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.storage.full_disk import FullDiskError, is_full_disk
 from sweeps.storage.places import S3_FIX, write_atomically
 
 VISIBLE_SECONDS = 5  # a network file system shows a new folder a little late
@@ -23,6 +24,15 @@ SHARE_FIX = (
 
 @dataclass(frozen=True)
 class Probe:
+    """What the driver expects of a node. It is made on the driver, and run on the node.
+
+    Attributes:
+        folder: The sweep folder, which the node must be able to read and write.
+        sweep_id: Tells that folder from another one at the same path.
+        code: The digest of the driver's source code.
+        needs_cuda: Whether trials use a GPU.
+    """
+
     folder: SweepFolder
     sweep_id: str
     code: str
@@ -33,26 +43,42 @@ class Probe:
         return cls(folder, folder.read_manifest()["sweep_id"], _code_digest(), needs_cuda)
 
     def fault(self) -> str | None:
-        """What is wrong with this node, as the end of a sentence, and the fix."""
+        """Say what is wrong with this node, and the fix, in words that follow the node's name."""
+        try:
+            self._check()
+        except OSError as error:
+            return str(error)
+        return None
+
+    def require_fit_node(self) -> None:
+        """Raise `OSError` if this node has a fault.
+
+        Workers call this, since a node that has just joined may get work before it is probed.
+        """
+        try:
+            self._check()
+        except OSError as error:
+            raise type(error)(f"its node {error}") from None
+
+    def _check(self) -> None:
         if _code_digest() != self.code:
-            return f"has another version of rbm-sweep than the driver. {INSTALL_FIX}"
+            raise OSError(f"has another version of rbm-sweep than the driver. {INSTALL_FIX}")
         if self.needs_cuda and not _has_cuda_build():
-            return "has a torch without CUDA. Install a CUDA build, or set resources.gpus=0."
+            raise OSError(
+                "has a torch without CUDA. Install a CUDA build, or set resources.gpus=0."
+            )
         place = self.folder.path
         fix = SHARE_FIX if isinstance(place, Path) else S3_FIX
         try:
-            if not self._sees_the_folder():
-                return f"can't see {place}. {fix}"
-            write_atomically(mark := place / f".probe-{secrets.token_hex(4)}", b"")
-            mark.unlink()
+            if self._sees_the_folder():
+                test_file = place / f".probe-{secrets.token_hex(4)}"
+                write_atomically(test_file, b"")
+                test_file.unlink()
+                return
         except (OSError, ValueError) as error:
-            return f"can't use {place} ({error}). {fix}"
-        return None
-
-    def insist(self) -> None:
-        """A node that has just joined may be given work before the driver has probed it."""
-        if fault := self.fault():
-            raise OSError(f"its node {fault}")
+            kind = FullDiskError if is_full_disk(error) else OSError
+            raise kind(f"can't use {place} ({error}). {fix}") from None
+        raise OSError(f"can't see {place}. {fix}")
 
     def _sees_the_folder(self) -> bool:
         deadline = time.monotonic() + VISIBLE_SECONDS
@@ -64,12 +90,13 @@ class Probe:
 
 
 def find_fault(probe: Probe) -> str | None:
+    """The task that the driver sends to each node."""
     return probe.fault()
 
 
 @functools.cache
 def _code_digest() -> str:
-    """Two installs from git may differ, and still have one version number."""
+    """Hash the source, since two installs from git may differ and have one version number."""
     digest = hashlib.sha256()
     for package in rbm_core, sweeps:
         for path in sorted(Path(package.__path__[0]).rglob("*.py")):
@@ -78,6 +105,6 @@ def _code_digest() -> str:
 
 
 def _has_cuda_build() -> bool:
-    import torch
+    import torch  # only here, so that the driver and the check of a CPU node do without it
 
     return bool(torch.backends.cuda.is_built())  # type: ignore[no-untyped-call]

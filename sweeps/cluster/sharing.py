@@ -1,4 +1,4 @@
-"""How the sweeps on one cluster learn of each other: each keeps a named actor with its wish."""
+"""How the sweeps on one cluster learn what resources the others want, so that they can share."""
 
 import contextlib
 from typing import Any
@@ -13,7 +13,9 @@ NAMESPACE = "rbm-sweep"
 ANSWER_SECONDS = 2
 
 
-class Wish:
+class WantedResources:
+    """The named actor in which a sweep publishes the resources that it could use."""
+
     def __init__(self) -> None:
         self._amounts: Amounts = {}
 
@@ -24,27 +26,34 @@ class Wish:
         return self._amounts
 
 
-class Neighbours:
-    """The actor lives beside its driver and ends with it, so no wish outlasts its sweep."""
+class OtherSweeps:
+    """Publishes what this sweep wants, and reads what the cluster's other sweeps want.
+
+    This sweep's actor runs on the driver's node and ends with the driver, so a sweep that is
+    killed stops counting.
+    """
 
     def __init__(self, sweep_id: str) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         options = {"name": sweep_id, "namespace": NAMESPACE, "scheduling_strategy": here}
         self._name = sweep_id
-        self._own: Any = ray.remote(Wish).options(num_cpus=0, **options).remote()
-        self._heard: dict[str, Amounts] = {}
+        self._own: Any = ray.remote(WantedResources).options(num_cpus=0, **options).remote()
+        self._last_answers: dict[str, Amounts] = {}
 
-    def exchange(self, wish: Amounts) -> list[Amounts]:
-        """Tell this sweep's wish, and get those of the others."""
-        self._own.set.remote(wish)
+    def exchange(self, wanted: Amounts) -> list[Amounts]:
+        """Publish what this sweep wants, and return what each of the others last said it wants."""
+        self._own.set.remote(wanted)
         listed: Any = list_named_actors(all_namespaces=True)
         names = {actor["name"] for actor in listed if actor["namespace"] == NAMESPACE}
-        self._heard = {name: amounts for name, amounts in self._heard.items() if name in names}
+        self._last_answers = {
+            name: self._last_answers[name] for name in names & self._last_answers.keys()
+        }
         for name in names - {self._name}:
-            with contextlib.suppress(ValueError, ray.exceptions.RayError):  # it starts, or ends
+            # A sweep that is just starting or ending may not answer.
+            with contextlib.suppress(ValueError, ray.exceptions.RayError):
                 actor: Any = ray.get_actor(name, NAMESPACE)
-                self._heard[name] = ray.get(actor.get.remote(), timeout=ANSWER_SECONDS)
-        return list(self._heard.values())
+                self._last_answers[name] = ray.get(actor.get.remote(), timeout=ANSWER_SECONDS)
+        return list(self._last_answers.values())
 
     def leave(self) -> None:
         ray.kill(self._own)

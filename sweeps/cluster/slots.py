@@ -1,4 +1,4 @@
-"""The arithmetic of slots: how many trials fit on a node, and a sweep's share of a cluster."""
+"""How many trials fit on a node, and a sweep's share of a cluster. A slot is room for one trial."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,13 @@ from typing import NamedTuple
 from sweeps.config.schema import Resources
 
 Amounts = Mapping[str, float]
-"""Of Ray's resources, by their names."""
+"""Amounts of Ray's resources by their names, such as {"CPU": 8, "GPU": 1}."""
 
 AUTOMATIC_GPU_SHARE = 0.25
 
 
 class TrialResources(NamedTuple):
-    """What one trial takes."""
+    """The cores and the share of a GPU that one trial takes."""
 
     cpus: int
     gpus: float
@@ -38,7 +38,7 @@ class TrialResources(NamedTuple):
 
 
 def request_on(resources: Resources, nodes: Sequence[Amounts]) -> TrialResources:
-    """`gpus: auto` is settled here, by whether any of these nodes has one."""
+    """What each trial asks for. With `gpus: auto`, it takes a GPU share if a node has room."""
     if resources.gpus is not None:
         return TrialResources(resources.cpus, resources.gpus)
     with_gpu = TrialResources(resources.cpus, AUTOMATIC_GPU_SHARE)
@@ -47,14 +47,17 @@ def request_on(resources: Resources, nodes: Sequence[Amounts]) -> TrialResources
 
 
 def describe(amounts: Amounts) -> str:
-    counts = {
-        name: amounts.get(name, 0) for name in ("CPU", "GPU") if name == "CPU" or amounts.get(name)
-    }
-    return " and ".join(f"{n:g} {name}{'s' * (n == 0 or n > 1)}" for name, n in counts.items())
+    """As in "8 CPUs" or "1 CPU and 0.25 GPU"."""
+    cpus = counted(amounts.get("CPU", 0), "CPU")
+    return f"{cpus} and {counted(amounts['GPU'], 'GPU')}" if amounts.get("GPU") else cpus
 
 
-def unmet(request: TrialResources, nodes: Sequence[Amounts], where: str) -> str:
-    """Why no node fits, and the fix."""
+def counted(number: float, noun: str) -> str:
+    return f"{number:g} {noun}" if 0 < number <= 1 else f"{number:g} {noun}s"
+
+
+def why_no_node_fits(request: TrialResources, nodes: Sequence[Amounts], where: str) -> str:
+    """Name the setting that can't be met, and the fix. `where` is as in "on this machine"."""
     most_cpus = max((node.get("CPU", 0) for node in nodes), default=0)
     has_gpu = any(node.get("GPU") for node in nodes)
     if request.gpus and not has_gpu:
@@ -64,9 +67,8 @@ def unmet(request: TrialResources, nodes: Sequence[Amounts], where: str) -> str:
         )
     if not most_cpus:
         return f"resources.cpus: no node {where} offers a CPU. Start a worker."
-    largest = max(
-        (n for n in nodes if n.get("GPU") or not request.gpus), key=lambda n: n.get("CPU", 0)
-    )
+    candidates = [node for node in nodes if node.get("GPU") or not request.gpus]
+    largest = max(candidates, key=lambda node: node.get("CPU", 0))
     return (
         f"resources.cpus: a trial asks for {request}, and the most {where} is {describe(largest)}. "
         "Lower resources.cpus, or use a larger machine."
@@ -74,12 +76,21 @@ def unmet(request: TrialResources, nodes: Sequence[Amounts], where: str) -> str:
 
 
 def fair_slots(request: TrialResources, total: Amounts, others: Sequence[Amounts]) -> int:
-    """The most that one sweep may take: an equal part, and what the others have no use for."""
+    """The most slots that a sweep may take, by max-min fairness.
+
+    It gets an equal part of the cluster, and its part of whatever other sweeps don't want.
+
+    Args:
+        request: What each of this sweep's trials takes.
+        total: The resources of all usable nodes.
+        others: The resources that each other sweep wants.
+    """
 
     def share(name: str) -> float:
-        left, wishes = total.get(name, 0), sorted(other.get(name, 0) for other in others)
-        for position, wish in enumerate(wishes):
-            left -= min(wish, left / (len(wishes) - position + 1))
+        left = total.get(name, 0)
+        for served, wanted in enumerate(sorted(other.get(name, 0) for other in others)):
+            unserved = len(others) - served + 1  # this sweep is served last
+            left -= min(wanted, left / unserved)
         return left
 
     slots = share("CPU") / request.cpus

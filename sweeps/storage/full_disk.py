@@ -1,12 +1,17 @@
 """Telling a lack of room from other faults of the storage."""
 
 import errno
-import re
 
 CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 FIX = "Free some space, or move the sweep folder. What it already holds is whole."
 
 
-def is_full_disk(error: BaseException | str) -> bool:
-    """By its text, which is all that is left of a worker's error."""
-    return any(int(code) in CODES for code in re.findall(r"\[Errno (\d+)\]", str(error)))
+class FullDiskError(OSError):
+    """A full disk, reported in a message of our own, which has no `errno`."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Whether a write failed for lack of space, or at a quota or a limit on a file's size."""
+    if isinstance(error, FullDiskError):
+        return True
+    return isinstance(error, OSError) and error.errno in CODES

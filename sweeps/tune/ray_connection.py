@@ -1,4 +1,7 @@
-"""A connection to Ray that stays on this machine unless told otherwise, and leaves no process."""
+"""Joining a Ray cluster, or starting a Ray that stays on this machine and leaves no process.
+
+This takes some of Ray's private names, which tests/test_private_names.py lists.
+"""
 
 import contextlib
 import functools
@@ -19,20 +22,18 @@ from rbm_core.errors import InputError
 from rbm_core.system.garbage_collection import garbage_collection_paused
 from sweeps.cluster.slots import Amounts
 from sweeps.system.cpu_allocation import allocated_cpus
-from sweeps.system.process_state import (
-    environment,
-    replaced,
-    signal_handlers_kept,
-)
+from sweeps.system.process_state import environment, replaced, signal_handlers_kept
 
 EXIT_SECONDS = 5
-LOOK_SECONDS = 2
+POLL_SECONDS = 2
 
+# For any connection: Ray sends nothing that the user did not ask for.
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else, under uv, Ray uploads the working folder
 }
+# For a Ray that is started here.
 LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the trials
@@ -40,13 +41,15 @@ LOCAL = {
     "RAY_enable_worker_prestart": "1",
     "RAY_prestart_worker_first_driver": "0",
 }
-# Processes that one machine has no use for. Each would take half a second of CPU, or more.
-UNWANTED = (
+# The methods that start processes which one machine has no use for. Each of those would take half
+# a second of CPU, or more.
+SKIPPED_STARTS = (
     "start_api_server",  # even with the dashboard off, it asks cloud metadata addresses where it is
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # it forwards workers' logs, which the driver doesn't listen to
 )
-# None of our own, since a worker doesn't have the driver's `sys.path` yet, and might find others.
+# What a worker imports before it gets a trial. Our own modules are left out: the worker doesn't
+# have the driver's `sys.path` yet, and might find another copy of them.
 PRELOADED = ("ray.tune", "torch", "numba", "scipy.linalg")
 
 
@@ -54,10 +57,16 @@ PRELOADED = ("ray.tune", "torch", "numba", "scipy.linalg")
 def connected_to_ray(
     address: str | None, machine: Amounts | None = None, *, preloads: bool = False
 ) -> Iterator[None]:
-    """Without an address, Ray is started here, and offers `machine`. With `preloads`, each core's
-    worker imports a trial's libraries at once. That suits a sweep with a trial for every core.
+    """Connect to Ray for the block. If the caller is connected already, nothing is changed.
 
-    A connection that the caller already has is used as it is, and left open.
+    Args:
+        address: The cluster to join. With None, Ray is started here, and ended afterwards.
+        machine: The resources that a Ray started here offers. The default is all allocated cores.
+        preloads: Whether a Ray started here has a worker on each core import a trial's libraries
+            at once. That suits a sweep with a trial for every core.
+
+    Raises:
+        InputError: The cluster can't be joined.
     """
     if ray.is_initialized():
         yield
@@ -65,10 +74,10 @@ def connected_to_ray(
     with ExitStack() as stack:
         stack.enter_context(environment(QUIET))
         stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        # Ray's own handler would exit at once, with the sweep's runs still open.
+        # Ray's own SIGTERM handler would exit at once, with the sweep's runs still open.
         stack.enter_context(replaced(utils, "set_sigterm_handler", lambda _: None))
         if address is None:
-            stack.enter_context(_local_and_bare())
+            stack.enter_context(_minimal_local_start())
         started: set[psutil.Process] = set()
         stack.callback(_shut_down, started)
         earlier = set(psutil.Process().children())
@@ -79,19 +88,20 @@ def connected_to_ray(
         finally:
             started.update(set(psutil.Process().children()) - earlier)
         if address is None:
-            stack.enter_context(_following(started))
+            stack.enter_context(_tracking_descendants(started))
         yield
 
 
 @contextmanager
-def _local_and_bare() -> Iterator[None]:
+def _minimal_local_start() -> Iterator[None]:
+    """Make `ray.init` listen on loopback only, and start no more than trials need."""
     with ExitStack() as stack:
         stack.enter_context(environment(LOCAL))
-        # Ray read the first of those when it was imported.
+        # Ray read RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER into this constant when it was imported.
         stack.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        for name in UNWANTED:
+        for name in SKIPPED_STARTS:
             stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
-        # As without `ray[default]`, whose web server and exporters are slow to import.
+        # Ray is told that `ray[default]` is missing, as its web server and exporters load slowly.
         stack.enter_context(replaced(utils, "get_dashboard_dependency_error", ImportError))
         yield
 
@@ -104,7 +114,7 @@ def _connect(address: str | None, machine: Amounts, preloads: bool) -> None:
     }
     if address is None:
         cpus, gpus = int(machine["CPU"]), int(machine.get("GPU", 0))
-        with environment(_preloading(cpus) if preloads else {}):
+        with environment(_preloading_variables(cpus) if preloads else {}):
             ray.init("local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, **options)
         return
     try:
@@ -116,10 +126,10 @@ def _connect(address: str | None, machine: Amounts, preloads: bool) -> None:
         ) from None
 
 
-def _preloading(cpus: int) -> dict[str, str]:
+def _preloading_variables(cpus: int) -> dict[str, str]:
     return {
         "RAY_preload_python_modules": ",".join(PRELOADED),
-        "RAY_num_workers_soft_limit": str(cpus),  # else they are ended once Tune books their cores
+        "RAY_num_workers_soft_limit": str(cpus),  # else Ray ends them when Tune books the cores
         # Ray sets this for the first task, which is too late for libraries that are loaded by then.
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
     }
@@ -127,7 +137,10 @@ def _preloading(cpus: int) -> dict[str, str]:
 
 @functools.cache
 def preloading_fault() -> str | None:
-    """A library that fails as it loads ends each new worker, and Ray doesn't say why."""
+    """Say why the preloaded libraries can't be imported, or return None if they can.
+
+    A library that fails as it loads ends each new worker, and Ray doesn't say why.
+    """
     command = [sys.executable, "-P", "-c", f"import {', '.join(PRELOADED)}"]
     attempt = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     cause = attempt.stderr.strip().rpartition("\n")[2] or f"status {attempt.returncode}"
@@ -135,15 +148,19 @@ def preloading_fault() -> str | None:
 
 
 @contextmanager
-def _following(started: set[psutil.Process]) -> Iterator[None]:
-    """Add workers as they come. A signal can end their parent, after which they can't be found."""
+def _tracking_descendants(started: set[psutil.Process]) -> Iterator[None]:
+    """Keep adding the descendants of `started` to it, so that all can be ended later.
+
+    A signal can end the workers' parent, and after that they could not be found.
+    """
     roots, has_ended = set(started), threading.Event()
 
-    def follow() -> None:
-        while not has_ended.wait(LOOK_SECONDS):
-            started.update(_family(roots))
+    def track() -> None:
+        while not has_ended.wait(POLL_SECONDS):
+            started.update(_with_descendants(roots))
 
-    (thread := threading.Thread(target=follow, name="ray-family", daemon=True)).start()
+    thread = threading.Thread(target=track, name="ray-processes", daemon=True)
+    thread.start()
     try:
         yield
     finally:
@@ -151,7 +168,7 @@ def _following(started: set[psutil.Process]) -> Iterator[None]:
         thread.join()
 
 
-def _family(roots: set[psutil.Process]) -> set[psutil.Process]:
+def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
     family = set(roots)
     for process in roots:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -160,8 +177,8 @@ def _family(roots: set[psutil.Process]) -> set[psutil.Process]:
 
 
 def _shut_down(started: set[psutil.Process]) -> None:
-    """`ray.shutdown` returns before the workers have gone."""
-    family = _family(started)
+    """Disconnect, and end the processes, since `ray.shutdown` returns before they have gone."""
+    family = _with_descendants(started)
     # Ray ends the process if another thread frees one of its references while it shuts down.
     with garbage_collection_paused():
         ray.shutdown()

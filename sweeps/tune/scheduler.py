@@ -13,14 +13,16 @@ OVERDUE_SECONDS = 600
 
 
 class NewestFirst(FIFOScheduler):
-    """Tune hands a free worker to the oldest waiting trial, and kills the one that was starting
-    for it. Where trials end faster than a worker starts, no further core or node is ever used.
+    """Gives a free worker to the newest waiting trial, unless the oldest is overdue.
+
+    Tune's own scheduler gives it to the oldest, and kills the worker that was starting for that
+    trial. If trials end faster than a worker starts, no further core or node is then ever used.
     """
 
     def __init__(self, capacity: Capacity) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._capacity = capacity
-        self._waiting: dict[Trial, float] = {}  # since when, oldest first
+        self._waiting: dict[Trial, float] = {}  # when each began to wait, oldest first
         self._controller: Any = None
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
@@ -29,24 +31,29 @@ class NewestFirst(FIFOScheduler):
             self._enqueue(trial)
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
-        if trial.status == Trial.ERROR:  # it is about to be retried, and is not yet filed as such
+        if (
+            trial.status == Trial.ERROR
+        ):  # Tune has this status here only for a trial that it retries
             self._enqueue(trial)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        self._waiting = {t: at for t, at in self._waiting.items() if t.status == Trial.PENDING}
+        self._waiting = {
+            trial: since for trial, since in self._waiting.items() if trial.status == Trial.PENDING
+        }
         if not self._waiting:
             return None
         oldest, since = next(iter(self._waiting.items()))
-        return (
-            oldest if time.monotonic() - since > OVERDUE_SECONDS else next(reversed(self._waiting))
-        )
+        if time.monotonic() - since > OVERDUE_SECONDS:
+            return oldest
+        return next(reversed(self._waiting))
 
     def release_workers(self) -> None:
-        """An interrupted Tuner keeps them, and would starve the next sweep on this connection."""
+        """End Tune's actors. An interrupted Tuner keeps them, which would starve the next sweep."""
         if self._controller:
             self._controller._tune_controller._actor_manager.cleanup()
 
     def _enqueue(self, trial: Trial) -> None:
+        """Put the trial in the queue, with a request for resources that avoids unfit nodes."""
         self._waiting[trial] = time.monotonic()
         selector = self._capacity.node_selector
         avoiding: Any = {"bundle_label_selector": [selector]} if selector else {}

@@ -19,6 +19,15 @@ JOURNAL_SECONDS = 5
 
 
 class PeakSearcher(Searcher):
+    """Hands out the ledger's unfinished trials, and then those that Optuna proposes.
+
+    Args:
+        plan: What to search.
+        ledger: The trials so far, from which the study is rebuilt. New proposals are added to it.
+        capacity: Limits the trials that are handed out at once.
+        only: The numbers of trials to hand out first, in place of the unfinished ones.
+    """
+
     def __init__(
         self, plan: Plan, ledger: Ledger, capacity: Capacity, only: Collection[int] | None = None
     ) -> None:
@@ -36,14 +45,18 @@ class PeakSearcher(Searcher):
         self._saved_revision, self._saved_at = 0, -float("inf")
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        """None until there is a slot, so that each proposal knows all the results that it can."""
+        """Return the next trial's config, or None while no slot is free or the storage is down.
+
+        Proposing as late as possible lets each proposal learn from the most results.
+        """
         ledger = self._ledger
         if not ledger.catch_up() or len(self._running) >= self._capacity.slots:
             return None
         if self._waiting:
             record = ledger.records[self._waiting.pop(0)].afresh()
         else:
-            ledger.propose(record := self._study.propose(len(ledger.records)))
+            record = self._study.propose(len(ledger.records))
+            ledger.propose(record)
         self._running[trial_id] = record.trial_id
         return {"record": record.to_json()}
 
@@ -51,20 +64,24 @@ class PeakSearcher(Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         self._capacity.work -= 1
-        if (record := self._ledger.records[self._running.pop(trial_id)]).has_ended:
-            self._study.tell(record)
+        self._tell_if_ended(self._running.pop(trial_id))
 
     def tick(self) -> None:
+        """Save Optuna's journal, if that is due."""
         if time.monotonic() - self._saved_at >= JOURNAL_SECONDS:
             self._save_journal()
 
     def close(self) -> None:
-        """Leave no Optuna trial RUNNING after an interruption."""
+        """Save the journal, with no Optuna trial left RUNNING after an interruption."""
         for number in self._running.values():
-            if (record := self._ledger.records[number]).has_ended:
-                self._study.tell(record)
+            self._tell_if_ended(number)
         self._study.fail_running()
         self._save_journal()
+
+    def _tell_if_ended(self, number: int) -> None:
+        record = self._ledger.records[number]
+        if record.has_ended:
+            self._study.tell(record)
 
     def _save_journal(self) -> None:
         if self._study.revision != self._saved_revision:
@@ -76,4 +93,4 @@ class PeakSearcher(Searcher):
         return {}
 
     def save(self, checkpoint_path: str) -> None:
-        """Tune's snapshots need nothing, since the sweep folder holds the history."""
+        """Save nothing in Tune's snapshots, since the sweep folder holds the history."""

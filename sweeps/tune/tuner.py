@@ -1,5 +1,6 @@
 """Ray Tune, set up to run a plan's trials on the current Ray connection."""
 
+import pickle
 import tempfile
 import time
 from collections.abc import Callable, Collection
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.exceptions import ActorDiedError, RayTaskError
 from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 
@@ -19,7 +21,7 @@ from sweeps.planning.plan import Plan
 from sweeps.search.budget import Budget
 from sweeps.search.ledger import Ledger
 from sweeps.stopper import XiPeakStopper
-from sweeps.storage.full_disk import is_full_disk
+from sweeps.storage.full_disk import FullDiskError, is_full_disk
 from sweeps.system.process_state import environment, replaced
 from sweeps.tune.ray_connection import preloading_fault
 from sweeps.tune.scheduler import NewestFirst
@@ -33,21 +35,25 @@ TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the sweep folder is the log
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C has to reach our own clean-up
     "TUNE_RESULT_BUFFER_LENGTH": "1",  # a buffer would let a trial run past its stop
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher holds trials back, and not Tune
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # no limit, since the searcher applies its own
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",  # when time is up, a long step is not waited for
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Tune's snapshots are never read
-    "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
+    "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",  # never warn
 }
 
 
 class LedgerCallback(tune.Callback):
-    """Tune calls this after the stopper, which adds `stop_reason` to a result that ends a trial."""
+    """Records each trial's reports and failures in the ledger, and counts them for the budget.
+
+    Tune calls it after the stopper, which adds `stop_reason` to a result that ends a trial.
+    """
 
     def __init__(
         self, ledger: Ledger, searcher: PeakSearcher, budget: Budget, capacity: Capacity
     ) -> None:
         self._ledger, self._searcher = ledger, searcher
         self._budget, self._capacity = budget, capacity
+        self.full_disk: FullDiskError | None = None  # set once a trial has met a full disk
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         self._ledger.catch_up()
@@ -65,17 +71,19 @@ class LedgerCallback(tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        # Ray's account of the last failure, which the log has too, ends with the exception.
-        account = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
-        last_line = account.strip().rpartition("\n")[2] or "Ray gave no cause"
-        has_died = "actor is dead" in last_line or "Worker exit type" in last_line
-        cause = "its worker died, perhaps for lack of memory" if has_died else last_line
-        if "actor never ran" in last_line and not self._capacity.probe:
-            cause = preloading_fault() or cause
-        if is_full_disk(cause):  # no fault of the trial's, which stays unfinished
-            self._budget.full_disk = cause
+        """Tune calls this once a trial has failed and has no retry left."""
+        error, cause = _last_error(trial), _last_error_line(trial)
+        if isinstance(error, RayTaskError) and is_full_disk(error.cause):
+            # That is no fault of the trial, so it stays unfinished, and `resume` runs it.
+            self.full_disk = FullDiskError(f"a trial could not be saved ({cause})")
             return
-        self._ledger.fail(trial_id := trial.config["record"]["trial_id"], cause)
+        if isinstance(error, ActorDiedError) and not error.actor_init_failed:
+            cause = "its worker died, perhaps for lack of memory"
+            is_local = self._capacity.probe is None
+            if is_local and not trial.has_reported_at_least_once:
+                cause = preloading_fault() or cause
+        trial_id = trial.config["record"]["trial_id"]
+        self._ledger.fail(trial_id, cause)
         self._budget.count_failure(trial_id, self._capacity.slots)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,17 +91,36 @@ class LedgerCallback(tune.Callback):
         return {}
 
 
+def _last_error(trial: Trial) -> object:
+    """The exception of a task or an actor that last ended the trial, or None.
+
+    Tune hands callbacks no exception, but pickles it in a file of the driver's. Its own
+    `get_pickled_error` reads a copy of that file, which is made only later.
+    """
+    if not trial.pickled_error_file:
+        return None
+    return pickle.loads(Path(trial.pickled_error_file).read_bytes())
+
+
+def _last_error_line(trial: Trial) -> str:
+    """The end of the last failure's traceback, to show to the user. The log has all of it."""
+    traceback = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+    return traceback.strip().rpartition("\n")[2] or "Ray gave no cause"
+
+
 class BudgetedStopper(XiPeakStopper):
-    def __init__(self, rule: PeakRule, budget: Budget) -> None:
+    """Stops each trial by the peak rule, and all of them when the budget or the disk runs out."""
+
+    def __init__(self, rule: PeakRule, budget: Budget, recorder: LedgerCallback) -> None:
         super().__init__(**asdict(rule))
-        self._budget = budget
+        self._budget, self._recorder = budget, recorder
 
     def stop_all(self) -> bool:
-        return bool(self._budget.early_end or self._budget.full_disk)
+        return bool(self._budget.early_end or self._recorder.full_disk)
 
 
 class IdleCallback(tune.Callback):
-    """Other programs' work can fill a cluster, whose size then tells nothing."""
+    """Warns while no trial runs, as happens when other programs' work fills the cluster."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn, self._due = warn, time.monotonic() + IDLE_SECONDS
@@ -108,6 +135,7 @@ class IdleCallback(tune.Callback):
         self._due = time.monotonic() + IDLE_SECONDS
 
     def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its callbacks for a restore that we never use, and `warn` may not pickle."""
         return {}
 
 
@@ -120,16 +148,31 @@ def run_trials(
     warn: Callable[[str], None],
     only: Collection[int] | None = None,
 ) -> None:
-    """`shared_job` is the `Job`'s reference in Ray's object store."""
+    """Run the plan's remaining trials, until all have ended or the budget is spent.
+
+    Args:
+        plan: What to search.
+        shared_job: The reference of the trials' `Job` in Ray's object store.
+        ledger: Holds the trials so far, and receives each report and failure.
+        capacity: How many trials may run at once, and on which nodes.
+        budget: Ends the search early, for time or for repeated failures.
+        warn: Shows a warning to the user.
+        only: The numbers of earlier trials to run again. If given, no other trial runs.
+
+    Raises:
+        OSError: The sweep folder is full, or has been out of reach for too long.
+    """
     trainable = tune.with_parameters(RBMTrainable, job=shared_job, probe=capacity.probe)
     capacity.work = trials = len(only) if only else plan.trials_left(ledger.records.values())
     scheduler = NewestFirst(capacity)
+    is_local = capacity.probe is None  # this Ray was started here, for this sweep alone
     with ExitStack() as stack:
         searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity, only)))
+        recorder = LedgerCallback(ledger, searcher, budget, capacity)
         stack.enter_context(environment(TUNE_ENVIRONMENT))
-        if not capacity.probe:
-            # A Ray of our own has workers ready, which have the driver's environment. If Tune asked
-            # for any variable, Ray would start new ones.
+        if is_local:
+            # Workers are ready, and have the driver's environment. If Tune asked for any
+            # environment variable, Ray would leave them idle and start new ones.
             stack.enter_context(replaced(class_cache, "DEFAULT_ENV_VARS", {}))
             stack.enter_context(replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbm-sweep-"))
@@ -144,20 +187,23 @@ def run_trials(
             ),
             run_config=tune.RunConfig(
                 storage_path=scratch,
-                stop=BudgetedStopper(plan.watching.rule, budget),
-                callbacks=[LedgerCallback(ledger, searcher, budget, capacity), IdleCallback(warn)],
+                stop=BudgetedStopper(plan.watching.rule, budget, recorder),
+                callbacks=[recorder, IdleCallback(warn)],
                 failure_config=tune.FailureConfig(max_failures=capacity.retries),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),
         )
-        # A Ray of our own is about to end, and the same signal may have ended it.
-        if capacity.probe:
+        # A local Ray ends with the sweep, and an interrupt may have ended it already.
+        if not is_local:
             stack.callback(scheduler.release_workers)
         try:
             tuner.fit()
         except tune.TuneError as error:
+            # Tune wraps whatever a callback raises. A storage error is shown as itself.
             cause: BaseException | None = error
             while cause and not isinstance(cause, OSError):
                 cause = cause.__context__
             raise cause or error from None
+    if recorder.full_disk:
+        raise recorder.full_disk

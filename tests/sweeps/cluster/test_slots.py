@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rbm_core.errors import InputError
-from sweeps.cluster.slots import TrialResources, fair_slots, request_on, unmet
+from sweeps.cluster.slots import TrialResources, fair_slots, request_on, why_no_node_fits
 from sweeps.config.loading import load_config
 
 PLAIN, WITH_GPUS = {"CPU": 16}, {"CPU": 8, "GPU": 2}
@@ -40,10 +40,10 @@ def test_a_device_and_a_share_that_disagree_are_refused(resources):
 
 
 def test_the_reason_names_the_key_that_cannot_be_met():
-    assert unmet(TrialResources(1, 0.5), [PLAIN], "here").startswith(
+    assert why_no_node_fits(TrialResources(1, 0.5), [PLAIN], "here").startswith(
         "resources.gpus: there is no GPU"
     )
-    assert "the most here is 8 CPUs and 2 GPUs" in unmet(
+    assert "the most here is 8 CPUs and 2 GPUs" in why_no_node_fits(
         TrialResources(12, 1), [PLAIN, WITH_GPUS], "here"
     )
 

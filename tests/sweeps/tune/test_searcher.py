@@ -79,10 +79,11 @@ def test_a_search_that_is_rebuilt_from_the_folder_proposes_the_same(tmp_path, ov
         return None if settings["learning_rate"] > 0.2 else settings["learning_rate"]
 
     whole = search(tmp_path / "whole", overrides, score)
+    assert len(whole) == 16  # so the search goes on after the restart
     assert search(tmp_path / "broken", overrides, score, restart_after=11) == whole
 
 
-def test_a_whole_range_includes_both_ends(tmp_path):
+def test_a_range_of_integers_includes_both_ends(tmp_path):
     proposals = search(tmp_path, ["trial.gibbs_steps={low: 1, high: 3}", "search.method=random"])
     assert {repr(settings["gibbs_steps"]) for settings in proposals} == {"1", "2", "3"}
 

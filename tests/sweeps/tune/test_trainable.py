@@ -1,8 +1,11 @@
 import weakref
 
+import pytest
+
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Watching
 from rbm_core.system.garbage_collection import garbage_collection_paused
+from sweeps.cluster.probe import Probe
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.trial.job import Job
@@ -16,6 +19,13 @@ SETTINGS |= {"gibbs_steps": 1, "batch_size": 16, "momentum": 0.5}
 
 def config_of(number):
     return {"record": TrialRecord.new(0, number, SETTINGS).to_json()}
+
+
+def test_a_worker_on_an_unfit_node_starts_no_trial():
+    worker = object.__new__(trainable.RBMTrainable)  # without Tune's own set-up
+    worker.setup(config_of(0), job=None, probe=Probe(None, "id", "other code", needs_cuda=False))
+    with pytest.raises(OSError, match="its node has another version of rbm-sweep"):
+        worker.step()
 
 
 def test_a_reused_worker_frees_its_trial_before_it_builds_the_next(tmp_path, monkeypatch):
