@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 import tune_configs
 from rbm_core.data.formats.any_format import FORMATS, is_data_file
+from rbm_core.data.formats.text_lines import text_preview
 from rbm_core.data.published.built_in import BUILT_IN
 from rbm_core.errors import InputError, did_you_mean
 from sweeps.config.inputs import FILE_KEYS, LABEL_KEYS
@@ -61,7 +62,7 @@ def is_bare_data(source: ConfigSource) -> bool:
             start = file.read(1 << 16)
     except OSError:
         return False
-    return bool(start) and not LIKE_YAML.match(start.decode(json.detect_encoding(start), "ignore"))
+    return bool(start) and not LIKE_YAML.match(text_preview(start))
 
 
 def load_config(

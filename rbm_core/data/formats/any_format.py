@@ -1,7 +1,6 @@
 """Reading a data file of any supported format into a `Table`. Its content decides the format."""
 
 import csv
-import json
 import lzma
 import zipfile
 import zlib
@@ -14,6 +13,7 @@ from rbm_core.data.formats import columnar, compression, containers, idx, libsvm
 from rbm_core.data.formats.array_choice import choose_table
 from rbm_core.data.formats.arrays import NO_PICKLE, from_array, read_npy
 from rbm_core.data.formats.delimited import read_delimited
+from rbm_core.data.formats.text_lines import text_preview
 from rbm_core.data.source import Reading
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError
@@ -100,7 +100,7 @@ def _format(path: Path) -> str:
         return kind if is_header else found
     if idx.is_idx(start):
         return "IDX"
-    if kind == "text" and libsvm.is_libsvm(start.decode(json.detect_encoding(start), "ignore")):
+    if kind == "text" and libsvm.is_libsvm(text_preview(start)):
         return "libsvm"
     return kind
 

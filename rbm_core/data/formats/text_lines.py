@@ -1,4 +1,4 @@
-"""A text file's lines, whatever its Unicode encoding and its line ends."""
+"""Turning a file's bytes into lines of text. Only Unicode encodings are read."""
 
 import io
 import json
@@ -9,15 +9,29 @@ from pathlib import Path
 from rbm_core.data.formats.compression import unpacked
 from rbm_core.errors import InputError
 
-MAX_LINE = 1 << 25
+MAX_LINE = 1 << 25  # in characters
+ENCODING_SAMPLE_BYTES = 4096
+
+
+def text_preview(start: bytes) -> str:
+    """Decode the start of a file of any kind, to see what it looks like. Bad bytes are skipped."""
+    return start.decode(_encoding_of(start), "ignore")
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[Iterator[str]]:
+    """Yield an iterator over a file's lines, without their line ends.
+
+    The file may be compressed. Bytes that don't decode raise an `InputError` that names their line.
+    """
     with unpacked(path) as stream:
-        encoding = json.detect_encoding(stream.read(4))
+        encoding = _encoding_of(stream.read(ENCODING_SAMPLE_BYTES))
     with unpacked(path) as stream:
         yield _lines(path, io.TextIOWrapper(stream, encoding, errors="surrogateescape"))
+
+
+def _encoding_of(start: bytes) -> str:
+    return json.detect_encoding(start)
 
 
 def _lines(path: Path, text: io.TextIOWrapper) -> Iterator[str]:
@@ -35,6 +49,7 @@ def _lines(path: Path, text: io.TextIOWrapper) -> Iterator[str]:
 
 
 def _is_unicode(line: str) -> bool:
+    """Whether the line decoded cleanly. `surrogateescape` turns bad bytes into surrogates."""
     try:
         line.encode()
     except UnicodeEncodeError:

@@ -61,6 +61,11 @@ SAVED_AS = {
     "a comment after numpy's header": "# " + CLEAN.replace("label\n", "label\n# by me\n"),
     "a column named #": "#," + CLEAN.replace("\n", "\n{},", 3).format(*"123"),
     "utf-32": CLEAN.encode("utf-32"),
+    "big-endian utf-16": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    **{
+        f"{encoding} with no bom": CLEAN.encode(encoding)
+        for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+    },
 }
 
 
@@ -69,6 +74,27 @@ def test_a_csv_however_it_was_saved(tmp_path, content):
     source = read(tmp_path / "data.csv", content)
     assert_is_the_sample(source)
     assert source.columns == ["a", "b"]
+
+
+@pytest.mark.parametrize("padding", ["", " "], ids=["one length", "a byte longer"])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("±µ€", "cp1252"), ("größe", "mac_roman"), ("возраст", "cp1251"), ("年齢", "shift_jis")],
+)
+def test_a_legacy_encoding_is_refused_and_never_guessed(tmp_path, name, encoding, padding):
+    """An even number of such bytes is valid UTF-16 too."""
+    with pytest.raises(InputError, match=r"not Unicode text \(line 1\)"):
+        read(tmp_path / "d.csv", f"{name}{padding},b\n0,1\n1,0\n".encode(encoding))
+
+
+def test_utf8_may_first_differ_from_ascii_far_into_the_file(tmp_path):
+    assert read(tmp_path / "d.csv", CLEAN + "1,0,cat\n" * 9000 + "0,0,é\n").labels[-1] == "é"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_libsvm_is_recognised_after_a_byte_order_mark(tmp_path, encoding):
+    source = read(tmp_path / "d.txt", "1 1:1 3:1\n-1 2:1\n".encode(encoding))
+    assert source.values.tolist() == [[1, 0, 1], [0, 1, 0]]
 
 
 def test_other_formats(tmp_path):
