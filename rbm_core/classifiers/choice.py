@@ -18,7 +18,7 @@ CANDIDATES = {
 
 @dataclass(frozen=True)
 class Tuned:
-    """Fitted to the training rows alone."""
+    """The best classifier of a grid. It is fitted to the training rows alone."""
 
     chosen: Candidate
     validation_error: float
@@ -26,7 +26,10 @@ class Tuned:
 
 
 def tune(grid: Grid, train: Rows, valid: Rows) -> Tuned:
-    """A tie goes to the smaller γ, and then to the smaller C."""
+    """Fit the grid's classifiers to `train`, and return the one with the least error on `valid`.
+
+    A tie goes to the smaller γ, and then to the smaller C.
+    """
 
     def error(candidate: Candidate) -> float:
         return float(np.mean(candidate.valid_predictions != valid.classes))

@@ -10,16 +10,20 @@ Method = Literal["svm", "nystroem", "logistic"]
 Floats = NDArray[np.float32]
 Classes = NDArray[np.int64]
 Fitted = dict[str, NDArray[Any]]
+"""A fitted classifier's arrays, by name. Each method's `predict` takes its own."""
 
 # The SVM holds 12 bytes for each pair of training rows: 1.7 GB and 11 GB at these sizes.
 MAX_SVM_ROWS_BY_DEFAULT = 12_000
 MAX_SVM_ROWS = 30_000
-LANDMARKS = 3000  # of the stand-in for larger sets
+LANDMARKS = 3000  # used by the Nyström classifier, which replaces the SVM on larger sets
 
 
 @dataclass(frozen=True)
 class Grid:
-    """It applies to rows that are centred, and scaled so that their variances add up to 1."""
+    """A kind of classifier, and the values to try for its penalty C and its RBF kernel's γ.
+
+    They apply to rows that are centred, and scaled so that the columns' variances add up to 1.
+    """
 
     method: Method = "svm"
     c: tuple[float, ...] = (1.0, 10.0, 100.0)

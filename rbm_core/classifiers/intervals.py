@@ -1,4 +1,7 @@
-"""95% intervals for error rates. They cover the draw of the rows, and not that of the seeds."""
+"""95% confidence intervals for error rates.
+
+They cover the sampling of the rows, and not the variation between training seeds.
+"""
 
 import math
 from statistics import NormalDist
@@ -17,7 +20,7 @@ class Interval(NamedTuple):
 
 
 def error_rate(is_wrong: NDArray[np.bool_]) -> Interval:
-    """Wilson's interval, which holds up near 0."""
+    """The share of rows that are wrong, with Wilson's interval, which is accurate near 0."""
     from scipy.stats import binomtest  # slow to import
 
     ends = binomtest(int(is_wrong.sum()), len(is_wrong)).proportion_ci(method="wilson")
@@ -25,7 +28,7 @@ def error_rate(is_wrong: NDArray[np.bool_]) -> Interval:
 
 
 def error_difference(is_wrong: NDArray[np.bool_], other: NDArray[np.bool_]) -> Interval:
-    """The first error rate less the second, on the same rows. Agresti and Min's interval.
+    """The first error rate minus the second on the same rows, with Agresti and Min's interval.
 
     Only the rows on which the two differ count, so it is narrower than their own intervals suggest.
     """

@@ -7,11 +7,12 @@ import numpy as np
 from rbm_core.classifiers.hyperparameters import Candidate, Classes, Fitted, Floats, Grid
 
 MAX_ITERATIONS = 2000
-# The rows are short, so scikit-learn's default would stop far from the optimum.
+# The scaled rows have small norms, so scikit-learn's default would stop far from the optimum.
 TOLERANCE = 1e-6
 
 
 def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Iterator[Candidate]:
+    """Yield a fitted classifier for each C, from the smallest."""
     from sklearn.linear_model import LogisticRegression  # slow to import
 
     for c in sorted(grid.c):

@@ -1,7 +1,8 @@
-"""The stand-in for the SVM on large sets: least squares on the RBF kernel to a few landmarks.
+"""The Nyström classifier, which replaces the SVM on large sets.
 
+It is least squares on the RBF kernel between the rows and a random subset of them, the landmarks.
 It minimises ‖Kα − Y‖² + αᵀK₀α / C, for one-hot Y, the kernel K from rows to landmarks, and K₀ among
-the landmarks. Time grows in proportion to the rows, and memory not at all.
+the landmarks. Time grows in proportion to the training rows, and memory not at all.
 """
 
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ JITTER = 1e-4  # equal landmarks would make the system singular
 
 
 def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Iterator[Candidate]:
+    """Yield a fitted classifier for each γ and C, from the smallest."""
     landmarks = train[np.random.default_rng(0).permutation(len(train))[:LANDMARKS]]
     classes, count = np.unique(labels), len(landmarks)
     sums = {g: (np.zeros((count, count)), np.zeros((count, len(classes)))) for g in grid.gamma}

@@ -23,6 +23,7 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
 def kernel(
     distances: Floats, gamma: float, out: NDArray[np.float64] | None = None
 ) -> NDArray[np.float64]:
+    """exp(−γ d) for squared distances d, written into `out` if it is given."""
     out = np.empty(distances.shape) if out is None else out
     for block in blocks(len(distances)):
         out[block] = np.exp(np.float32(-gamma) * distances[block])

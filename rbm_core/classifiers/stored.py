@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Classifier:
+    """A fitted classifier of any method, which predicts class numbers from unscaled rows."""
+
     method: Method
     arrays: Fitted  # the method's own, with the `mean` and the `scale` of the training rows
 
@@ -29,14 +31,20 @@ class Classifier:
 
 
 def classifier_bytes(classifier: Classifier, names: list[str], model: str) -> bytes:
-    """`model` is the digest of the layers whose features it takes."""
+    """Serialise a classifier as the content of a .safetensors file.
+
+    Args:
+        classifier: The fitted classifier.
+        names: The name of each class, by its number.
+        model: The digest of the layers whose features it was fitted to.
+    """
     about = {"format_version": FORMAT_VERSION, "method": classifier.method, "names": names}
     arrays = {name: np.ascontiguousarray(array) for name, array in classifier.arrays.items()}
     return safetensors.numpy.save(arrays, {"classifier": json.dumps(about | {"model": model})})
 
 
 def read_classifier(path: str, model: str) -> tuple[Classifier, NDArray[np.str_]] | None:
-    """With its classes' names. None if it belongs to another model."""
+    """Read a classifier and its classes' names, or None if its digest is not `model`."""
     with safetensors.safe_open(path, framework="numpy") as file:
         about, names = json.loads(file.metadata()["classifier"]), file.keys()
         if about["format_version"] > FORMAT_VERSION:

@@ -10,6 +10,7 @@ from rbm_core.classifiers.rbf import kernel, squared_distances
 
 
 def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Iterator[Candidate]:
+    """Yield a fitted SVM for each γ and C, from the smallest, skipping any C that adds nothing."""
     from sklearn.svm import SVC  # slow to import, and no prediction needs it
 
     distances, valid_distances = squared_distances(train, train), squared_distances(valid, train)
@@ -18,7 +19,7 @@ def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Ite
         kernel(distances, gamma, out=gram)
         for c in sorted(grid.c):
             svm = SVC(C=c, kernel="precomputed").fit(gram, labels)
-            sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn turns libsvm's round for two
+            sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn flips libsvm's for 2 classes
             fitted = {
                 "vectors": train[svm.support_],
                 "gamma": np.array([gamma]),
@@ -33,11 +34,12 @@ def candidates(grid: Grid, train: Floats, labels: Classes, valid: Floats) -> Ite
 
 
 def predict(fitted: Fitted, rows: Floats) -> Classes:
-    """As `SVC` does, but from the support vectors alone, and by matrix products."""
+    """Predict as `SVC` does, but from the stored support vectors, by matrix products."""
     return _vote(fitted, squared_distances(rows, fitted["vectors"]))
 
 
 def _vote(fitted: Fitted, distances: Floats) -> Classes:
+    """Classify by one-against-one votes, given squared distances to the support vectors."""
     similarity, counts = kernel(distances, fitted["gamma"][0]), fitted["counts"]
     members = [slice(end - n, end) for end, n in zip(np.cumsum(counts), counts, strict=True)]
     # For each class, its vectors' part in the decision against each of the others.

@@ -1,4 +1,4 @@
-"""What has to be said beside a result, because of how the held-out rows relate to the others."""
+"""Warnings that go with a sweep's results, where held-out rows may give misleading scores."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,11 @@ NOUNS = {"valid": "validation", "test": "test"}
 
 
 def of_classes(train: Texts, held_out: Texts, split: str) -> tuple[str, ...]:
+    """Warn of classes that only the training labels have, or only the held-out ones.
+
+    Raises:
+        InputError: If the two have no class in common.
+    """
     if train is None or held_out is None or not len(held_out):
         return ()
     noun = NOUNS[split]
@@ -29,8 +34,14 @@ def of_classes(train: Texts, held_out: Texts, split: str) -> tuple[str, ...]:
 
 
 def of_shared(kind: str, train: Texts, held_out: Texts, split: str, fix: str) -> tuple[str, ...]:
-    """Equal rows alone say nothing, since small state spaces are full of them."""
-    if train is None or held_out is None or not len(shared := np.intersect1d(train, held_out)):
+    """Warn of ids or groups, as `kind` calls them, that are in training and held-out rows.
+
+    Rows that merely have equal values are no sign of a leak, since small state spaces repeat.
+    """
+    if train is None or held_out is None:
+        return ()
+    shared = np.intersect1d(train, held_out)
+    if not len(shared):
         return ()
     return (
         f"{len(shared):,} {kind}, such as {str(shared[0])!r}, occur in both the training and the "
@@ -39,4 +50,6 @@ def of_shared(kind: str, train: Texts, held_out: Texts, split: str, fix: str) ->
 
 
 def _named(classes: list[str]) -> str:
-    return f"the class {classes[0]!r}" + (f" (or {len(classes) - 1} more)" if classes[1:] else "")
+    return f"the class {classes[0]!r}" + (
+        f" (or {len(classes) - 1} more)" if len(classes) > 1 else ""
+    )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Numbers = NDArray[Any]
-"""A missing one is NaN."""
+"""An array of numbers of any type. A missing value is NaN."""
 Cells: TypeAlias = Numbers | pa.ChunkedArray
 
 WHOLE_TYPES = (np.uint8, np.int8, np.int32, np.int64)
@@ -17,6 +17,7 @@ TRUTH_WORDS = (("false", "true"), ("no", "yes"), ("f", "t"))
 
 
 def narrowed(numbers: Numbers) -> Numbers:
+    """Convert whole numbers to the first of `WHOLE_TYPES` that fits, and others to float32."""
     if numbers.dtype in (np.bool_, np.uint8) or not numbers.size:
         return numbers
     low, high = numbers.min().item(), numbers.max().item()
@@ -24,11 +25,12 @@ def narrowed(numbers: Numbers) -> Numbers:
         for kind in WHOLE_TYPES:
             if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
                 return numbers.astype(kind)
-    with np.errstate(over="ignore"):  # the infinity is reported with its place
+    with np.errstate(over="ignore"):  # `Table.numbers` reports an infinity, with its cell
         return numbers.astype(np.float32)
 
 
 def from_arrow(column: pa.Array | pa.ChunkedArray) -> Cells:
+    """Convert an Arrow column to narrowed numbers, or else to trimmed text."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     kind = column.type
@@ -37,18 +39,20 @@ def from_arrow(column: pa.Array | pa.ChunkedArray) -> Cells:
         or pa.types.is_null(kind)
         or (kind == pa.bool_() and column.null_count)
     ):
-        column = column.cast(kind := pa.float64())
+        kind = pa.float64()
+        column = column.cast(kind)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_():
-        return narrowed(column.to_numpy(zero_copy_only=False)).copy()  # so that Arrow's is freed
+        return narrowed(column.to_numpy(zero_copy_only=False)).copy()  # lets Arrow free its own
     if not pa.types.is_nested(kind):
         try:
             column = pc.utf8_trim_whitespace(column.cast(pa.string()))
-        except pa.ArrowException:  # bytes that are no text, which matters only if they are used
+        except pa.ArrowException:  # not text, which is an error only if the column is used
             column = column.cast(pa.binary())
     return pa.chunked_array([column]) if isinstance(column, pa.Array) else column
 
 
 def joined(parts: Sequence[Cells]) -> Cells:
+    """Concatenate the blocks of one column. If any block is text, the result is text."""
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     whole = [as_text(part) if isinstance(part, np.ndarray) else part for part in parts]
@@ -56,12 +60,15 @@ def joined(parts: Sequence[Cells]) -> Cells:
 
 
 def as_text(numbers: Numbers) -> pa.ChunkedArray:
-    """1 and 1.0 are both "1"."""
+    """Spell numbers as text, so that 1 and 1.0 are both "1"."""
     return pa.chunked_array([pa.array(numbers, from_pandas=True).cast(pa.string())])
 
 
 def parsed(texts: pa.ChunkedArray, truth_words: Sequence[Sequence[str]]) -> Numbers | None:
-    """None unless each cell is a number or missing, or all are of one pair of words."""
+    """Parse text as numbers, or as 0/1 if it all comes from one pair of `truth_words`.
+
+    Missing cells become NaN. Returns None if any other cell can't be parsed.
+    """
     if texts.type != pa.string():
         return None
     try:

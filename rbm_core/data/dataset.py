@@ -19,13 +19,15 @@ from rbm_core.system.blocks import RowArray, row_blocks
 
 @dataclass(frozen=True)
 class Rows:
+    """One split's values (rows × units, in 0..1), with each row's class number if labelled."""
+
     values: RowArray
     labels: NDArray[np.int64] | None = None
     neighbours: NDArray[np.int64] | None = None  # the nearest training rows of other classes
 
     @property
     def classes(self) -> NDArray[np.int64]:
-        """The labels, where they are known to be there."""
+        """The labels, for callers that require them."""
         if self.labels is None:
             raise ValueError("these rows have no labels")
         return self.labels
@@ -33,12 +35,14 @@ class Rows:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The training and validation rows, ready for an RBM."""
+
     train: Rows
     valid: Rows | None
-    coding: Coding  # of the raw input
-    below: tuple[Layer, ...] = ()  # the layers through which the raw input has passed
-    feature_binarize: Binarize | None = None  # stands in for the coding's, above those layers
-    pair_recall: float | None = None  # None where the neighbours are exact
+    coding: Coding  # how the stored values became units, before any layers below
+    below: tuple[Layer, ...] = ()  # in a stack, the trained layers whose features these rows are
+    feature_binarize: Binarize | None = None  # replaces `coding.binarize` for those features
+    pair_recall: float | None = None  # the share of true neighbours found. None if exact
 
     @property
     def units(self) -> int:
@@ -49,12 +53,14 @@ class Dataset:
         return self.feature_binarize or self.coding.binarize
 
     def measured(self, name: str) -> Rows:
+        """The "train" or "valid" rows."""
         rows = self.train if name == "train" else self.valid
         if rows is None:
             raise ValueError("this data has no validation rows")
         return rows
 
     def with_neighbours(self, k: int) -> "Dataset":
+        """Give each row its k nearest training rows of other classes."""
         search = NeighbourSearch(self.train.values, self.train.classes)
         paired = self._with_rows(
             lambda rows: replace(rows, neighbours=search.nearest(rows.values, rows.classes, k))
@@ -62,6 +68,7 @@ class Dataset:
         return replace(paired, pair_recall=search.recall)
 
     def through(self, layers: tuple[Layer, ...], binarize: Binarize | None = None) -> "Dataset":
+        """Replace the rows by their features in `layers`, to train the next layer of a stack."""
         with threadpool_limits(1):  # so the rows are the same on any core count
             passed = self._with_rows(lambda rows: Rows(features(layers, rows.values), rows.labels))
         return replace(passed, below=self.below + layers, feature_binarize=binarize)
@@ -76,7 +83,11 @@ class Dataset:
 
 
 def digest(*arrays: NDArray[Any] | None) -> str:
-    """Stored sweeps hold these, so equal rows must always give the same, however held."""
+    """The SHA-256 of these arrays, skipping any that is None.
+
+    Stored sweeps hold these hashes, so equal rows must always give the same one, whether they are
+    held as bytes or as floats.
+    """
     found = hashlib.sha256()
     for array in arrays:
         if array is None:

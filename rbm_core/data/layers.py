@@ -1,4 +1,4 @@
-"""A stack of trained RBMs, as a map from rows to features. It needs no torch."""
+"""Features and free energies of trained RBMs, in NumPy, for code that must not import torch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ Layer = tuple[NDArray[Any], ...]
 
 
 def features(layers: Sequence[Layer], rows: RowArray) -> RowArray:
-    """E[h|x] of each layer in turn, from the lowest. With no layers, the rows themselves."""
+    """Pass rows up a stack, taking E[h|x] in each layer. With no layers, return the rows."""
     from scipy.special import expit  # slow to import
 
     for weights, _, hidden_bias in layers:
@@ -26,5 +26,6 @@ def features(layers: Sequence[Layer], rows: RowArray) -> RowArray:
 
 
 def free_energies(layer: Layer, x: RowArray) -> NDArray[np.float64]:
+    """F(x) for each row, where P(x) = exp(−F(x)) / Z."""
     weights, visible_bias, hidden_bias = (array.astype(np.float64) for array in layer)
     return np.asarray(-(x @ visible_bias) - np.logaddexp(0, x @ weights + hidden_bias).sum(1))

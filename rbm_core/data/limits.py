@@ -1,4 +1,4 @@
-"""How large data may be. Readers ask before they allocate. docs/data.md states these."""
+"""Limits on the size of data, which readers check before they allocate. See docs/data.md."""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +9,21 @@ import psutil
 from rbm_core.errors import InputError
 
 MAX_ROWS, MAX_COLUMNS, MAX_VALUES = 50_000_000, 1_000_000, 4_000_000_000
-# No real data is this large and also packs this well.
+# Real data is never both this large and this compressible, so such a file is refused.
 SUSPECT_SIZE, SUSPECT_RATIO = 250_000_000, 500
-COPIES = 3  # that are held at once while loading: as read, as units, and as splits
-VALUES_PER_ROW = 32  # what its split, its label and its number cost, at the least
+COPIES = 3  # loading holds the data three times: as read, as units, and as splits
+VALUES_PER_ROW = 32  # a row counts as at least this many, for its split, label and number
 
 
 def check_shape(name: object, shape: Sequence[int], file_bytes: int | None = None) -> None:
+    """Refuse data that is past the limits, or too large for this machine's memory.
+
+    Args:
+        name: What the message calls the data.
+        shape: Its shape, with the rows first.
+        file_bytes: The size of its file. If given, a tiny file that declares a huge shape is
+            refused too.
+    """
     rows, columns = shape[0] if shape else 1, math.prod(shape[1:])
     values, size = rows * max(columns, VALUES_PER_ROW), f"{rows:,} rows of {columns:,} values"
     if rows > MAX_ROWS or columns > MAX_COLUMNS or values > MAX_VALUES:
@@ -36,6 +44,7 @@ def check_shape(name: object, shape: Sequence[int], file_bytes: int | None = Non
 
 
 def check_unpacking(path: Path, unpacked: int, packed: int) -> None:
+    """Refuse a file whose `packed` bytes expand to implausibly many."""
     if is_suspect(unpacked, packed):
         raise InputError(
             f"{path} unpacks from {packed:,} bytes to at least {unpacked:,}, which is past the "

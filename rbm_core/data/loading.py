@@ -1,4 +1,4 @@
-"""From a source's name to a dataset for training, or to rows for a trained model."""
+"""Loading a source by its name or path, and splitting it into the rows of a sweep."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from rbm_core.data.splitting import assign_splits
 from rbm_core.errors import InputError, did_you_mean
 from rbm_core.system.blocks import RowArray
 
+# The settings of `Reading` that apply to files only, and are refused for a built-in source.
 FOR_FILES = (
     "drop",
     "id",
@@ -35,17 +36,17 @@ FOR_FILES = (
 
 
 class Part(NamedTuple):
-    """One split, with its labels as text."""
+    """The rows of one split, with their labels as text."""
 
     values: RowArray
     labels: NDArray[np.str_] | None
-    rows: NDArray[np.int64]  # their numbers in the source, or in a file of their own
+    rows: NDArray[np.int64]  # their row numbers in the source, or in the split's own file
     ids: NDArray[np.str_] | None = None
 
 
 @dataclass(frozen=True)
 class Splitting:
-    """What is left out is as usual for the source."""
+    """The split that the user asked for. A size of None takes the source's usual one."""
 
     valid: float | None = None
     test: float | Literal["standard"] | None = None
@@ -65,28 +66,30 @@ class Splitting:
 
 @dataclass(frozen=True)
 class Loaded:
+    """A dataset, with its test rows and the record of how it was read and split."""
+
     dataset: Dataset
     raw: Dataset  # the same rows, before any layers below
     parts: dict[str, Part]  # the splits that have rows
-    splits: NDArray[np.str_]  # of each case
-    cases: NDArray[np.int64]  # their rows in the source, which a column of counts repeats
+    splits: NDArray[np.str_]  # each case's split: "train", "valid", "test" or "unused"
+    cases: NDArray[np.int64]  # each case's row in the source. A count of n makes n cases
     sizes: Sizes
     classes: list[str] | None  # what the label numbers stand for
     is_whole_distribution: bool
-    other_splits: tuple[str, ...]  # that the source's file holds
-    notes: tuple[str, ...]
-    caveats: tuple[str, ...]
+    other_splits: tuple[str, ...]  # further splits in the source's file, such as x_test
+    notes: tuple[str, ...]  # what was guessed while reading
+    caveats: tuple[str, ...]  # warnings to show with any result
 
     @property
     def test(self) -> Part | None:
-        """Apart from the dataset, so that no trial can reach it."""
+        """The test rows. They are kept out of `dataset`, so that no trial can reach them."""
         return self.parts.get("test")
 
     def split_columns(self) -> dict[str, NDArray[np.generic]]:
         return {"row": self.cases, "split": self.splits}
 
     def other_fingerprints(self) -> dict[str, str]:
-        """Of what bears on a sweep's results beside its training and validation rows."""
+        """Hashes of what affects a sweep's results besides its training and validation rows."""
         test, names = self.test, (self.raw.coding.columns, self.classes)
         return {
             "test": digest(*([test.values, test.labels] if test else [])),
@@ -102,6 +105,15 @@ def read_source(
     known: Coding | None = None,
     label_key: str = "data.label",
 ) -> Source:
+    """Read a built-in source or a file, and give its columns their roles.
+
+    Args:
+        name: A key of `BUILT_IN`, or a path.
+        reading: How to read it.
+        key: The setting or argument that named it.
+        known: The coding of earlier data, whose columns this source must match.
+        label_key: The setting that named its labels, for messages.
+    """
     if name not in BUILT_IN:
         path = Path(name)
         if not path.exists() and not path.suffix:
@@ -111,9 +123,11 @@ def read_source(
             )
         return assign_columns(read_table(path, key, reading), reading, known, label_key)
     given = [setting for setting in FOR_FILES if getattr(reading, setting) not in (None, ())]
-    for setting in ["label"] * (reading.label not in ("auto", "none")) + given:
+    if reading.label not in ("auto", "none"):
+        given.insert(0, "label")
+    if given:
         raise InputError(
-            f"data.{setting.replace('group', 'split.group')}: {name} is built in, and has no "
+            f"data.{given[0].replace('group', 'split.group')}: {name} is built in, and has no "
             "columns. Remove this key."
         )
     if known and known.encodings:
@@ -132,13 +146,24 @@ def load_dataset(
     known: Coding | None = None,
     own_labels: tuple[Label | None, Label | None] = (None, None),
 ) -> Loaded:
-    """With `known`, rows are prepared as they were for an earlier model."""
+    """Read a source, split it, and turn its values into units.
+
+    Args:
+        name: A built-in source, or a path.
+        reading: How to read it.
+        splitting: The sizes and the seed of the split.
+        binarize: How training turns grey values into 0/1.
+        valid_file: A file of validation rows, to use in place of a share of the source.
+        test_file: Likewise, for the test rows.
+        known: An earlier model's coding, to use in place of one learned from the training rows.
+        own_labels: `data.valid_label` and `data.test_label`, for those two files.
+    """
     source = read_source(name, reading, known=known)
     sizes, cases = splitting.sizes(source.usual_sizes), source.cases()
-    dealt = replace(sizes, valid=0) if valid_file else sizes
-    if test_file:  # it may well hold the published test rows, so those are still kept out
-        dealt = replace(dealt, test="standard" if source.standard_test_rows else 0)
-    splits = assign_splits(source, dealt, splitting.seed)
+    source_sizes = replace(sizes, valid=0) if valid_file else sizes
+    if test_file:  # it may be a copy of the published test rows, so never train on those
+        source_sizes = replace(source_sizes, test="standard" if source.standard_test_rows else 0)
+    splits = assign_splits(source, source_sizes, splitting.seed)
     if test_file:
         splits = np.where(splits == "test", "unused", splits)
     rows = {split: cases[splits == split] for split in ("train", "valid", "test")}
@@ -147,11 +172,8 @@ def load_dataset(
         source = replace(source, notes=source.notes + learning.rescaling(known, coding))
     else:
         coding = learning.learn_coding(source, reading, binarize, rows["train"], rows["test"])
-    parts, notes, caveats = (
-        {"train": _part(source, coding, rows["train"])},
-        source.notes,
-        source.caveats,
-    )
+    parts = {"train": _part(source, coding, rows["train"])}
+    notes, caveats = source.notes, source.caveats
     for split, file, label in zip(
         ("valid", "test"), (valid_file, test_file), own_labels, strict=True
     ):
@@ -160,15 +182,21 @@ def load_dataset(
         parts[split] = _part(own, coding, own_rows)
         notes += own.notes
         caveats += _caveats(source, rows["train"], own, own_rows, split, coding)
-        if file and np.array_equal(own.values, source.values) and _is_telling(source):
+        if file and np.array_equal(own.values, source.values) and _equal_values_mean_a_copy(source):
             caveats += (
                 f"data.{split} has the very rows of data.source, so its scores are too good.",
             )
     train, valid, test = parts.values()
-    if dealt.test and not len(test.rows) and not source.is_whole_distribution and not test_file:
+    if (
+        source_sizes.test
+        and not len(test.rows)
+        and not source.is_whole_distribution
+        and not test_file
+    ):
         caveats += ("There are no test rows, since data.split.test rounds to none. Raise it.",)
 
-    # In order of first appearance: the SVM breaks ties by class number, and names shouldn't matter.
+    # Classes are numbered in order of first appearance. The SVM breaks ties by class number, so
+    # sorting them would let their names change the result.
     seen = [label for p in (train, valid) if p.labels is not None for label in p.labels.tolist()]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(seen))}
 
@@ -193,8 +221,8 @@ def load_dataset(
     )
 
 
-def _is_telling(source: Source) -> bool:
-    """Whether another file with the same values is the same sample."""
+def _equal_values_mean_a_copy(source: Source) -> bool:
+    """Whether another file with the same `values` must be a copy of this sample."""
     has_more = source.counts is not None or source.ids is not None or source.categories
     return not source.is_whole_distribution and not has_more
 
@@ -217,6 +245,7 @@ def _caveats(
     split: str,
     coding: Coding,
 ) -> tuple[str, ...]:
+    """Warnings about a held-out split, which is `rows` of `own`: the source, or another file."""
     found = warn.of_classes(_of(source.labels, train), _of(own.labels, rows), split)
     found += learning.unseen_categories(own, coding, rows, f"{warn.NOUNS[split]} rows")
     if own is source and source.counts is not None:
@@ -230,6 +259,7 @@ def _caveats(
 def _own_file(
     name: str, split: str, label: Label | None, source: Source, reading: Reading, coding: Coding
 ) -> Source:
+    """Read the file of a validation or test split, with the same columns as the source."""
     key = f"data.{split}"
     if label is None and is_labels_file(reading.label):
         raise InputError(

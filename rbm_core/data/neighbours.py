@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 DISTANCES_PER_BLOCK = 1 << 22
 FEWEST_GROUPS, GROUPS_PER_NEIGHBOUR = 128, 8
 MAX_EXACT_ROWS = 20_000
-# The index is tried on a sample of rows, and works harder until it finds this share of the truth.
+# The index's effort is raised until, on a sample of rows, it finds this share of true neighbours.
 RECALL_ROWS, MIN_RECALL = 300, 0.975
 EFFORTS = (1, 2, 3, 4, 6, 8, 12, 16)
 FIRST_DEPTH, DEPTH_FACTOR = 20, 4
@@ -23,7 +23,16 @@ Precision = type[np.float32] | type[np.float64]
 
 
 class NeighbourSearch:
-    """Among one set of candidates. The answer for a smaller k is a prefix of that for a larger."""
+    """Finds the nearest candidates of other classes, by Euclidean distance.
+
+    The search is exact for up to `MAX_EXACT_ROWS` candidates, and approximate for more. Either way,
+    the answer for a smaller k is a prefix of that for a larger one.
+
+    Args:
+        candidates: The rows to search among.
+        labels: Their class numbers.
+        precision: The type in which exact distances are computed.
+    """
 
     def __init__(
         self,
@@ -33,8 +42,8 @@ class NeighbourSearch:
     ) -> None:
         self._candidates, self._labels, self._precision = candidates, labels, precision
         self._index: Index | None = None
-        self._efforts: dict[int, int | None] = {}  # by depth. None means that none was enough
-        self.recall: float | None = None  # on the sample, if the index was used
+        self._efforts: dict[int, int | None] = {}  # for each k. None if no effort was enough
+        self.recall: float | None = None  # the lowest on the sample. None while all is exact
         if len(candidates) > MAX_EXACT_ROWS:
             from rbm_core.data import approximate_neighbours  # slow to import
 
@@ -44,9 +53,11 @@ class NeighbourSearch:
     def nearest(
         self, rows: NDArray[np.float32], labels: NDArray[np.int64], k: int
     ) -> NDArray[np.int64]:
+        """Return rows × k indices into the candidates, nearest first."""
         if self._index is None:
             return self._exact(rows, labels, k)
-        # A deeper search finds other rows first, so depths are fixed, and each adds to the last.
+        # The index's first results depend on how many are asked for. To keep the prefix property,
+        # it is asked at fixed depths, and each depth only appends to what the last one found.
         found, depth = np.empty((len(rows), 0), dtype=np.int64), FIRST_DEPTH
         with threadpool_limits(1):
             while found.shape[1] < k:
@@ -67,17 +78,19 @@ class NeighbourSearch:
     ) -> NDArray[np.int64]:
         if k not in self._efforts:
             self._efforts[k] = self._least_effort(index, k)
-        if (effort := self._efforts[k]) is None:
+        effort = self._efforts[k]
+        if effort is None:
             return self._exact(rows, labels, k)
         found = index.nearest(rows, labels, k, effort)
-        if (short := found[:, -1] < 0).any():
+        short = found[:, -1] < 0
+        if short.any():
             found[short] = self._exact(rows[short], labels[short], k)
         return found
 
     def _least_effort(self, index: "Index", k: int) -> int | None:
         sample = np.random.default_rng(0).permutation(len(self._labels))[:RECALL_ROWS]
         rows, labels = self._candidates[sample], self._labels[sample]
-        # By distance, since a row that ties with the last true neighbour is as good.
+        # Recall is judged by distance, since a row that ties with a true neighbour is as good.
         limits = self._distances(rows, self._exact(rows, labels, k)).max(1, keepdims=True)
         for effort in EFFORTS:
             found = index.nearest(rows, labels, k, effort)
@@ -94,7 +107,7 @@ class NeighbourSearch:
 
 
 def _extended(first: NDArray[np.int64], deeper: NDArray[np.int64]) -> NDArray[np.int64]:
-    """`first`, and then what else `deeper` has, up to its width."""
+    """Append to each row of `first` the entries of `deeper` that it lacks, up to that width."""
     is_known = np.zeros(deeper.shape, dtype=bool)
     for column in first.T:
         is_known |= deeper == column[:, None]
@@ -115,11 +128,11 @@ def nearest_of_other_classes(
     k: int,
     precision: Precision = np.float64,
 ) -> NDArray[np.int64]:
-    """Indices into `candidates`, rows × k, nearest first by Euclidean distance. It is exact.
+    """Search exactly, and return rows × k indices into `candidates`, nearest first.
 
-    Ties go to the lower index.
+    The distance is Euclidean, and ties go to the lower index.
     """
-    is_compact = candidates.dtype == np.uint8  # then float32 is exact, and they stay as bytes
+    is_compact = candidates.dtype == np.uint8  # 0/1 bytes, for which float32 is exact
     precision = np.float32 if is_compact and rows.dtype == np.uint8 else precision
     others: RowArray = candidates if is_compact else candidates.astype(precision)
     parts = [others[part] for part in row_blocks(others.shape)] if is_compact else [others]
@@ -132,7 +145,7 @@ def nearest_of_other_classes(
         # A row's own norm is left out, since it doesn't change the order.
         queries = rows[block].astype(kind)
         products = [queries @ part.astype(kind, copy=False).T for part in parts]
-        distances = np.hstack(products) if parts[1:] else products[0]
+        distances = np.hstack(products) if len(parts) > 1 else products[0]
         distances *= -2
         distances += squared_norms
         np.putmask(distances, labels[block, None] == candidate_labels, np.inf)
@@ -142,7 +155,8 @@ def nearest_of_other_classes(
 
 def _smallest(distances: NDArray[Any], k: int) -> NDArray[np.int64]:
     """The columns of each row's k smallest values, in order. Ties go to the lower index."""
-    # The k-th of some groups' minima is no less than the k-th of all, and much quicker to find.
+    # Only values up to a bound are sorted. The bound is the k-th smallest of the minima of groups
+    # of columns: it is no less than the k-th smallest value, and much quicker to find.
     rows, columns = distances.shape
     groups = min(columns, max(FEWEST_GROUPS, GROUPS_PER_NEIGHBOUR * k))
     minima = distances[:, : columns - columns % groups].reshape(rows, -1, groups).min(1)

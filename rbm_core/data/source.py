@@ -18,12 +18,12 @@ Threshold = float | Literal["median"]
 Label = Column | tuple[Column, ...]
 
 OnProgress = Callable[[str, float], None]
-"""Is told what is being done, and the share of it that is done."""
+"""A callback that receives a task's title, and the share of it that is done."""
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of the splits. Below 1 a size is a share, and above it a count."""
+    """The sizes of the splits. A size below 1 is a share, and any other is a number of rows."""
 
     valid: float = 0.2
     test: float | Literal["standard"] = 0.2
@@ -32,6 +32,8 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Reading:
+    """How to read a source. The fields follow the config's `data` section: see docs/data.md."""
+
     label: Label = "auto"  # or "none", one-hot columns, an array, or the path of a labels file
     drop: tuple[Column, ...] = ()
     id: Column | None = None
@@ -45,21 +47,25 @@ class Reading:
     scale: tuple[Column, ...] | Literal["all"] = ()
     threshold: Mapping[Column, Threshold] | Threshold | None = None
     one_hot: tuple[Column, ...] | Literal["all", "text"] = ()
-    root: Path | None = None  # has the files of a published set. None: download them
-    photos: Path | None = None  # for backgrounds
+    root: Path | None = None  # a folder with a published set's files. None: download them
+    photos: Path | None = None  # a folder of photographs, for mnist_background
     background_seed: int = 0
     on_progress: OnProgress = lambda title, share: None
 
 
 @dataclass(frozen=True)
 class Source:
-    """Its inputs are the columns that become units. Mappings are by an input's position."""
+    """All the rows of a file or a built-in set, before they are split or scaled.
+
+    Its inputs are the columns that become units. `categories`, `scaled` and `thresholds` refer to
+    an input by its position among the inputs.
+    """
 
     name: str
-    values: Numbers  # rows × inputs, as stored. They are 0 for an input of categories
+    values: Numbers  # rows × inputs, as stored. An input in `categories` is all 0 here
     columns: list[str] | None = None  # the inputs' names, if the file has a header
     titles: Sequence[str] = ()  # how a setting names each input
-    lines: Sequence[int] | None = None
+    lines: Sequence[int] | None = None  # each row's line in a text file
     shape: tuple[int, ...] | None = None  # of one row, for images
     categories: Mapping[int, NDArray[np.str_]] = field(default_factory=dict)
     scaled: frozenset[int] = frozenset()
@@ -67,21 +73,22 @@ class Source:
     labels: NDArray[np.str_] | None = None
     label_columns: tuple[Column, ...] = ()
     groups: NDArray[np.str_] | None = None
-    ids: NDArray[np.str_] | None = None  # None too where they only number the file's rows
+    ids: NDArray[np.str_] | None = None  # also None if the ids only number the file's rows
     counts: NDArray[np.int64] | None = None
     id_column: Column | None = None
     group_column: Column | None = None
     counts_column: Column | None = None
     known_range: ValueRange | None = None
-    is_whole_distribution: bool = False  # so there is nothing to hold out
-    other_columns: tuple[Column, ...] = ()  # those that are no inputs: by name, or else by index
-    other_splits: tuple[str, ...] = ()  # that the same file holds
+    is_whole_distribution: bool = False  # it lists every possible row, so none is held out
+    other_columns: tuple[Column, ...] = ()  # the columns that are not inputs, by name or index
+    other_splits: tuple[str, ...] = ()  # further splits in the same file, such as x_test
     standard_test_rows: int = 0  # how many of the last rows were published as the test set
     usual_sizes: Sizes = Sizes()
     notes: tuple[str, ...] = ()  # what was guessed
-    caveats: tuple[str, ...] = ()  # what has to be said beside any result
+    caveats: tuple[str, ...] = ()  # warnings to show with any result
 
     def title(self, position: int) -> str:
+        """How a message or a setting refers to the input at this position."""
         return self.titles[position] if self.titles else str(position)
 
     def cases(self) -> NDArray[np.int64]:

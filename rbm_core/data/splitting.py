@@ -10,7 +10,10 @@ SPLITS = ("test", "valid", "train", "unused")
 
 
 def assign_splits(source: Source, sizes: Sizes, seed: int) -> NDArray[np.str_]:
-    """Each case's split. Groups stay together. Without groups, each class is split alike."""
+    """Name the split of each of `source.cases()`, as one of `SPLITS`.
+
+    Groups stay together. Without groups, the split is stratified by class.
+    """
     cases = source.cases()
     rows = len(cases)
     if source.is_whole_distribution:
@@ -23,17 +26,18 @@ def assign_splits(source: Source, sizes: Sizes, seed: int) -> NDArray[np.str_]:
     random = np.random.default_rng(seed)
     if source.groups is not None:
         groups, group_of_row = np.unique(source.groups[cases], return_inverse=True)
-        return _deal(np.zeros(len(groups)), sizes, random, "groups")[group_of_row]
+        return _stratified(np.zeros(len(groups)), sizes, random, "groups")[group_of_row]
     classes = np.zeros(rows) if source.labels is None else source.labels[cases]
     if sizes.test != "standard":
-        return _deal(classes, sizes, random, "rows")
-    others = _deal(classes[: -source.standard_test_rows], sizes, random, "rows")
+        return _stratified(classes, sizes, random, "rows")
+    others = _stratified(classes[: -source.standard_test_rows], sizes, random, "rows")
     return np.concatenate([others, np.full(source.standard_test_rows, "test")])
 
 
-def _deal(
+def _stratified(
     classes: NDArray[np.generic], sizes: Sizes, random: np.random.Generator, noun: str
 ) -> NDArray[np.str_]:
+    """Split items at random, stratified by class. `noun` is what messages call the items."""
     # In order of first appearance, so that renaming the classes changes nothing.
     members = [
         classes == classes[first] for first in sorted(np.unique(classes, return_index=True)[1])
@@ -69,7 +73,7 @@ def _deal(
 
 
 def _apportion(count: int, totals: NDArray[np.int64], room: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Exactly `count`, in proportion to `totals`. What is over goes to the largest remainders."""
+    """Share `count` out in proportion to `totals`, by largest remainders, within `room`."""
     fair = count * totals / totals.sum()
     given = np.minimum(fair.astype(np.int64), room)
     for _ in range(count - given.sum()):

@@ -17,8 +17,9 @@ from rbm_core.errors import InputError, did_you_mean
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 MISSING_TEXTS = ("", "?", "nan", "NaN")
-# Codes that reading as a number would merge with others: 01, 1.10, and those too long for a float.
+# Codes that would merge with others if read as numbers: 01, 1.10, and those too long for a float.
 CODE = re.compile(r"0\d+|\d+[.,]\d*[1-9]0+|\d{16,}")
+# Column names that YAML or a setting would not take as a name, so messages give the index instead.
 READ_AS_OTHER_TYPES = re.compile(r"true|false|yes|no|on|off|null|none|auto|~|", re.IGNORECASE)
 PLAIN_NAME = re.compile(r"\w([\w .-]*\w)?")
 CELLS_PER_TILE = 1 << 20  # so that turning columns into rows stays in the cache
@@ -29,6 +30,8 @@ Column = str | int
 
 @dataclass(frozen=True)
 class Table:
+    """The columns of one file, each as numbers or as text. Every format is read into this."""
+
     path: Path
     columns: list[Cells]
     header: list[str] | None = None
@@ -36,10 +39,11 @@ class Table:
     row_shape: tuple[int, ...] | None = None  # of an array with more than two axes
     labels: "Table | None" = None  # stored beside the rows, as in an .npz file
     notes: tuple[str, ...] = ()  # what the reader chose
-    as_written: Callable[[Sequence[int]], list[pa.ChunkedArray]] | None = None  # in a text file
+    # For a text file: reads the given columns again as text, with their original spelling.
+    as_written: Callable[[Sequence[int]], list[pa.ChunkedArray]] | None = None
     row_names: tuple[int, ...] = ()  # the columns that the format itself marks as an index
-    other_splits: tuple[str, ...] = ()  # that the same file holds
-    is_sparse: bool = False  # so that columns after its last are 0
+    other_splits: tuple[str, ...] = ()  # further splits in the same file, such as x_test
+    is_sparse: bool = False  # libsvm: a column that the file never mentions is all 0
 
     @property
     def rows(self) -> int:
@@ -85,7 +89,7 @@ class Table:
         )
 
     def find_all(self, columns: Sequence[Column], key: str) -> list[int]:
-        """Each may also be FIRST..LAST, which includes both, or a column of lists."""
+        """The indices of several columns. An entry may be FIRST..LAST, or a column of lists."""
         found: list[int] = []
         for column in columns:
             if isinstance(column, str) and ".." in column and column not in self._positions:
@@ -98,24 +102,27 @@ class Table:
         return list(dict.fromkeys(found))
 
     def title(self, index: int) -> str:
-        """How a user would refer to a column, in a message, or in a setting through a shell."""
+        """A column's quoted name, or its index if a shell or YAML would alter the name."""
         name = self.header[index] if self.header else ""
         is_plain = PLAIN_NAME.fullmatch(name) and not READ_AS_OTHER_TYPES.fullmatch(name)
         return repr(name) if is_plain and not is_number(name) else self.number(index)
 
     def number(self, index: int) -> str:
-        """Its index. Where that is another column's name, it counts from the end."""
+        """A column's index as text, counted from the end if another column has it as a name."""
         if self.is_sparse:
             return self.names[index]
-        return str(index - len(self.columns) * (self._positions.get(str(index), index) != index))
+        is_anothers_name = self._positions.get(str(index), index) != index
+        return str(index - len(self.columns) if is_anothers_name else index)
 
     def place(self, row: int, index: int) -> str:
+        """Where a cell is, for a message: the file, the line or row, and the column."""
         position = f"line {self.lines[row]}" if self.lines else f"row {row} (from 0)"
         return f"{self.path}, {position}, column {self.title(index)}"
 
     def is_text(self, index: int) -> bool:
-        """Words throughout, as against numbers with a bad cell or two."""
-        if isinstance(column := self.columns[index], np.ndarray):
+        """Whether a column holds words, as opposed to numbers with a few bad cells."""
+        column = self.columns[index]
+        if isinstance(column, np.ndarray):
             return False
         if parsed(column, TRUTH_WORDS) is not None:
             return False
@@ -129,12 +136,14 @@ class Table:
         return bool(figures < 0.5 and truths < 0.9)
 
     def numbers(self, index: int) -> Numbers:
+        """A column as finite numbers. Raises an `InputError` that locates any other cell."""
         column = self.columns[index]
         numbers = column if isinstance(column, np.ndarray) else parsed(column, TRUTH_WORDS)
         if numbers is None:
             raise self._not_a_number(index)
         if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
-            if np.isnan(numbers[row := int(np.argmin(np.isfinite(numbers)))]):
+            row = int(np.argmin(np.isfinite(numbers)))
+            if np.isnan(numbers[row]):
                 raise self._missing(row, index)
             raise InputError(
                 f"{self.place(row, index)}: {numbers[row]} is not a usable number. "
@@ -162,7 +171,7 @@ class Table:
         return self.all_texts([index])[0]
 
     def all_texts(self, indices: Sequence[int]) -> list[NDArray[np.str_]]:
-        """Columns of labels, ids or categories. 1, 1.0 and "1" are one, and 01 is another."""
+        """Columns of labels, ids or categories, as text. 1 and 1.0 give "1", but 01 stays "01"."""
         numeric = [index for index in indices if isinstance(self.columns[index], np.ndarray)]
         written = self.as_written(numeric) if self.as_written and numeric else []
         by_index = dict(zip(numeric, written, strict=False))
@@ -177,13 +186,14 @@ class Table:
                 f"Store one number or word for each row, or set data.drop=[{self.title(index)}]."
             )
         is_missing = pc.or_(texts.is_null(), pc.is_in(texts, pa.array(MISSING_TEXTS)))
-        if (row := pc.index(is_missing, True).as_py()) >= 0:
+        row = pc.index(is_missing, True).as_py()
+        if row >= 0:
             raise self._missing(row, index)
         if written is not None:
             is_code = pc.match_substring_regex(written, f"^({CODE.pattern})$")
             texts = pc.if_else(is_code, pc.replace_substring(written, ",", "."), texts)
         coded = texts.combine_chunks().dictionary_encode()
-        distinct = np.array(list(map(_one_spelling, coded.dictionary.to_pylist())))
+        distinct = np.array(list(map(_normalised, coded.dictionary.to_pylist())))
         return np.asarray(distinct[coded.indices.to_numpy()], np.str_)
 
     def _not_a_number(self, index: int) -> InputError:
@@ -206,10 +216,9 @@ class Table:
         )
 
 
-def _one_spelling(text: str) -> str:
-    """Among words, a value is spelled as it would be in a file that has no words in that column."""
+def _normalised(text: str) -> str:
+    """Normalise a text cell, so that 1.0 or TRUE reads the same among words as among numbers."""
     if text.lower() in TRUTH_WORDS[0]:
         return text.lower()
-    return (
-        whole[1] if (whole := re.fullmatch(r"(0|-?[1-9]\d*)\.0+", text)) else normalize("NFC", text)
-    )
+    whole = re.fullmatch(r"(0|-?[1-9]\d*)\.0+", text)
+    return whole[1] if whole else normalize("NFC", text)

@@ -1,4 +1,4 @@
-"""Samples from a stored model, by Gibbs chains. It needs no torch, so a sweep's driver can draw."""
+"""Sampling a stored model by Gibbs chains, in NumPy, so that a sweep's driver needs no torch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,14 +13,17 @@ from rbm_core.system.blocks import RowArray, row_blocks
 
 Floats = NDArray[np.float32]
 
-# In standard errors. The second is for the largest of many units.
+# How many standard errors apart two sets of chains may be, in mean free energy and in any unit's
+# mean. The second is wider, since it is tested for every unit.
 ENERGY_GAP, UNIT_GAP = 4.0, 5.0
 
 
 class Draws(NamedTuple):
-    rows: NDArray[np.uint8]  # of the lowest layer's units
-    probabilities: Floats  # from which they were drawn
-    states: NDArray[np.uint8]  # of the top layer's visible units, where the chains ran
+    """The ends of a set of chains, with a row for each chain."""
+
+    rows: NDArray[np.uint8]  # the samples: 0/1 values of the lowest layer's visible units
+    probabilities: Floats  # P(unit = 1), from which `rows` were drawn
+    states: NDArray[np.uint8]  # the top layer's visible units, where the chains ran
 
 
 def draw(
@@ -30,9 +33,17 @@ def draw(
     random: np.random.Generator,
     on_progress: OnProgress = lambda title, share: None,
 ) -> Draws:
-    """A chain from each start, which is P(unit = 1) for the top layer's visible units.
+    """Run one Gibbs chain from each row of `starts`, and return where they end.
 
-    A stack is sampled as a belief net: its chains run in the top layer, and end downwards.
+    A stack is sampled as a deep belief net: the chains run in the top layer, and their last states
+    are passed down through the others.
+
+    Args:
+        layers: The model's layers, from the lowest.
+        starts: P(unit = 1) at the start, as chains × the top layer's visible units.
+        steps: The number of Gibbs steps.
+        random: The source of all draws.
+        on_progress: Called before each step.
     """
     weights, visible_bias, hidden_bias = (array.astype(np.float32) for array in layers[-1])
 
@@ -41,30 +52,38 @@ def draw(
 
     blocks, parts = row_blocks(starts.shape, 8 * max(weights.shape)), []
     for number, block in enumerate(blocks):
-        x = bernoulli(means := starts[block].astype(np.float32))
+        means = starts[block].astype(np.float32)
+        x = bernoulli(means)
         for step in range(steps):
             on_progress("Sampling", (number + step / steps) / len(blocks))
             h = bernoulli(expit(x @ weights + hidden_bias))
-            x = bernoulli(means := expit(h @ weights.T + visible_bias))
+            means = expit(h @ weights.T + visible_bias)
+            x = bernoulli(means)
         states = x
         for below, below_bias, _ in reversed(layers[:-1]):
-            x = bernoulli(means := expit(x @ below.T + below_bias).astype(np.float32))
+            means = expit(x @ below.T + below_bias).astype(np.float32)
+            x = bernoulli(means)
         parts.append((x.astype(np.uint8), means, states.astype(np.uint8)))
     return Draws(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def from_noise(layers: Sequence[Layer], count: int) -> Floats:
+    """Starts for `count` chains, with every unit on with probability 1/2."""
     return np.broadcast_to(np.float32(0.5), (count, len(layers[-1][0])))
 
 
 def from_rows(
     layers: Sequence[Layer], rows: RowArray, count: int, random: np.random.Generator
 ) -> RowArray:
+    """Starts for `count` chains at shuffled rows of data, which repeat if there are too few."""
     return features(layers[:-1], rows[np.resize(random.permutation(len(rows)), count)])
 
 
 def disagreement(top: Layer, first: Draws, second: Draws) -> str | None:
-    """How two sets of chains differ by more than chance. Agreement is no proof of mixing."""
+    """Describe how two sets of chains differ by more than chance, or return None.
+
+    A difference shows that the chains have not mixed. Agreement does not prove that they have.
+    """
     energies = [free_energies(top, draws.states) for draws in (first, second)]
     gap = abs(energies[0].mean() - energies[1].mean())
     if gap > ENERGY_GAP * np.sqrt(sum(each.var() / len(each) for each in energies)) + 1e-6:
@@ -73,7 +92,8 @@ def disagreement(top: Layer, first: Draws, second: Draws) -> str | None:
     pooled = (means[0] + means[1]) / 2
     error = np.sqrt(pooled * (1 - pooled) * (1 / len(first.states) + 1 / len(second.states)))
     excess = np.abs(means[0] - means[1]) - UNIT_GAP * error
-    if excess[unit := int(excess.argmax())] > 0:
+    unit = int(excess.argmax())
+    if excess[unit] > 0:
         one, other = (each[unit] for each in means)
         return f"unit {unit} is on in {one:.0%} of the one kind, and {other:.0%} of the other"
     return None

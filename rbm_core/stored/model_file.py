@@ -29,6 +29,8 @@ ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
 
 @dataclass(frozen=True)
 class StoredModel:
+    """The content of a model file. A file from another program may have no coding."""
+
     arrays: Layer  # in the order of ARRAY_NAMES
     coding: Coding | None = None
     provenance: dict[str, Any] = field(default_factory=dict)  # seed, epoch, base rates, settings
@@ -40,6 +42,7 @@ class StoredModel:
 
 
 def model_bytes(model: StoredModel) -> bytes:
+    """Serialise a model as the content of a .safetensors file."""
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "unit_type": UNIT_TYPE,
@@ -57,11 +60,13 @@ def model_bytes(model: StoredModel) -> bytes:
 
 
 def _prefixes(layers_below: int) -> Iterator[str]:
+    """The prefix of each layer's array names, from the lowest. The top layer has none."""
     yield from (f"below.{number}." for number in range(layers_below))
     yield ""
 
 
 def read_model(path: Path) -> StoredModel:
+    """Read a .safetensors or .npz model. Raises `InputError` if it is damaged or unknown."""
     if not path.is_file():
         raise InputError(f"MODEL: {path} does not exist. Give a .safetensors or .npz model file.")
     try:

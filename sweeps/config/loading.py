@@ -1,4 +1,4 @@
-"""From CONFIG and its KEY=VALUE overrides to a validated `Config`."""
+"""Loading a config: from the CONFIG argument and KEY=VALUE overrides to a validated `Config`."""
 
 import copy
 import json
@@ -31,24 +31,27 @@ LIKE_YAML = re.compile(r"(\s*#.*\n)*\s*(---|\{|[\w\"'-]+ *:\s)")
 
 
 def ready_sweeps() -> list[str]:
+    """The names of the configs that ship with the package."""
     return sorted(path.stem for path in READY_FOLDER.glob("*.yaml"))
 
 
 def ready_purposes() -> dict[str, str]:
-    """The first sentence of each one's file."""
+    """What each ready sweep is for: the first sentence of the comment that opens its file."""
     texts = {name: (READY_FOLDER / f"{name}.yaml").read_text("utf-8") for name in ready_sweeps()}
     return {name: re.split(r"\.\s", text)[0].removeprefix("# ") for name, text in texts.items()}
 
 
 def is_bare_data(source: ConfigSource) -> bool:
-    """Whether CONFIG is a data file, with no config at all."""
-    if isinstance(source, Mapping) or (name := os.fspath(source)) in ready_sweeps():
+    """Whether CONFIG names data, and not a config. If its name doesn't tell, its start does."""
+    if isinstance(source, Mapping):
         return False
-    if file_name(name).lower().endswith(CONFIG_SUFFIXES):
+    name = os.fspath(source)
+    if name in ready_sweeps() or file_name(name).lower().endswith(CONFIG_SUFFIXES):
         return False
     if is_data_file(file_name(name)) or is_uri(name):
         return True
-    if (path := typed_path(name)).is_dir():
+    path = typed_path(name)
+    if path.is_dir():
         if (path / "sweep.json").exists():
             raise InputError(
                 f"CONFIG: {name} is a sweep folder. Use `rbm-sweep resume` to go on with it, or "
@@ -68,14 +71,23 @@ def is_bare_data(source: ConfigSource) -> bool:
 def load_config(
     source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
 ) -> Config:
-    """`trial` stands in for a missing section of that name, and can be overridden like it."""
+    """Read a config, apply overrides, and validate it.
+
+    Args:
+        source: A YAML or JSON file, a ready sweep's name, a data file, or a mapping.
+        overrides: Settings such as "search.trials=8", applied in order.
+        trial: The `trial` section to use if the config has none. Overrides apply to it too.
+    """
     return validated(load_document(source, overrides, trial))
 
 
 def load_document(
     source: ConfigSource, overrides: Sequence[str] = (), trial: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """The keys as they were given, with the overrides applied and whole paths."""
+    """Like `load_config`, but return the keys as given, with no validation and no defaults.
+
+    The overrides are applied, and the data's paths are made absolute.
+    """
     document, folder = _document(source)
     if trial:
         document.setdefault("trial", copy.deepcopy(dict(trial)))
@@ -86,6 +98,7 @@ def load_document(
 
 
 def validated(document: Mapping[str, Any]) -> Config:
+    """Validate a document. Its errors become one `InputError`, with no credentials in it."""
     try:
         return Config.model_validate(document)
     except ValidationError as error:
@@ -93,6 +106,7 @@ def validated(document: Mapping[str, Any]) -> Config:
 
 
 def as_override(key: str, value: Any) -> str:
+    """Spell a Python value as the KEY=VALUE override that gives the same value."""
     if key in ("name", "data.split.group_pattern") or key.startswith("tags."):
         return f"{key}={value}"
 
@@ -103,8 +117,10 @@ def as_override(key: str, value: Any) -> str:
 
 
 def refuse_other_keys(overrides: Sequence[str], keys: Sequence[str], command: str) -> None:
+    """Raise if an override sets anything but `keys`, which are those that `command` takes."""
     for override in overrides:
-        if (key := override.partition("=")[0]) not in keys:
+        key = override.partition("=")[0]
+        if key not in keys:
             raise InputError(f"{key}: {command} has no such key. It takes {', '.join(keys)}.")
 
 
@@ -147,9 +163,15 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _apply(document: dict[str, Any], override: str) -> None:
+    """Set one KEY=VALUE in the document. The value is YAML, unless it can only be text."""
     key, equals, text = override.partition("=")
     # A tag's or a column's name may have dots of its own.
-    dots = 1 if key.startswith("tags.") else 2 if key.startswith("data.threshold.") else MAX_DEPTH
+    if key.startswith("tags."):
+        dots = 1
+    elif key.startswith("data.threshold."):
+        dots = 2
+    else:
+        dots = MAX_DEPTH
     *parents, last = parts = key.split(".", dots)
     if not equals or not all(parts):
         raise InputError(
@@ -168,7 +190,11 @@ def _apply(document: dict[str, Any], override: str) -> None:
 
 
 def _anchor_paths(document: dict[str, Any], config_folder: Path, overridden: set[str]) -> None:
-    """Make the data's paths absolute, so that sweep.yaml works from anywhere."""
+    """Make the data's paths absolute, so that sweep.yaml works from anywhere.
+
+    A data file is relative to `data.root`, if that is set. Otherwise a path is relative to the
+    config's folder, or to the working folder if an override gave it.
+    """
     data = document.get("data")
     if not isinstance(data, dict):
         return

@@ -1,4 +1,8 @@
-"""YAML as people type it: 1e-3 is a number, 010 is ten, and a repeated key is an error."""
+"""Reading and writing YAML as people type it.
+
+Unlike in stock PyYAML, 1e-3 is a number, 010 is ten, a date is text, and a repeated key is an
+error.
+"""
 
 import math
 import re
@@ -18,7 +22,10 @@ MAX_BYTES, MAX_DEPTH, MAX_NODES = 1 << 20, 20, 100_000
 
 
 class _Loader(yaml.SafeLoader):
-    """It counts an alias as all that it stands for, since a few can stand for billions."""
+    """A safe loader that limits a document's depth and size.
+
+    An alias counts as all the nodes that it stands for, since a few can stand for billions.
+    """
 
     def __init__(self, text: str | bytes, origin: str) -> None:
         super().__init__(text)
@@ -32,7 +39,8 @@ class _Loader(yaml.SafeLoader):
         node = super().compose_node(parent, index)
         self._depth -= 1
         if is_alias:
-            nodes, depth = self._sizes.get(id(node), (0, MAX_DEPTH + 1))  # else it is inside itself
+            # A node with no size yet is still open: it contains itself, and so is endlessly deep.
+            nodes, depth = self._sizes.get(id(node), (0, MAX_DEPTH + 1))
             self._nodes += nodes
         else:
             self._nodes += 1
@@ -42,10 +50,11 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """A name or a tag such as 1.10 or no is text."""
+        """Keep `name` and all under `tags` as text, even if they look like 1.10 or no."""
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            own = [value] if key.value == "name" else _children(value) * (key.value == "tags")
-            for each in own:
+            if key.value not in ("name", "tags"):
+                continue
+            for each in [value] if key.value == "name" else _children(value):
                 if each.tag in (_INT, _FLOAT, _BOOL):
                     each.tag = _TEXT
         return super().construct_document(node)
@@ -79,6 +88,7 @@ class _Dumper(yaml.SafeDumper):
     """Quotes any text that either this loader or a stock one would take for a number."""
 
 
+# Drop PyYAML's patterns for numbers, dates and `=`, and then add ours for numbers.
 _Loader.yaml_implicit_resolvers = {
     first: [(tag, pattern) for tag, pattern in resolvers if tag not in _REPLACED]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
@@ -93,6 +103,7 @@ _Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """Parse YAML, or raise an `InputError` that starts with `origin`: a file or a key."""
     if len(text) > MAX_BYTES:
         raise InputError(
             f"{origin} is larger than the {MAX_BYTES:,} bytes that a config may have. "
@@ -114,7 +125,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
 
 
 def flow_yaml(value: Any) -> str:
-    """On one line."""
+    """Write a value as YAML on one line, such as `{low: 1, high: 2}`."""
     text = yaml.dump(
         [value],
         Dumper=_Dumper,

@@ -11,14 +11,22 @@ from rbm_core.data.coding.encoding import Coding
 def decode(
     coding: Coding, units: NDArray[Any], probabilities: NDArray[np.float32]
 ) -> list[NDArray[Any]]:
-    """A column for each input. A threshold can't be undone, so its column stays 0/1.
+    """Turn rows of units into one column of stored values for each input.
 
-    Of a column's categories, the likeliest that is on is taken, or the likeliest if none is.
+    A threshold can't be undone, so its column stays 0/1. A one-hot input gets the likeliest of the
+    categories that are on, or the likeliest of all if none is.
+
+    Args:
+        coding: The coding of the model's data.
+        units: Rows × units, either 0/1 integers or floats in 0..1.
+        probabilities: P(unit = 1) for the same rows.
     """
     encodings, columns, first = {each.position: each for each in coding.encodings}, [], 0
     for position in range(coding.inputs):
         encoding = encodings.get(position)
-        own = slice(first, first := first + ((encoding and len(encoding.categories)) or 1))
+        width = len(encoding.categories) if encoding and encoding.categories else 1
+        own = slice(first, first + width)
+        first += width
         if encoding and encoding.kind == "one_hot":
             columns.append(
                 np.array(encoding.categories)[(units[:, own] + probabilities[:, own]).argmax(1)]
@@ -38,6 +46,7 @@ def decode(
 
 
 def unit_names(coding: Coding) -> list[str]:
+    """A name for each unit: its column's, or `column=category` for a one-hot unit."""
     categories = {each.position: each.categories for each in coding.encodings}
     inputs = coding.columns or [str(position) for position in range(coding.inputs)]
     return [

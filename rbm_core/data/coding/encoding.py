@@ -19,13 +19,13 @@ BINARISATION_SEED = 0
 
 @dataclass(frozen=True)
 class Encoding:
-    """Of one input column, as the training rows gave it. It stands in for the range."""
+    """How one input becomes units, if it has a rule of its own in place of `Coding.range`."""
 
     position: int
     kind: Literal["scale", "threshold", "one_hot"]
-    low: float = 0.0  # or the threshold, above which a value is 1
+    low: float = 0.0  # the value that scales to 0, or the threshold above which a value is 1
     high: float = 1.0
-    categories: tuple[str, ...] = ()  # in order
+    categories: tuple[str, ...] = ()  # in the order of their units
 
     def units(self, source: Source, rows: NDArray[np.int64]) -> Numbers:
         if self.kind == "one_hot":
@@ -46,20 +46,25 @@ class Coding:
     range: ValueRange
     binarize: Binarize
     columns: list[str] | None = None  # the inputs' names
-    other_columns: tuple[Column, ...] = ()
-    shape: tuple[int, ...] | None = None
+    other_columns: tuple[Column, ...] = ()  # those of the training file that were not inputs
+    shape: tuple[int, ...] | None = None  # of one row, for images
     encodings: tuple[Encoding, ...] = ()
+    # The training file's columns of counts, labels and ids.
     counts: Column | None = None
     label: tuple[Column, ...] = ()
     id: Column | None = None
 
     @property
     def inputs(self) -> int:
+        """The number of input columns. A one-hot input has a unit for each category."""
         return self.units - sum(len(each.categories[1:]) for each in self.encodings)
 
 
 def to_units(source: Source, coding: Coding, rows: NDArray[np.int64] | None = None) -> RowArray:
-    """These rows of a source whose columns are in the coding's order."""
+    """Encode some or all of a source's rows. Its inputs must be in the coding's order.
+
+    The result is float32, or uint8 if it is large and all 0/1.
+    """
     if source.values.shape[1] != coding.inputs:
         raise InputError(
             f"{source.name} has {source.values.shape[1]} units, and the training data had "
@@ -108,7 +113,10 @@ def is_binary(units: RowArray) -> bool:
 
 
 def fixed_binarisation(units: RowArray) -> RowArray:
-    """The 0/1 rows on which a likelihood is measured. Binary rows come back unchanged."""
+    """Draw 0/1 rows from grey ones with a fixed seed, to measure a likelihood on them.
+
+    Binary rows come back unchanged.
+    """
     if is_binary(units):
         return units
     # NumPy keeps the raw stream fixed across versions, which it doesn't promise of `random`.

@@ -1,4 +1,4 @@
-"""A source's coding. What it takes from the data, it takes from the training rows alone."""
+"""Learning a source's `Coding` from its training rows, and adapting a stored one to new rows."""
 
 from dataclasses import replace
 
@@ -19,6 +19,11 @@ Indices = NDArray[np.int64]
 def learn_coding(
     source: Source, reading: Reading, binarize: Binarize, train: Indices, test: Indices
 ) -> Coding:
+    """Make the coding for a source, given the row numbers of its training and test rows.
+
+    Scales, thresholds and categories come from the training rows alone. The shared range is
+    recognised from all rows, but is never decided by the test rows.
+    """
     encoded = sorted({*source.categories, *source.scaled, *source.thresholds})
     encodings = tuple(_encoding(source, position, train) for position in encoded)
     units = source.values.shape[1] + sum(len(each.categories[1:]) for each in encodings)
@@ -42,7 +47,7 @@ def learn_coding(
 
 
 def adapted(known: Coding, source: Source, reading: Reading) -> Coding:
-    """An earlier model's coding, for rows that may be stored on another scale."""
+    """Return an earlier model's coding, with the range that this source is stored in."""
     if reading.range or source.values.shape[1] != known.inputs:
         return replace(known, range=reading.range or known.range)
     if len(known.encodings) == known.inputs:
@@ -51,6 +56,7 @@ def adapted(known: Coding, source: Source, reading: Reading) -> Coding:
 
 
 def rescaling(known: Coding, coding: Coding) -> tuple[str, ...]:
+    """A note for the user if `adapted` changed the range, or else no note."""
     if known.range == coding.range:
         return ()
     ours, theirs = ("{:g}..{:g}".format(*each.range) for each in (coding, known))
@@ -58,13 +64,16 @@ def rescaling(known: Coding, coding: Coding) -> tuple[str, ...]:
 
 
 def plain_part(source: Source, coding: Coding) -> Source:
+    """The source with only the inputs that `coding.range` applies to."""
     return ranges.without(source, [each.position for each in coding.encodings])
 
 
 def unseen_categories(source: Source, coding: Coding, rows: Indices, noun: str) -> tuple[str, ...]:
+    """Warn of the first category in `rows` that training never saw. `noun` names the rows."""
     for each in (each for each in coding.encodings if each.kind == "one_hot"):
         found = source.categories[each.position][rows]
-        if (is_new := ~np.isin(found, each.categories)).any():
+        is_new = ~np.isin(found, each.categories)
+        if is_new.any():
             return (
                 f"Some {noun} have a category that no training row has, such as "
                 f"{str(found[is_new][0])!r} in column {source.title(each.position)}. "
@@ -86,12 +95,13 @@ def _encoding(source: Source, position: int, train: Indices) -> Encoding:
         return Encoding(position, "one_hot", categories=tuple(categories))
     values = source.values[train, position].astype(np.float32)
     low, high = float(values.min()), float(values.max())
-    if (threshold := source.thresholds.get(position)) is None:
+    threshold = source.thresholds.get(position)
+    if threshold is None:
         if low == high:
             low, high = (0, 1) if 0 <= low <= 1 else (low, low + max(1, abs(low)))
         return Encoding(position, "scale", low, high)
     if threshold == "median":
-        # Nothing lies above a median that is the largest value, as with mostly ones.
+        # If the median is the largest value, nothing lies above it, so cut at the next one down.
         threshold = float(np.median(values))
         threshold = float(values[values < high].max()) if low < high == threshold else threshold
     return Encoding(position, "threshold", threshold)

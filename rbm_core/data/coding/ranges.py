@@ -12,13 +12,14 @@ from rbm_core.system.blocks import row_blocks
 
 # Grey levels reach near both ends of a byte. Ages and heights, which also fit in one, don't.
 DARK, BRIGHT = 31, 224
-# Rows on a scale this wide don't all stay within 0..1 by chance.
+# If a model's range is this wide, new rows that all lie in 0..1 must have been scaled already.
 WIDE_RANGE = 16
 MAX_NAMED_COLUMNS = 6
 USUAL = ((0, 1), (-1, 1), (0, 255))
 
 
 def without(source: Source, encoded: Sequence[int]) -> Source:
+    """The source without the inputs at the positions `encoded`."""
     if not encoded:
         return source
     plain = np.setdiff1d(np.arange(source.values.shape[1]), encoded)
@@ -27,7 +28,7 @@ def without(source: Source, encoded: Sequence[int]) -> Source:
 
 
 def recognise_range(source: Source) -> ValueRange:
-    """0..1, ±1 or 0..255. Anything else has to be stated."""
+    """Recognise values as 0..1, ±1 or 0..255. Any others raise an error that asks for a range."""
     if source.known_range:
         return source.known_range
     values = source.values
@@ -47,6 +48,7 @@ def recognise_range(source: Source) -> ValueRange:
 def _unrecognised(
     source: Source, lows: NDArray[np.float64], highs: NDArray[np.float64]
 ) -> InputError:
+    """The error for values on no known scale. It names the worst column, and the fixes."""
     odd = np.flatnonzero((lows < 0) | (highs > 1))
     for ends in (-1, 1), (0, 255):  # most columns may be of one of these kinds
         inside = (lows >= ends[0]) & (highs <= ends[1])
@@ -74,7 +76,7 @@ def _unrecognised(
 
 
 def range_without_test_rows(source: Source, is_test: NDArray[np.bool_]) -> ValueRange:
-    """Test rows may lead to an error, but must not change the scale of the others."""
+    """Recognise the range. Test rows may cause an error, but never change the others' scale."""
     recognised = recognise_range(source)
     if source.known_range or recognised == (0, 1):
         return recognised
@@ -87,11 +89,12 @@ def range_without_test_rows(source: Source, is_test: NDArray[np.bool_]) -> Value
 
 
 def is_scaled(source: Source) -> bool:
+    """Whether all values lie in 0..1."""
     return bool(source.values.min() >= 0 and source.values.max() <= 1)
 
 
 def range_for_model(source: Source, trained_on: ValueRange) -> ValueRange:
-    """The model's own range, unless the rows are plainly on another scale."""
+    """The range for a model's new rows: its own, unless they are plainly on another scale."""
     low, high = np.float32(trained_on[0]), np.float32(trained_on[1])
     if source.known_range or source.values.min() < low or source.values.max() > high:
         try:
@@ -99,7 +102,7 @@ def range_for_model(source: Source, trained_on: ValueRange) -> ValueRange:
                 recognise_range(source) if source.known_range or trained_on in USUAL else trained_on
             )
         except InputError:
-            return trained_on  # which then names the value that lies outside it
+            return trained_on  # `to_units` will then name the value that lies outside it
     if not is_scaled(source) or (low >= 0 and high <= 1):
         return trained_on
     if high - low >= WIDE_RANGE:

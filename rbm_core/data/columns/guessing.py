@@ -1,4 +1,8 @@
-"""Columns that may be no units, though no setting says so. Where it is unclear, this asks."""
+"""Spotting labels, ids and counts that no setting names, so that they don't become units.
+
+Where a column's role is unclear, these functions "ask": they raise an `InputError` that offers the
+settings which would settle it. `free` and `indices` are columns that have no role yet.
+"""
 
 import math
 import re
@@ -25,11 +29,12 @@ LABEL_LIKE_NAME = re.compile(
 MAX_GUESSED_CLASSES = 100
 FEW_ROWS, SOME_ROWS, MANY_ROWS = 5, 20, 100  # below these, a pattern may be chance
 SMALLEST_IMAGE, LARGE_IMAGE = 8, 16  # in pixels along a side
+# A name stands out if this many others share one pattern, such as u0, u1, ..., and few don't.
 MIN_NAMESAKES, MAX_ODD_NAMES = 8, 3
 
 
 class UnclearError(InputError):
-    """A column at one end has class numbers."""
+    """The first or last column, at `index`, may hold class numbers or may be a unit."""
 
     def __init__(self, message: str, index: int) -> None:
         super().__init__(message)
@@ -37,7 +42,7 @@ class UnclearError(InputError):
 
 
 def named_label(table: Table, free: Sequence[int]) -> list[int]:
-    """The column that is called a label, or the one-hot columns that are."""
+    """The column with a name such as `label`, or one-hot columns such as `class_0`, if any."""
     if not table.header:
         return []
     found = [index for index in free if table.names[index].lower() in LABEL_NAMES]
@@ -60,7 +65,10 @@ def is_named_label(name: str) -> bool:
 
 
 def named_counts(table: Table, free: Sequence[int]) -> int | None:
-    for index in free if table.header else ():
+    """The column named like a count, if the others are binary. Otherwise it is asked about."""
+    if not table.header:
+        return None
+    for index in free:
         column = table.columns[index]
         if COUNTS_NAME.fullmatch(table.names[index]) and _is_whole(column) and column.max() > 1:
             others = (table.columns[other] for other in free if other != index)
@@ -77,7 +85,10 @@ def named_counts(table: Table, free: Sequence[int]) -> int | None:
 
 
 def text_role(table: Table, index: int) -> str | None:
-    """Words that are the same in every row, or in none, can be neither labels nor units."""
+    """ "constant" for a column with one word throughout, and "id" if no word repeats.
+
+    Neither kind can be labels or units. Any other column gives None.
+    """
     column = table.columns[index]
     if table.rows < FEW_ROWS or isinstance(column, np.ndarray) or not table.is_text(index):
         return None
@@ -87,7 +98,9 @@ def text_role(table: Table, index: int) -> str | None:
 
 
 def ask_about_words(table: Table, indices: Sequence[int], has_labels: bool) -> None:
-    if not (words := [index for index in indices if table.is_text(index)]):
+    """Ask what to do with any column of words."""
+    words = [index for index in indices if table.is_text(index)]
+    if not words:
         return
     title, example = table.title(words[0]), str(table.texts(words[0])[0])[:40]
     if len(words) == 1 and not has_labels:
@@ -98,7 +111,7 @@ def ask_about_words(table: Table, indices: Sequence[int], has_labels: bool) -> N
         )
     raise InputError(
         f"{table.path}, column {title} holds words, such as {example!r}"
-        + (f", and so do {len(words) - 1} more" if words[1:] else "")
+        + (f", and so do {len(words) - 1} more" if len(words) > 1 else "")
         + ". Set data.one_hot=text to make a unit of each category, or "
         f"data.drop=[{title}] to leave one out."
         + ("" if has_labels else " If one holds the classes, name it as data.label too.")
@@ -106,7 +119,10 @@ def ask_about_words(table: Table, indices: Sequence[int], has_labels: bool) -> N
 
 
 def ask_about_names(table: Table, indices: Sequence[int], has_labels: bool) -> None:
-    """A 0/1 label can be told from 0/1 units by its name alone."""
+    """Ask about a column that is named like a label, or unlike all the others.
+
+    Only its name can tell a 0/1 label from 0/1 units.
+    """
     if not table.header or table.is_sparse:
         return
     for index in indices:
@@ -131,15 +147,21 @@ def ask_about_names(table: Table, indices: Sequence[int], has_labels: bool) -> N
 def ask_about_ids_and_counts(
     table: Table, indices: Sequence[int], values: Numbers, declared: Collection[int]
 ) -> None:
-    """`values` are the columns `indices`. A column that a setting names is a unit for sure."""
+    """Ask about a column of whole numbers that looks like ids or counts.
+
+    `values` holds the columns `indices`. Those in `declared` are skipped, since a setting has named
+    them as inputs.
+    """
     if table.rows < FEW_ROWS or table.row_shape or table.is_sparse or len(indices) < 2:
         return
     start = values[:SOME_ROWS].astype(float)
     rising = np.flatnonzero((np.diff(start, axis=0) > 0).all(0)).tolist()
     for position in dict.fromkeys([0, len(indices) - 1, *rising]):
-        if (index := indices[position]) in declared or not _is_whole(
-            column := table.numbers(index)
-        ):
+        index = indices[position]
+        if index in declared:
+            continue
+        column = table.numbers(index)
+        if not _is_whole(column):
             continue
         title, distinct = table.title(index), np.unique(column).astype(np.int64)
         is_run = np.ptp(distinct) == table.rows - 1
@@ -162,7 +184,11 @@ def ask_about_ids_and_counts(
 
 
 def unnamed_label(table: Table, indices: Sequence[int], values: Numbers) -> list[int]:
-    """At either end. It is taken without asking only if it leaves a square image."""
+    """Find labels at either end of the table by their values: class numbers, or one-hot.
+
+    They are returned only if the other columns make a square image, and are asked about otherwise.
+    `values` holds the columns `indices`.
+    """
     if table.row_shape or table.is_sparse or len(indices) < 3:
         return []
     inner = values[:, 1:-1]
@@ -181,20 +207,21 @@ def unnamed_label(table: Table, indices: Sequence[int], values: Numbers) -> list
         index, column = indices[odd[0]], values[:, odd[0]]
         why = f"holds whole numbers from {column.min():g} to {column.max():g}, unlike the others"
         counts = f" If they say how often each row occurs, set data.counts={table.title(index)}."
-        raise UnclearError(
-            f"{_label_or_unit(table, index, why)}{counts * bool(may_be_counts)}", index
-        )
+        question = str(_label_or_unit(table, index, why))
+        raise UnclearError(question + counts if may_be_counts else question, index)
     if side >= LARGE_IMAGE and ends:
         raise _label_or_unit(table, indices[ends[-1]], f"is one more than {side}×{side} pixels")
     return []
 
 
 def _one_hot_end(table: Table, indices: Sequence[int], values: Numbers) -> list[int]:
+    """The one-hot columns at either end of a square image. Others at an end are asked about."""
     if table.rows < SOME_ROWS:
         return []
     for step in (-1, 1):
         columns, turned = indices[::step], values[:, ::step]
-        if not (width := _one_hot_width(turned)) or width == len(indices):
+        width = _one_hot_width(turned)
+        if not width or width == len(indices):
             continue
         block = sorted(columns[:width])
         is_alone = not _one_hot_width(turned[:, width:])
@@ -211,7 +238,7 @@ def _one_hot_end(table: Table, indices: Sequence[int], values: Numbers) -> list[
 
 
 def _one_hot_width(values: Numbers) -> int:
-    """Of the block of first columns that has one 1 in each row, or 0."""
+    """How many leading columns together have exactly one 1 in each row. 0 if none do."""
     ones = np.zeros(len(values), np.int64)
     for width, column in enumerate(values.T[:MAX_GUESSED_CLASSES], start=1):
         ones += column == 1
@@ -231,17 +258,21 @@ def _is_whole(column: object) -> bool:
 
 
 def _has_greys(values: Numbers) -> bool:
+    """Whether a sample of about 1,000 rows has any fraction."""
     return values.dtype.kind == "f" and bool((values[:: len(values) // 1000 + 1] % 1).any())
 
 
 def _is_class_numbers(column: Numbers) -> bool:
+    """Whether a column has a few distinct whole numbers, with few gaps between them."""
     distinct = np.unique(column).astype(float)
     is_few = 2 <= len(distinct) <= MAX_GUESSED_CLASSES
     return is_few and not (distinct % 1).any() and bool(np.ptp(distinct) < 2 * len(distinct))
 
 
 def _side(pixels: int) -> int:
-    return side if (side := math.isqrt(pixels)) ** 2 == pixels else 0
+    """The side of a square image with this many pixels, or 0 if there is none."""
+    side = math.isqrt(pixels)
+    return side if side**2 == pixels else 0
 
 
 def _label_or_unit(table: Table, index: int, why: str, has_labels: bool = False) -> InputError:

@@ -18,13 +18,17 @@ Texts = NDArray[np.str_]
 
 
 def is_labels_file(label: object) -> bool:
+    """Whether `data.label` names a file, judged by its extension alone."""
     return isinstance(label, str) and is_data_file(label)
 
 
 def refuse_misnamed_file(label: object, table: Table, key: str) -> None:
-    """Only its extension tells a file from a column, or a stray file could change the labels."""
+    """Explain the error if `label` is no column, but is a file with an unknown extension.
+
+    Such a file is never read as labels, since a stray file could then override a column's name.
+    """
     folders = (Path.cwd(), table.path.parent)
-    is_file = os.path.isfile  # which, unlike a Path's, takes text that is too long for a name
+    is_file = os.path.isfile  # unlike Path.is_file, it doesn't raise for an overlong name
     if isinstance(label, str) and any(is_file(folder / label) for folder in folders):
         raise InputError(
             f"{key}: {label} is no column of {table.path}, and a labels file needs the extension "
@@ -33,6 +37,7 @@ def refuse_misnamed_file(label: object, table: Table, key: str) -> None:
 
 
 def in_columns(table: Table, columns: Sequence[int], key: str) -> Texts:
+    """The labels in one column of classes, or in several one-hot columns."""
     if len(columns) == 1:
         return _classes(table, columns[0], key)
     block = table.matrix(columns)
@@ -51,6 +56,14 @@ def in_file(name: str, key: str, rows: int, ids: Texts | None) -> Texts:
 
 
 def in_table(own: Table, key: str, rows: int, ids: Texts | None = None) -> Texts:
+    """Read labels from a table of their own, in the order of the data's rows.
+
+    Args:
+        own: The table of labels. It may also have a column of ids, or be a single row.
+        key: The setting that named it, for messages.
+        rows: How many rows the data has.
+        ids: The data's ids. If the table has ids too, the labels are matched up by them.
+    """
     columns, own_ids = list(range(len(own.columns))), None
     if len(columns) > 1 and own.rows > 1:
         is_named = (bool(own.header and ID_NAME.fullmatch(own.names[at])) for at in columns)
@@ -83,8 +96,11 @@ def in_table(own: Table, key: str, rows: int, ids: Texts | None = None) -> Texts
     return np.array([by_id[each] for each in ids.tolist()], np.str_)
 
 
-def near_twins(labels: Texts) -> list[str]:
-    """A and a may well be two classes, so they are pointed out, and not merged."""
+def similar_label_note(labels: Texts) -> list[str]:
+    """A note if two labels differ only in spelling, such as A and a.
+
+    They are not merged, since they may well be two classes.
+    """
     spellings: dict[str, str] = {}
     for label in np.unique(labels).tolist():
         plain = normalize("NFKC", label).casefold().rstrip(".")

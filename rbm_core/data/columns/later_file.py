@@ -1,18 +1,24 @@
-"""The inputs of a file for a known coding: the training data's columns, in their order."""
+"""Matching a later file's columns to those of the training data, which a `Coding` records.
+
+A later file is one of validation or test rows, or one that is given to a trained model.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from rbm_core.data.coding.encoding import Coding
-from rbm_core.data.columns.roles import Roles, leave_out_the_evident
+from rbm_core.data.columns.roles import Roles, drop_evident_non_units
 from rbm_core.data.source import Reading, Source
 from rbm_core.data.table import Column, Table
 from rbm_core.errors import InputError
 
 
-def for_a_later_file(table: Table, reading: Reading, known: Coding) -> Reading:
-    """It need not have the columns that were no inputs."""
+def later_reading(table: Table, reading: Reading, known: Coding) -> Reading:
+    """Add the training file's roles to `reading`, and drop those whose columns are absent.
+
+    A later file need only have the inputs.
+    """
     is_bare = not table.header and len(table.columns) <= known.inputs
 
     def present(column: Column | None) -> Column | None:
@@ -32,25 +38,30 @@ def for_a_later_file(table: Table, reading: Reading, known: Coding) -> Reading:
     )
 
 
-def as_known(roles: Roles, known: Coding) -> Source:
+def later_source(roles: Roles, known: Coding) -> Source:
+    """Make a source of the table's inputs, in the order of the training data's."""
     table, inputs = roles.table, _known_inputs(roles, known)
     one_hot = {each.position for each in known.encodings if each.kind == "one_hot"}
     if len(inputs) != known.inputs:
         one_hot = set()  # it is refused for its width, once its cells are read
     present = {at: index for at in one_hot if (index := inputs[at]) is not None}
+    # A sparse file leaves out columns that are 0 throughout.
+    absent = {at: np.full(table.rows, "0") for at in one_hot - present.keys()}
     return Source(
         str(table.path),
         table.matrix([None if at in one_hot else index for at, index in enumerate(inputs)]),
         known.columns,
         titles=["?" if index is None else table.title(index) for index in inputs],
-        categories={
-            at: np.full(table.rows, "0") for at in one_hot - present.keys()
-        }  # as a sparse file lacks them
+        categories=absent
         | dict(zip(present, table.all_texts(list(present.values())), strict=True)),
     )
 
 
 def _known_inputs(roles: Roles, known: Coding) -> list[int | None]:
+    """The table's column for each input: by name if both files have headers, else by position.
+
+    None stands for a column that a sparse file lacks.
+    """
     table = roles.table
     if table.is_sparse and not known.columns:
         first = int(table.names[0])
@@ -59,15 +70,15 @@ def _known_inputs(roles: Roles, known: Coding) -> list[int | None]:
         if len(table.columns) == known.inputs + len(known.other_columns):
             earlier = {column for column in known.other_columns if isinstance(column, int)}
             is_alike = roles.taken <= earlier
-            leave_out_the_evident(roles, set(roles.free) - earlier, is_label_idle=False)
+            drop_evident_non_units(roles, set(roles.free) - earlier, drop_named_label=False)
             roles.taken |= earlier if is_alike else set()
         if len(roles.free) > known.inputs:
-            leave_out_the_evident(roles, set(), is_label_idle=True)
+            drop_evident_non_units(roles, set(), drop_named_label=True)
         if not roles.free:
             raise InputError(f"{table.path} has no column left for the units. Check data.drop.")
         return [*roles.free]
     wanted = set(known.columns)
-    leave_out_the_evident(roles, {at for at in roles.free if table.names[at] in wanted}, True)
+    drop_evident_non_units(roles, {at for at in roles.free if table.names[at] in wanted}, True)
     roles.taken |= {at for at, name in enumerate(table.names) if name in known.other_columns}
     position = {table.names[index]: index for index in roles.free}
     if not table.is_sparse and (missing := [n for n in known.columns if n not in position]):

@@ -1,4 +1,4 @@
-"""The columns of one table that have turned out to be no inputs, and what was guessed of them."""
+"""Keeping track of which columns are not inputs, such as labels, ids and counts."""
 
 from dataclasses import dataclass, field
 
@@ -12,8 +12,10 @@ from rbm_core.errors import InputError
 
 @dataclass
 class Roles:
+    """The roles given so far to one table's columns, by index, with a note for each guess."""
+
     table: Table
-    taken: set[int] = field(default_factory=set)  # the columns that are no inputs
+    taken: set[int] = field(default_factory=set)  # the columns that are not inputs
     label: list[int] = field(default_factory=list)
     id: int | None = None
     counts: int | None = None
@@ -21,28 +23,40 @@ class Roles:
 
     @property
     def free(self) -> list[int]:
+        """The columns that have no role yet. Those that remain at the end are the inputs."""
         return [index for index in range(len(self.table.columns)) if index not in self.taken]
 
     def take(self, column: Column | None, key: str) -> int | None:
-        index = None if column is None else self.table.find(column, key)
-        self.taken |= set() if index is None else {index}
+        """Take the column that the setting `key` names out of the inputs, and return its index."""
+        if column is None:
+            return None
+        index = self.table.find(column, key)
+        self.taken.add(index)
         return index
 
     def guess(self, indices: list[int], finding: str) -> list[int]:
+        """Take columns out of the inputs, with the note "Column ... is `finding`". Return them."""
         self.taken |= set(indices)
         titles = [self.table.title(index) for index in indices]
-        if titles:
-            subject = (
-                f"Columns {titles[0]} to {titles[-1]}" if titles[1:] else f"Column {titles[0]}"
-            )
-            self.notes.append(f"{subject} {'are' if titles[1:] else 'is'} {finding}")
+        if len(titles) == 1:
+            self.notes.append(f"Column {titles[0]} is {finding}")
+        elif titles:
+            self.notes.append(f"Columns {titles[0]} to {titles[-1]} are {finding}")
         return indices
 
     def setting(self, index: int) -> Column:
+        """How a stored coding refers to a column: by name, or by index if there is no header."""
         return self.table.names[index] if self.table.header else index
 
 
-def leave_out_the_evident(roles: Roles, inputs: set[int], is_label_idle: bool) -> None:
+def drop_evident_non_units(roles: Roles, inputs: set[int], drop_named_label: bool) -> None:
+    """Take out the columns that are plainly not units: ids, indices and constant words.
+
+    Args:
+        roles: Updated in place.
+        inputs: Columns that stay inputs, whatever they look like.
+        drop_named_label: Whether to take out an unused column that is named like a label.
+    """
     table = roles.table
     for index in roles.free:
         name, role = table.names[index] if table.header else None, guessing.text_role(table, index)
@@ -59,7 +73,7 @@ def leave_out_the_evident(roles: Roles, inputs: set[int], is_label_idle: bool) -
         elif role == "constant":
             roles.guess([index], "left out, since it has one word throughout.")
         elif (
-            is_label_idle
+            drop_named_label
             and guessing.is_named_label(name or "")
             and not {"z", "Z"} & {*table.names}
         ):
@@ -67,6 +81,7 @@ def leave_out_the_evident(roles: Roles, inputs: set[int], is_label_idle: bool) -
 
 
 def ids_in(table: Table, index: int | None) -> Texts | None:
+    """A column's ids as text. None if there is no column, or it only numbers the rows."""
     if index is None:
         return None
     column = table.columns[index]
@@ -78,6 +93,7 @@ def ids_in(table: Table, index: int | None) -> Texts | None:
 
 
 def _is_complete(table: Table, index: int) -> bool:
+    """Whether the column can be read as text, with no missing cell."""
     try:
         table.texts(index)
     except InputError:

@@ -1,4 +1,4 @@
-"""The inputs of a source that no model has seen: which columns, and how each is to be encoded."""
+"""Choosing the inputs of a training file: which columns they are, and how each is encoded."""
 
 from collections.abc import Mapping
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from rbm_core.data.column_values import Numbers
 from rbm_core.data.columns import guessing
-from rbm_core.data.columns.roles import Roles, leave_out_the_evident
+from rbm_core.data.columns.roles import Roles, drop_evident_non_units
 from rbm_core.data.source import Reading, Source, Threshold
 from rbm_core.data.table import Column, Table
 from rbm_core.errors import InputError
 
 
 def declared_inputs(table: Table, reading: Reading) -> dict[int, str | Threshold]:
-    """The columns that a setting names as inputs: "scale", "one_hot", or a threshold."""
+    """Map each column that a setting names as an input to "scale", "one_hot" or a threshold."""
     asked: list[tuple[str, tuple[Column, ...], str | Threshold]] = [
         (key, columns, key)
         for key, columns in (("scale", reading.scale), ("one_hot", reading.one_hot))
@@ -32,43 +32,47 @@ def declared_inputs(table: Table, reading: Reading) -> dict[int, str | Threshold
     return declared
 
 
-def first_file(roles: Roles, reading: Reading, declared: dict[int, str | Threshold]) -> Source:
+def training_source(roles: Roles, reading: Reading, declared: dict[int, str | Threshold]) -> Source:
+    """Make a source of the table's inputs, after guessing or asking about unclear columns."""
     table = roles.table
     if clash := roles.taken & declared.keys():
         raise InputError(
             f"data: column {table.title(min(clash))} is both to be encoded, and a label, an id or "
             "dropped. Take it out of one of those settings."
         )
-    leave_out_the_evident(roles, set(declared), is_label_idle=not roles.label)
+    drop_evident_non_units(roles, set(declared), drop_named_label=not roles.label)
     undeclared = [index for index in roles.free if index not in declared]
-    if roles.counts is None and (counts := guessing.named_counts(table, undeclared)) is not None:
+    counts = guessing.named_counts(table, undeclared) if roles.counts is None else None
+    if counts is not None:
         [roles.counts] = roles.guess([counts], "taken for counts, which repeat their rows.")
     if not roles.free:
         raise InputError(f"{table.path} has no column left for the units. Check data.drop.")
     words = [index for index in roles.free if index not in declared and table.is_text(index)]
-    is_open = reading.label == "auto" and not roles.label and table.labels is None
+    may_guess_label = reading.label == "auto" and not roles.label and table.labels is None
     if reading.one_hot not in ("all", "text"):
-        guessing.ask_about_words(table, words, has_labels=not is_open)
+        guessing.ask_about_words(table, words, has_labels=not may_guess_label)
     treatments = declared | dict.fromkeys(words, "one_hot")
     numeric = [index for index in roles.free if treatments.get(index) != "one_hot"]
     if reading.one_hot == "all":  # a column of categories may mix numbers and words
         numeric = [index for index in numeric if isinstance(table.columns[index], np.ndarray)]
     values = table.matrix(numeric or [None])
     guessing.ask_about_ids_and_counts(table, numeric, values, declared)
-    if is_open and (ends := [index for index in numeric if index not in declared]):
-        among = values if ends == numeric else table.matrix(ends)
-        found = guessing.unnamed_label(table, ends, among)
+    candidates = [index for index in numeric if index not in declared]
+    if may_guess_label and candidates:
+        among = values if candidates == numeric else table.matrix(candidates)
+        found = guessing.unnamed_label(table, candidates, among)
         roles.label = roles.guess(found, "taken for the labels. If not, set data.label=none.")
     elif numeric and not declared.keys() & {numeric[0], numeric[-1]}:
         _point_out_a_label(roles, numeric, values, was_asked=reading.label == "none")
     inputs = roles.free
-    if (rest := _for_the_rest(reading)) is not None:
+    rest = _for_the_rest(reading)
+    if rest is not None:
         treatments = dict.fromkeys(inputs, rest) | treatments
     coded = {at: treatments[index] for at, index in enumerate(inputs) if index in treatments}
     one_hot = [at for at in coded if coded[at] == "one_hot"]
     categories = dict(zip(one_hot, table.all_texts([inputs[at] for at in one_hot]), strict=True))
     if categories or inputs != numeric:
-        del values
+        del values  # frees the first matrix before the second is made
         values = table.matrix([None if at in categories else i for at, i in enumerate(inputs)])
     return Source(
         str(table.path),
@@ -86,6 +90,10 @@ def first_file(roles: Roles, reading: Reading, declared: dict[int, str | Thresho
 
 
 def _point_out_a_label(roles: Roles, indices: list[int], values: Numbers, was_asked: bool) -> None:
+    """Add a note if a column that stays among the units looks like labels.
+
+    `was_asked` means that the user set data.label=none, which has answered an unclear case.
+    """
     table = roles.table
     try:
         found = guessing.unnamed_label(table, indices, values)
@@ -102,6 +110,9 @@ def _point_out_a_label(roles: Roles, indices: list[int], values: Numbers, was_as
 
 
 def _for_the_rest(reading: Reading) -> str | Threshold | None:
+    """The encoding that a setting such as data.scale=all gives to all other inputs, if any."""
     if reading.threshold is not None and not isinstance(reading.threshold, Mapping):
         return reading.threshold
-    return "one_hot" if reading.one_hot == "all" else "scale" if reading.scale == "all" else None
+    if reading.one_hot == "all":
+        return "one_hot"
+    return "scale" if reading.scale == "all" else None

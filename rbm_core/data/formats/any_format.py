@@ -43,18 +43,25 @@ CONTAINERS = {
 }
 FORMATS = "CSV, TSV, Parquet, Arrow, .npy, .npz, IDX, libsvm, HDF5 or .mat"
 START_BYTES = 1 << 16
-# What the libraries raise of a file that is cut off or damaged.
+# What the readers' libraries raise for a file that is cut off or damaged.
 FAULTS = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, SyntaxError)
 DAMAGE = (*FAULTS, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException)
 
 
 def is_data_file(name: str) -> bool:
-    """By its name alone."""
+    """Whether a file's name has the extension of a known format. The file is not opened."""
     return _format_by_name(name) is not None
 
 
 def read_table(path: Path, key: str, reading: Reading | None = None) -> Table:
-    """Read the file that the setting `key` names."""
+    """Read a data file, or a folder of Parquet or Arrow parts.
+
+    Args:
+        path: The file or folder.
+        key: The setting or argument that named it, such as "data.test" or "DATA". Errors start with
+            it, and it selects the split in a file that holds several.
+        reading: The user's settings for the array, the header and the orientation.
+    """
     reading = reading or Reading()
     is_parts = path.is_dir() and any(columnar.is_part(file.name) for file in path.rglob("*"))
     if not path.is_file() and not is_parts:
@@ -83,21 +90,23 @@ def _format_by_name(name: str) -> str | None:
     path = Path(name.lower())
     is_packed = path.suffix in compression.SUFFIXES
     path = Path(path.stem) if is_packed else path
-    return (
-        "IDX"
-        if idx.NAME.fullmatch(path.name)
-        else SUFFIXES.get(path.suffix, "text" * is_packed or None)
-    )
+    if idx.NAME.fullmatch(path.name):
+        return "IDX"
+    return SUFFIXES.get(path.suffix, "text" if is_packed else None)
 
 
 def _format(path: Path) -> str:
+    """The format that the file's first bytes show, or else the one that its name suggests."""
     compression.refuse_bomb(path)
     with compression.unpacked(path) as stream:
         start = stream.read(START_BYTES)
     kind = _format_by_name(path.name) or "text"
-    if found := next((kind for magic, kind in MAGIC.items() if start.startswith(magic)), None):
-        is_header = start.startswith(columnar.PARQUET) and start[4:5] != b"\x15"  # a gene, perhaps
-        return kind if is_header else found
+    # PAR1, Parquet's signature, is also a gene's name, with which a text header may start.
+    if start.startswith(columnar.PARQUET) and start[4:5] != b"\x15":
+        return kind
+    for magic, found in MAGIC.items():
+        if start.startswith(magic):
+            return found
     if idx.is_idx(start):
         return "IDX"
     if kind == "text" and libsvm.is_libsvm(text_preview(start)):
@@ -135,7 +144,7 @@ def _read(path: Path, kind: str, key: str, reading: Reading) -> Table:
 
 
 def _transposed(table: Table) -> Table:
-    """Columns of words, such as the units' names, are left out."""
+    """Swap rows and columns. Columns of words, such as the units' names, are left out."""
     numeric = [index for index in range(len(table.columns)) if not table.is_text(index)]
     if table.names[:1] == [""]:
         numeric = [index for index in numeric if index]

@@ -1,4 +1,4 @@
-"""Which of a file's arrays has the rows, which the labels, and which way round they lie."""
+"""Choosing among a file's named arrays: the rows, the labels, and the axis of the cases."""
 
 import math
 import re
@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_core.data.formats.arrays import from_array
-from rbm_core.data.formats.containers import Contents, Stored
+from rbm_core.data.formats.containers import Contents, StoredArray
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError, did_you_mean
 
-# In a file whose arrays are named after splits, the one that each setting stands for.
+# The split that each setting reads, in a file with arrays such as x_train and x_test.
 SPLIT_OF = {"data.valid": "valid", "data.test": "test", "DATA": "test"}
 SPLIT_OF |= {"data.valid_label": "valid", "data.test_label": "test"}
 SPLIT_WORD = re.compile(
@@ -28,9 +28,24 @@ MAX_GUESSED_CLASSES = 100
 
 
 def choose_table(
-    path: Path, contents: Contents, key: str, array: str | None, label: object, turn: bool | None
+    path: Path,
+    contents: Contents,
+    key: str,
+    array: str | None,
+    label: object,
+    transpose: bool | None,
 ) -> Table:
-    """`label` is data.label, and `turn` data.transpose, where None is to work it out."""
+    """Read the rows and labels that a setting asks for from a file of named arrays.
+
+    Args:
+        path: The file, for messages.
+        contents: Its arrays, not yet read.
+        key: The setting that named the file. It selects the split, as `SPLIT_OF` says.
+        array: `data.array`, or None to choose by name and shape.
+        label: `data.label`.
+        transpose: `data.transpose`, or None to work it out from the labels' length.
+    """
+    # An array with no split in its name is for training if it has a namesake, as X beside Xtest.
     marked = {_stem(name) for name in contents if split_in(name) not in (None, "train")}
     splits = {n: split_in(n) or ("train" if _stem(n) in marked else None) for n in contents}
     has_splits = len(set(splits.values()) - {None}) > 1
@@ -51,13 +66,17 @@ def choose_table(
     if len(contents) > 1:
         beside = f", with labels from {label_name!r}" if label_name and label != "none" else ""
         notes.append(f"{key} is the array {name!r} of {path.name}{beside}.")
-    if turn is None:
-        turn = _is_turned(path, name, shape, labels)
-        notes += [f"The array {name!r} has a case in each column."] * turn
-    table = from_array(path, np.moveaxis(pool[name].read(), -1, 0) if turn else pool[name].read())
+    if transpose is None:
+        transpose = _is_transposed(path, name, shape, labels)
+        if transpose:
+            notes.append(f"The array {name!r} has a case in each column.")
+    table = from_array(
+        path, np.moveaxis(pool[name].read(), -1, 0) if transpose else pool[name].read()
+    )
     if labels is not None and len(labels) != table.rows and labels.shape[-1] == table.rows:
         labels = labels.T
-    stems = {_stem(each) for each in (name, label_name) if each}  # which another split needs too
+    # Another split is usable only if it has a namesake of each array that was read.
+    stems = {_stem(each) for each in (name, label_name) if each}
     found = (s for s in ("valid", "test") if stems <= {_stem(n) for n in splits if splits[n] == s})
     return replace(
         table,
@@ -68,6 +87,7 @@ def choose_table(
 
 
 def split_in(name: str) -> str | None:
+    """The split that a name such as `x_train`, `Xtest` or `val/data` mentions, if any."""
     found = SPLIT_WORD.search(_words(name))
     return ("train", "test", "valid", "valid")[(found.lastindex or 1) - 1] if found else None
 
@@ -77,15 +97,16 @@ def _words(name: str) -> str:
 
 
 def _stem(name: str) -> str:
+    """A name without its HDF5 group, split and punctuation: `x_train` and `Xtest` give `x`."""
     return re.sub(r"[^a-z0-9]", "", SPLIT_WORD.sub("", _words(name).rpartition("/")[2]))
 
 
-def _is_vector(stored: Stored) -> bool:
+def _is_vector(stored: StoredArray) -> bool:
     return not stored.is_table and math.prod(stored.shape) == max(stored.shape, default=1)
 
 
 def _rows_name(path: Path, pool: Contents, key: str, array: str | None) -> str:
-    if array:  # in another split, its namesake
+    if array:  # data.array=x_train also selects x_test for the test rows
         if like := [name for name in pool if _stem(name) == _stem(array) and key != "data.source"]:
             return like[0]
         if key in ("data.source", "DATA"):
@@ -110,7 +131,10 @@ def _rows_name(path: Path, pool: Contents, key: str, array: str | None) -> str:
 def _labels(
     path: Path, others: Contents, shape: tuple[int, ...], label: object
 ) -> tuple[str | None, NDArray[Any] | None]:
-    """They are looked for under data.label=none too, since they show which axis is the rows."""
+    """The name and values of the array of labels, or two Nones.
+
+    It is looked for even with data.label=none, since its length shows which axis has the cases.
+    """
 
     def read(name: str) -> NDArray[Any]:
         return others[name].read().ravel() if _is_vector(others[name]) else others[name].read()
@@ -140,6 +164,7 @@ def _labels(
 
 
 def _labels_alone(path: Path, pool: Contents, key: str) -> Table:
+    """Read a file that was named for its labels only."""
     names = [name for name in pool if LABEL_STEM.fullmatch(_stem(name))] or list(pool)
     if len(names) != 1:
         raise InputError(f"{key}: {path} holds {_listed(pool)}. Save the labels alone, or as y.")
@@ -152,7 +177,10 @@ def _is_classes(vector: NDArray[Any]) -> bool:
     return vector.dtype.kind != "f" and 2 <= count <= min(MAX_GUESSED_CLASSES, len(vector) // 2)
 
 
-def _is_turned(path: Path, name: str, shape: tuple[int, ...], labels: NDArray[Any] | None) -> bool:
+def _is_transposed(
+    path: Path, name: str, shape: tuple[int, ...], labels: NDArray[Any] | None
+) -> bool:
+    """Whether the cases lie along the array's last axis."""
     if labels is not None and (shape[0] in labels.shape) != (shape[-1] in labels.shape):
         return shape[-1] in labels.shape
     if labels is None and ".mat" in path.suffixes and shape[0] < shape[-1]:

@@ -1,4 +1,4 @@
-"""Plain arrays: .npy, and what any other array needs to become a table."""
+"""Reading .npy files, and turning an array from any format into a `Table`."""
 
 import math
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ NO_PICKLE = "No pickle is ever loaded, since it could run code."
 
 
 class Header(NamedTuple):
+    """The layout of an array's bytes. `is_by_column` means Fortran order."""
+
     shape: tuple[int, ...]
     is_by_column: bool
     dtype: np.dtype[Any]
@@ -32,6 +34,7 @@ def read_npy(path: Path) -> Table:
 
 
 def read_header(stream: IO[bytes]) -> Header:
+    """Read the header of an .npy stream, which is left at the first value."""
     is_first_version = npy.read_magic(stream) == (1, 0)
     return Header(
         *(npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
@@ -39,7 +42,10 @@ def read_header(stream: IO[bytes]) -> Header:
 
 
 def check_array(path: Path, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
-    """Whichever way it is turned later."""
+    """Refuse an array of Python objects, or one that is too large, before it is read.
+
+    The longest axis is taken for the rows, since the array may yet be transposed.
+    """
     if dtype.hasobject:
         raise InputError(
             f"{path} can't be read: it holds Python objects. {NO_PICKLE} Save a plain array of "
@@ -52,7 +58,10 @@ def check_array(path: Path, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
 
 
 def read_values(path: Path, stream: IO[bytes], header: Header) -> NDArray[Any]:
-    """A block at a time, so that 0/1 values that are stored wide are never all held so."""
+    """Read an array's values, narrowing them block by block.
+
+    0/1 values that are stored as float64 are thus never all in memory at that width.
+    """
     shape, is_by_column, dtype = header
     check_array(path, shape, dtype)
     count, size = math.prod(shape), max(1, BYTES_PER_READ // max(1, dtype.itemsize))
@@ -67,11 +76,12 @@ def read_values(path: Path, stream: IO[bytes], header: Header) -> NDArray[Any]:
 
 
 def compact(array: NDArray[Any]) -> NDArray[Any]:
+    """Narrow an array of numbers to the smallest type that fits. Leave any other as it is."""
     return narrowed(array) if array.dtype.kind in "biuf" else array
 
 
 def from_array(path: Path, array: NDArray[Any]) -> Table:
-    """Its first axis is the rows. The others are flattened."""
+    """Make a table whose rows are the array's first axis. The other axes are flattened."""
     fields = array.dtype.names or ()
     kinds = {array.dtype[name].base.kind for name in fields} or {array.dtype.kind}
     if array.ndim == 0 or array.size == 0 or not kinds <= set("biufUS"):
@@ -84,7 +94,8 @@ def from_array(path: Path, array: NDArray[Any]) -> Table:
         return Table(path, _columns(array), row_shape=array.shape[1:] if array.ndim > 2 else None)
     columns, names = [], []
     for name in fields:
-        columns += (own := _columns(compact(array[name])))
+        own = _columns(compact(array[name]))
+        columns += own
         names += [name] if len(own) == 1 else [f"{name}[{n}]" for n in range(len(own))]
     return Table(path, columns, names)
 

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from rbm_core.data import limits
 from rbm_core.data.column_values import Cells, from_arrow, joined
 from rbm_core.data.formats.array_choice import split_in
-from rbm_core.data.formats.dialect import refuse_twin_names
+from rbm_core.data.formats.dialect import refuse_duplicate_names
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError
 
@@ -25,7 +25,7 @@ CELLS_PER_BATCH = 1 << 22
 
 
 def is_part(name: str) -> bool:
-    """Spark and Hadoop leave _SUCCESS and hidden checksums beside the parts."""
+    """Whether a file in a folder holds data. Spark also leaves _SUCCESS and checksums there."""
     return not name.startswith(("_", ".")) and name.lower().endswith(SUFFIXES)
 
 
@@ -35,10 +35,10 @@ def read_columnar(path: Path) -> Table:
     parts: dict[str, list[Cells]] = {}
     rows, index = 0, list[str]()
     for file in files:
-        # In a folder such as label=3, the name holds a column.
+        # A partition folder such as label=3 gives all of its rows that value in that column.
         keys = dict(p.split("=", 1) for p in file.relative_to(path).parts[:-1] if "=" in p)
         for batch in _batches(file, rows, size):
-            refuse_twin_names(str(file), batch.schema.names)
+            refuse_duplicate_names(str(file), batch.schema.names)
             index = index or _pandas_index(batch.schema)
             own = dict(_flat_columns(file, batch, rows))
             own |= {k: pa.chunked_array([pa.repeat(v, len(batch))]) for k, v in keys.items()}
@@ -47,7 +47,8 @@ def read_columnar(path: Path) -> Table:
                     f"{file} differs from the rows before it in the column "
                     f"{min(own.keys() ^ parts.keys())!r}. Give all parts the same columns."
                 )
-            limits.check_shape(path, (rows := rows + len(batch), len(own)), size)
+            rows += len(batch)
+            limits.check_shape(path, (rows, len(own)), size)
             for name, cells in own.items():
                 parts.setdefault(name, []).append(cells)
     names = list(parts)
@@ -60,6 +61,8 @@ def read_columnar(path: Path) -> Table:
 
 
 def _parts(folder: Path) -> list[Path]:
+    """The folder's data files in natural order, so that part-2 comes before part-10."""
+
     def natural(path: Path) -> list[str]:
         return [
             part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))
@@ -79,6 +82,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _batches(file: Path, rows_before: int, size: int) -> Iterator[pa.RecordBatch]:
+    """Yield one file's batches that have rows, after checking the size that it declares."""
     with file.open("rb") as stream:
         start = stream.read(8)
     if start.startswith((ARROW_FILE, ARROW_STREAM)):
@@ -91,7 +95,7 @@ def _batches(file: Path, rows_before: int, size: int) -> Iterator[pa.RecordBatch
         width = max(about.num_columns, values // max(1, about.num_rows))
         limits.check_shape(file, (rows_before + about.num_rows, width), size)
         limits.check_unpacking(file, sum(group.total_byte_size for group in groups) // 8, size)
-        for number in range(len(groups)):  # else it reads the whole file ahead
+        for number in range(len(groups)):  # one group at a time, or pyarrow reads them all ahead
             size_of_batch = max(64, CELLS_PER_BATCH // max(1, width))
             yield from filter(len, parquet.iter_batches(size_of_batch, [number], use_threads=False))
 
@@ -110,7 +114,7 @@ def _arrow_batches(file: Path, is_random_access: bool) -> Iterator[pa.RecordBatc
 
 
 def _flat_columns(file: Path, batch: pa.RecordBatch, first_row: int) -> Iterator[tuple[str, Cells]]:
-    """A column of equally long lists stands for as many columns."""
+    """Yield each column's name and cells. Lists of n numbers become n columns, `name[i]`."""
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         cells, width = column.storage if isinstance(column, pa.ExtensionArray) else column, None
         while _is_list(cells.type):
@@ -135,6 +139,7 @@ def _is_list(kind: pa.DataType) -> bool:
 
 
 def _pandas_index(schema: pa.Schema) -> list[str]:
+    """The names of the columns in which pandas stored a frame's index."""
     try:
         stored = json.loads((schema.metadata or {})[b"pandas"])["index_columns"]
     except (KeyError, ValueError, TypeError):

@@ -1,4 +1,7 @@
-"""Files that may be compressed. The content decides, since browsers unpack and keep the name."""
+"""Reading files that may be compressed with gzip, bzip2 or xz.
+
+The content decides, and not the extension, since browsers unpack a file and keep its name.
+"""
 
 import bz2
 import gzip
@@ -20,7 +23,9 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 CHUNK_BYTES = 1 << 20
 
 
-class _Guarded(io.RawIOBase):
+class _LimitedStream(io.RawIOBase):
+    """A decompressing stream that raises once it has expanded past the limit in `limits`."""
+
     def __init__(self, path: Path, packed: IO[bytes], stream: Any) -> None:
         self._path, self._packed, self._stream, self._size = path, packed, stream, 0
 
@@ -36,10 +41,11 @@ class _Guarded(io.RawIOBase):
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for reading bytes, decompressing it if it is compressed."""
     with path.open("rb") as file:
         if unpack := _unpacker(file):
             with unpack(file) as stream:
-                yield io.BufferedReader(_Guarded(path, file, stream))
+                yield io.BufferedReader(_LimitedStream(path, file, stream))
         else:
             yield file
 
@@ -50,13 +56,13 @@ def is_packed(path: Path) -> bool:
 
 
 def refuse_bomb(path: Path) -> None:
-    """Unpack its start and keep nothing, so that the refusal comes before any parsing."""
+    """Refuse a decompression bomb before any parsing, by unpacking the start of the file."""
     with path.open("rb") as file:
         if unpack := _unpacker(file):
             with unpack(file) as stream:
-                guarded, buffer = _Guarded(path, file, stream), bytearray(CHUNK_BYTES)
+                limited, buffer = _LimitedStream(path, file, stream), bytearray(CHUNK_BYTES)
                 enough = limits.SUSPECT_SIZE // limits.SUSPECT_RATIO
-                while file.tell() <= enough and guarded.readinto(buffer):
+                while file.tell() <= enough and limited.readinto(buffer):
                     pass
 
 

@@ -22,13 +22,15 @@ MATLAB_OTHERS = ("struct", "object", "function", "function_handle", "opaque", "u
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArray:
+    """One array in a file: its shape, and a function that reads it."""
+
     shape: tuple[int, ...]
     read: Callable[[], NDArray[Any]]
     is_table: bool = False  # it has named fields
 
 
-Contents = dict[str, Stored]
+Contents = dict[str, StoredArray]
 
 
 @contextmanager
@@ -50,9 +52,9 @@ def open_npz(path: Path) -> Iterator[Contents]:
         for member in (name for name in members if name.endswith(".npy")):
             with archive.open(member) as stream:
                 shape, _, dtype = read_header(stream)
-            contents[member[:-4]] = Stored(shape, partial(read, member), bool(dtype.names))
+            contents[member[:-4]] = StoredArray(shape, partial(read, member), bool(dtype.names))
         if {"format", "shape", "data"} <= contents.keys():  # from scipy.sparse.save_npz
-            yield {"data": Stored(tuple(read("shape.npy").tolist()), sparse)}
+            yield {"data": StoredArray(tuple(read("shape.npy").tolist()), sparse)}
         else:
             yield contents
 
@@ -84,12 +86,14 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
             return
         if "MATLAB_sparse" in node.attrs:
             shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-            contents[name] = Stored(shape, partial(_matlab_sparse, path, node, shape))
+            contents[name] = StoredArray(shape, partial(_matlab_sparse, path, node, shape))
         is_array = isinstance(node, h5py.Dataset) and "MATLAB_sparse" not in node.parent.attrs
-        if is_array and node.shape and not (node.is_virtual or node.external):  # of other files
+        if (
+            is_array and node.shape and not (node.is_virtual or node.external)
+        ):  # these read other files
             read = partial(_dataset, path, node, bool(matlab_class))
-            shape = node.shape[:: -1 if matlab_class else 1]
-            contents[name] = Stored(shape, read, bool(node.dtype.names))
+            shape = node.shape[::-1] if matlab_class else node.shape  # MATLAB reverses the axes
+            contents[name] = StoredArray(shape, read, bool(node.dtype.names))
 
     with h5py.File(path, "r", locking=False) as file:
         file.visititems(visit)
@@ -97,20 +101,21 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
 
 
 def _dataset(path: Path, node: Any, is_by_column: bool) -> NDArray[Any]:
-    import h5py
+    """Read an HDF5 dataset, narrowing its numbers block by block."""
+    import h5py  # slow to import
 
     if h5py.check_string_dtype(node.dtype):
         check_array(path, node.shape, np.dtype(f"S{max(8, node.dtype.itemsize)}"))
         return np.array(node.asstr("utf-8")[()], np.str_)
     check_array(path, node.shape, node.dtype)
     size = max(1, CELLS_PER_BLOCK // 4 // max(1, math.prod(node.shape[1:])))
-    size += -size % (node.chunks or [1])[0]  # so that no chunk is unpacked twice
+    size += -size % (node.chunks or [1])[0]  # whole chunks, so that none is decompressed twice
     blocks = [compact(node[start : start + size]) for start in range(0, max(1, len(node)), size)]
     return np.concatenate(blocks).T if is_by_column else np.concatenate(blocks)
 
 
 def _matlab_sparse(path: Path, node: Any, shape: tuple[int, int]) -> NDArray[Any]:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array  # slow to import
 
     parts = (_dataset(path, node[name], False) for name in ("data", "ir", "jc"))
     return densified(path, csc_array(tuple(parts), shape))
@@ -132,7 +137,7 @@ def open_mat(path: Path) -> Iterator[Contents]:
 
     try:
         yield {
-            name: Stored(shape, partial(read, name, shape, kind))
+            name: StoredArray(shape, partial(read, name, shape, kind))
             for name, shape, kind in scipy.io.whosmat(path)
             if kind not in MATLAB_OTHERS and not name.startswith("__")
         }

@@ -1,4 +1,4 @@
-"""Delimited text, a block of lines at a time. pyarrow parses the cells."""
+"""Reading CSV and other delimited text, a block of lines at a time. pyarrow parses the cells."""
 
 import re
 from array import array
@@ -29,12 +29,13 @@ LIKE_THOUSANDS = r"^[-+]?([1-9]\d{0,2},\d{3}|\d+)$"
 
 
 class _Block(NamedTuple):
-    numbers: list[int]
+    numbers: list[int]  # each line's number in the file
     lines: list[str]
-    comments: int
+    comments: int  # how many comment lines were skipped
 
 
 def read_delimited(path: Path, has_header: bool | None = None) -> Table:
+    """Read a delimited file. With `has_header=None`, whether it has a header is guessed."""
     dialect = find_dialect(path, _sample(path), has_header)
     numbers, comments, parts = array("q"), 0, []
     for block in _blocks(path, dialect):
@@ -48,13 +49,14 @@ def read_delimited(path: Path, has_header: bool | None = None) -> Table:
 
     @cache
     def as_written(*indices: int) -> list[pa.ChunkedArray]:
+        """Read these columns again as text, which keeps spellings such as 01 and 1.10."""
         blocks = (block for block in _blocks(path, dialect) if block.lines)
         cells = pa.concat_tables(_parse(path, dialect, block, indices) for block in blocks)
         return list(map(from_arrow, cells.columns))
 
     by_column = list(zip(*parts, strict=True))
     columns = list(map(joined, by_column))
-    # A block with numbers alone has lost their spelling, which a column of words needs.
+    # A column with words in some blocks and only numbers in others is read again, all as text.
     if mixed := [at for at, own in enumerate(by_column) if len(set(map(type, own))) > 1]:
         for index, column in zip(mixed, as_written(*mixed), strict=True):
             columns[index] = column
@@ -73,7 +75,7 @@ def read_delimited(path: Path, has_header: bool | None = None) -> Table:
 
 
 def _content(path: Path) -> Iterator[Line]:
-    """Without blank lines, and with a quoted cell's lines joined."""
+    """Yield the lines that are not blank. A quoted cell that spans lines is joined into one."""
     with open_text(path) as text:
         numbered = enumerate(text, start=1)
         for number, line in numbered:
@@ -89,10 +91,13 @@ def _content(path: Path) -> Iterator[Line]:
 
 
 def _sample(path: Path) -> list[Line]:
+    """The first lines of the file, from which its dialect is judged."""
     sample, size, rows = [], 0, 0
     for number, line in _content(path):
         sample.append((number, line))
-        size, rows = size + len(line), rows + (not line.startswith("#"))
+        size += len(line)
+        if not line.startswith("#"):
+            rows += 1
         if rows >= SAMPLE_LINES or (size > SAMPLE_CHARACTERS and len(sample) > 2):
             break
     return sample
@@ -111,14 +116,15 @@ def _blocks(path: Path, dialect: Dialect) -> Iterator[_Block]:
         numbers.append(number)
         line = " ".join(line.strip()) if dialect.is_bits else line
         lines.append(squeezed(line) if dialect.separator == " " else line)
-        if (size := size + len(line) + 64) >= BLOCK_CHARACTERS:
+        size += len(line) + 64  # a short line still costs a Python string
+        if size >= BLOCK_CHARACTERS:
             yield _Block(numbers, lines, comments)
             numbers, lines, size, comments = [], [], 0, 0
     yield _Block(numbers, lines, comments)
 
 
 def _parse(path: Path, dialect: Dialect, block: _Block, only: tuple[int, ...] = ()) -> pa.Table:
-    """With `only`, those columns, as text."""
+    """Parse a block's cells. If `only` lists columns, parse just those, and as text."""
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def refuse(row: pyarrow.csv.InvalidRow) -> str:
@@ -156,12 +162,13 @@ def _parse(path: Path, dialect: Dialect, block: _Block, only: tuple[int, ...] = 
 
 
 def _typed(column: pa.ChunkedArray, dialect: Dialect) -> Cells:
+    """Turn a column of text into numbers, if it has decimal commas or true/false throughout."""
     cells = from_arrow(column)
     if isinstance(cells, np.ndarray):
         return cells
     cells = pc.if_else(pc.is_in(cells, pa.array(["", "NA", "?"])), None, cells)
     if pc.all(pc.match_substring_regex(cells, WITH_COMMA)).as_py():
-        # 1,234 may be a thousand and more, except where semicolons show that commas are decimal.
+        # The comma in 1,234 may mark thousands, unless the file's semicolons show it is decimal.
         is_unclear = pc.all(pc.match_substring_regex(cells, LIKE_THOUSANDS)).as_py()
         if dialect.separator == ";" or not is_unclear:
             numbers = parsed(pc.replace_substring(cells, ",", "."), ())
@@ -171,7 +178,7 @@ def _typed(column: pa.ChunkedArray, dialect: Dialect) -> Cells:
 
 
 def _filled_columns(columns: list[Cells], header: list[str] | None) -> list[int]:
-    """A spreadsheet saves every column that was ever touched."""
+    """The columns to keep. Spreadsheets also save empty ones that were once touched."""
     filled = [
         not isinstance(cells, np.ndarray) or cells.dtype.kind != "f" or not np.isnan(cells).all()
         for cells in columns

@@ -19,8 +19,10 @@ def is_idx(start: bytes) -> bool:
 
 
 def read_idx(path: Path) -> NDArray[Any]:
+    """Read an IDX file, compressed or not. Raises `ValueError` if it is malformed."""
     with unpacked(path) as stream:
-        if not is_idx(start := stream.read(4)):
+        start = stream.read(4)  # two zeros, the type of the values, and the number of axes
+        if not is_idx(start):
             raise ValueError("it does not start as an IDX file does")
         shape = np.frombuffer(stream.read(4 * start[3]), ">u4", count=start[3]).tolist()
         values = read_values(path, stream, Header(shape, False, np.dtype(TYPES[start[2]])))

@@ -1,4 +1,4 @@
-"""Arrays and data frames, as the tables that their files would give."""
+"""Data that is passed from Python: arrays, tensors, sparse matrices and data frames."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ import pyarrow.parquet
 from rbm_core.data import limits
 from rbm_core.data.column_values import from_arrow
 from rbm_core.data.formats.arrays import compact, from_array
-from rbm_core.data.formats.dialect import refuse_twin_names
+from rbm_core.data.formats.dialect import refuse_duplicate_names
 from rbm_core.data.table import Table
 from rbm_core.errors import InputError
 
@@ -21,7 +21,9 @@ def is_in_memory(data: object) -> bool:
 
 
 def table_of(data: Any, name: str = "the input") -> Table:
-    if isinstance(held := _plain(data, name), np.ndarray):
+    """Make the table that the same data in a file would give. Messages call it `name`."""
+    held = _plain(data, name)
+    if isinstance(held, np.ndarray):
         return from_array(Path(name), compact(held))
     if not held.num_rows:
         raise InputError(f"{name} has no rows.")
@@ -29,19 +31,23 @@ def table_of(data: Any, name: str = "the input") -> Table:
 
 
 def save(data: Any, stem: Path, name: str) -> Path:
-    if isinstance(held := _plain(data, name), np.ndarray):
-        np.save(path := stem.with_suffix(".npy"), compact(held), allow_pickle=False)
+    """Write the data to `stem`.npy, or `stem`.parquet if it has named columns. Return the path."""
+    held = _plain(data, name)
+    if isinstance(held, np.ndarray):
+        path = stem.with_suffix(".npy")
+        np.save(path, compact(held), allow_pickle=False)
     else:
-        pyarrow.parquet.write_table(held, path := stem.with_suffix(".parquet"))
+        path = stem.with_suffix(".parquet")
+        pyarrow.parquet.write_table(held, path)
     return path
 
 
 def _plain(data: Any, name: str) -> Any:
-    """An array, or an Arrow table if its columns have names."""
-    pandas = sys.modules.get("pandas")
+    """Convert the data to a NumPy array, or to an Arrow table if its columns have names."""
+    pandas = sys.modules.get("pandas")  # slow to import, and loaded already if this is a frame
     try:
         if pandas and isinstance(data, pandas.DataFrame):
-            refuse_twin_names(name, list(map(str, data.columns)))
+            refuse_duplicate_names(name, list(map(str, data.columns)))
             if list(data.columns) == list(range(data.shape[1])) and data.dtypes.nunique() == 1:
                 return _array(data)
             return pa.Table.from_pandas(data.rename(columns=str), preserve_index=False)
@@ -60,7 +66,8 @@ def _plain(data: Any, name: str) -> Any:
 
 
 def _array(data: Any) -> Any:
-    if (array := np.asarray(data)).dtype.kind not in "OT":
+    array = np.asarray(data)
+    if array.dtype.kind not in "OT":  # neither Python objects nor variable-width strings
         return array
     # Arrow tells missing values from text, which str() would turn into a class called None.
     cells = pa.array(array.ravel().tolist(), from_pandas=True)

@@ -44,6 +44,7 @@ def read_libsvm(path: Path) -> Table:
 
 
 def densified(path: Path, matrix: Any) -> Numbers:
+    """Turn a SciPy sparse matrix into a narrow dense array, after checking its size."""
     limits.check_shape(path, matrix.shape, path.stat().st_size)
     if matrix.format in ("csr", "csc", "bsr"):
         matrix.check_format()  # scipy trusts the indices, and would write out of bounds
@@ -52,19 +53,20 @@ def densified(path: Path, matrix: Any) -> Numbers:
 
 
 class _AsBytes:
-    """scikit-learn reads lines of bytes, and knows no byte-order mark."""
+    """Decoded lines as UTF-8 bytes. scikit-learn reads only bytes, with no byte-order mark."""
 
     def __init__(self, text: Any) -> None:
         self._text = text
 
     def read(self) -> None:
-        """By this name, scikit-learn tells a file from a path."""
+        """Never called. scikit-learn tells a file from a path by this method's presence."""
 
     def __iter__(self) -> Any:
         return (line.encode() for line in self._text)
 
 
 def _first_bad_line(path: Path) -> str:
+    """Locate the first malformed row as ", line N", since scikit-learn's error does not."""
     with open_text(path) as text:
         for number, line in enumerate(text, start=1):
             if row := line.partition("#")[0].strip():

@@ -12,16 +12,16 @@ from scipy.ndimage import uniform_filter
 from rbm_core.errors import InputError
 
 SIDE = 28
-# The original set leaves flat patches out. This is the least seen in it, on a scale of 0..1.
+# The original set leaves out flat patches. This is the least variance in it, for pixels in 0..1.
 MIN_VARIANCE = 0.0165
-LONGEST_EDGE = 640  # a patch of a camera's full-size picture is nearly always flat
+LONGEST_EDGE = 640  # photographs are shrunk to this, since full-size patches are mostly flat
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
 Pixels = NDArray[np.uint8]
 
 
 def find_photos(folder: Path | None) -> list[Path]:
-    """Those of the folder, or else the two that scikit-learn ships."""
+    """The photographs in a folder. With None, the two that scikit-learn ships."""
     if folder is None:
         shipped = Path(str(files("sklearn") / "datasets" / "images"))
         return [shipped / "china.jpg", shipped / "flower.jpg"]
@@ -39,7 +39,7 @@ def find_photos(folder: Path | None) -> list[Path]:
 
 
 def with_backgrounds(digits: Pixels, photos: list[Path], seed: int) -> Pixels:
-    """Each image gets a patch of its own, drawn evenly from all that are not flat."""
+    """Put each digit on a patch, drawn uniformly from the photographs' patches that aren't flat."""
     greys = [_grey(photo) for photo in photos]
     counts = np.array([len(_corners(grey)) for grey in greys])
     if not counts.any():
@@ -51,7 +51,8 @@ def with_backgrounds(digits: Pixels, photos: list[Path], seed: int) -> Pixels:
     drawn = (np.random.PCG64(seed).random_raw(len(digits)) % np.uint64(counts.sum())).astype(int)
     patches = np.empty_like(digits)
     for grey, count, first in zip(greys, counts, counts.cumsum() - counts, strict=True):
-        if (own := (first <= drawn) & (drawn < first + count)).any():
+        own = (first <= drawn) & (drawn < first + count)  # the digits that drew this photograph
+        if own.any():
             top, left = _corners(grey)[drawn[own] - first].T
             patches[own] = sliding_window_view(grey, (SIDE, SIDE))[top, left]
     return np.maximum(digits, patches)

@@ -1,4 +1,4 @@
-"""The sources that have a name."""
+"""The built-in sources, by the names that `data.source` takes."""
 
 from collections.abc import Callable
 from itertools import product

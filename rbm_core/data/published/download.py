@@ -54,7 +54,7 @@ def locate(archive: Archive, root: Path | None, on_progress: OnProgress) -> list
 def _in_folder(archive: Archive, name: str, root: Path) -> Path:
     found = [root / below for below in archive.places_of(name) if (root / below).is_file()]
     for path in found:
-        if _is_whole(path, archive.checksums[name]):
+        if _has_checksum(path, archive.checksums[name]):
             return path
     problem = (
         f"{found[0]} is damaged, or is not from {archive.name}: its checksum differs"
@@ -70,7 +70,7 @@ def _in_folder(archive: Archive, name: str, root: Path) -> Path:
 def _in_cache(archive: Archive, name: str, folder: Path, on_progress: OnProgress) -> Path:
     def cached() -> Path | None:
         copies = (folder / spelling for spelling in _spellings(name))
-        return next((path for path in copies if _is_whole(path, archive.checksums[name])), None)
+        return next((path for path in copies if _has_checksum(path, archive.checksums[name])), None)
 
     if path := cached():  # checked before locking, so that a read-only cache works
         return path
@@ -108,7 +108,7 @@ def _download(archive: Archive, name: str, folder: Path, on_progress: OnProgress
             except DownloadError as error:
                 failures.append(str(error))
                 continue
-            if _is_whole(partial, archive.checksums[name]):
+            if _has_checksum(partial, archive.checksums[name]):
                 return partial.replace(folder / name)
             failures.append("what arrived has the wrong checksum")
     finally:
@@ -125,7 +125,7 @@ def _spellings(name: str) -> tuple[str, ...]:
     return name, unpacked, unpacked.replace("-idx", ".idx")
 
 
-def _is_whole(path: Path, checksum: str) -> bool:
+def _has_checksum(path: Path, checksum: str) -> bool:
     try:
         with path.open("rb") as file:
             is_packed = file.peek(2).startswith(b"\x1f\x8b")

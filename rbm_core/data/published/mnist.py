@@ -58,10 +58,9 @@ AMAT_FOLDERS = ("", "mnist_background_images")
 
 
 def possible_files(source: str) -> list[str]:
-    """All that a source may read below `root`. Empty, unless it is one of these three."""
-    archive = {"mnist": MNIST, "mnist_background": MNIST, "fashion_mnist": FASHION_MNIST}.get(
-        source
-    )
+    """Every relative path that a source may read in `data.root`. Empty for other sources."""
+    archives = {"mnist": MNIST, "mnist_background": MNIST, "fashion_mnist": FASHION_MNIST}
+    archive = archives.get(source)
     paths = [path for name in IDX_FILES for path in archive.places_of(name)] if archive else []
     if source == "mnist_background":
         paths += [Path(folder, name) for folder in AMAT_FOLDERS for name in AMAT_FILES]
@@ -77,7 +76,11 @@ def fashion_mnist(reading: Reading) -> Source:
 
 
 def mnist_background(reading: Reading) -> Source:
-    """The set of Larochelle et al. if `root` has it, and no photographs are named. Else rebuilt."""
+    """MNIST on patches of photographs.
+
+    It is the original set of Larochelle et al. if `reading.root` has its files and no photographs
+    are named. Otherwise it is rebuilt from MNIST, and has a caveat that says so.
+    """
     if reading.root and not reading.photos:
         for folder in (reading.root / below for below in AMAT_FOLDERS):
             if any((folder / name).exists() for name in AMAT_FILES):
