@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from rbm_core.data.coding.encoding import Coding
+from rbm_core.data.coding.encoding import Coding, Encoding
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
 
@@ -23,12 +23,23 @@ def test_a_model_comes_back_whole(tmp_path):
     assert safetensors.numpy.load_file(path).keys() == ARRAYS.keys()
 
 
+def test_a_stack_comes_back_with_its_lower_layer_encodings_and_column_roles(tmp_path):
+    encodings = Encoding(0, "one_hot", categories=("x", "y")), Encoding(1, "scale", 2.0, 9.0)
+    coding = Coding(4, (0, 1), "none", encodings=encodings, counts="n", label=(-1,), id=0)
+    below = np.arange(12.0).reshape(4, 3), np.ones(4), np.zeros(3)
+    path = tmp_path / "m.safetensors"
+    path.write_bytes(model_bytes(StoredModel(tuple(ARRAYS.values()), coding, below=(below,))))
+    stored = read_model(path)
+    assert stored.coding == coding
+    np.testing.assert_equal(stored.layers, (below, tuple(ARRAYS.values())))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"weights": ARRAYS["weights"].T}, r"shape \(2, 3\), with 3 visible"),
         ({"hidden_bias": np.array([0, np.nan])}, "hidden_bias .* finite"),
-        ({"hidden_bias": np.array([0, None])}, "can't be read"),
+        ({"hidden_bias": np.array([0, None])}, "can't be read.*allow_pickle=False"),
         ({"weights": None}, "no array 'weights'"),
     ],
 )

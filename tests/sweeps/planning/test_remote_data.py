@@ -60,9 +60,9 @@ def test_a_uri_gives_the_same_data_as_the_file_and_is_stored_without_its_secrets
     ("rest", "message"),
     [
         ("me:hunter%2F2@{}/cut.csv", "its last 600 bytes did not arrive"),
-        ("me:hunter%2F2@{}/none.csv", "404"),
-        ("me:hunter3@{}/bad.csv", "401"),
-        ("me:hunter%2F2@{}/moved.csv", "401"),  # the password does not follow a redirect
+        ("me:hunter%2F2@{}/none.csv", "HTTP Error 404"),
+        ("me:hunter3@{}/bad.csv", "HTTP Error 401"),
+        ("me:hunter%2F2@{}/moved.csv", "HTTP Error 401"),  # the password does not follow a redirect
         ("me:hunter%2F2@{}/bad.csv", r"http://127.0.0.1:\d+/bad.csv, line 3"),
     ],
 )

@@ -190,11 +190,16 @@ def test_a_file_that_is_cut_off_is_refused_or_read_as_far_as_it_goes(tmp_path_fa
     WRITERS[name](path := tmp_path_factory.mktemp("cut") / name, X, Y)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     try:
-        values = read(path).values
+        source = read(path)
     except InputError as error:
         assert name in str(error)  # noqa: PT017
     else:  # text has no end mark, and a cut may fall after the rows
-        assert values[:-1].tolist() == X[: len(values) - 1, : values.shape[1]].tolist()
+        values = source.values
+        # If no row that is left uses index 0, a libsvm file is taken to count from 1.
+        expected = X[:, int(source.columns[0]) :] if name == "from0.svm" else X
+        assert values[:-1].tolist() == expected[: len(values) - 1, : values.shape[1]].tolist()
+        if name not in ("d.csv", "no_extension", "d.t", "from0.svm", "d.arrow"):
+            assert values.tolist() == X.tolist()  # the other formats can tell that rows are lost
 
 
 def test_a_folder_of_partitions_has_its_key_as_a_column(tmp_path):

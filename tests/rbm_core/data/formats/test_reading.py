@@ -221,16 +221,26 @@ def test_a_bad_csv_is_explained(tmp_path, content, reading, message):
         read(tmp_path / "d.csv", content, **reading)
 
 
-@pytest.mark.parametrize("name", ["d.parquet", "d.npy", "d.npz", "d.csv.gz", "d.xlsx"])
-@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 not what it says"])
-def test_a_file_that_is_not_what_it_says(tmp_path, name, content):
-    with pytest.raises(InputError, match=name):
-        read(tmp_path / name, content)
+@pytest.mark.parametrize(
+    ("name", "cause_if_empty"),
+    [
+        ("d.parquet", "can't be read as Parquet"),
+        ("d.npy", "can't be read as .npy"),
+        ("d.npz", "can't be read as .npz"),
+        ("d.csv.gz", "is empty"),
+        ("d.xlsx", "is a workbook"),
+    ],
+)
+def test_a_file_that_is_not_what_it_says(tmp_path, name, cause_if_empty):
+    with pytest.raises(InputError, match=f"{name} {cause_if_empty}"):
+        read(tmp_path / name, b"")
+    with pytest.raises(InputError, match=rf"{name} can't be read as \.npz \(.*not a zip file"):
+        read(tmp_path / name, b"PK\x03\x04 not what it says")
 
 
 def test_no_pickle_is_loaded(tmp_path):
     np.save(tmp_path / "d.npy", np.array([[0, 1], [1, 0]], dtype=object))
-    with pytest.raises(InputError, match="can't be read"):
+    with pytest.raises(InputError, match=r"holds Python objects\. No pickle is ever loaded"):
         read(tmp_path / "d.npy")
 
 

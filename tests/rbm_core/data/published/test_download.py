@@ -97,7 +97,7 @@ def test_the_next_address_is_tried(server):
         ("other file", "wrong checksum"),
         ("page", "wrong checksum"),
         ("cut", "its last 20 bytes did not arrive"),
-        ("404", "404"),
+        ("404", "HTTP Error 404"),
     ],
 )
 def test_a_failed_download_says_which_files_to_put_where_and_that_works(server, fault, cause):
