@@ -1,8 +1,12 @@
-"""One process at a time writes a sweep folder."""
+"""Lets one process at a time write a sweep folder.
+
+A local folder is held by an operating-system lock, which ends with its process. S3 and some network
+file systems have no locks. There the folder is held by a lease: a file that its holder keeps
+rewriting, and that another process may take over once it has stopped changing.
+"""
 
 import _thread
 import errno
-import fcntl
 import logging
 import os
 import secrets
@@ -13,13 +17,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from rbm_core.errors import InputError
 from sweeps.storage.places import Place, write_atomically
 
 logger = logging.getLogger(__name__)
 
 LOCK, LEASE = ".lock", ".lease"
-RENEW_SECONDS, LAPSE_SECONDS, LOOK_SECONDS = 5.0, 20.0, 1.0
+RENEW_SECONDS = 5.0  # between two rewrites of a lease by its holder
+LAPSE_SECONDS = 20.0  # a lease that stays unchanged for this long may be taken over
+POLL_SECONDS = 1.0  # between two reads of another process's lease
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
@@ -27,46 +35,59 @@ _lost: set[Place] = set()
 
 
 def is_lost(folder: Place) -> bool:
+    """Whether another process took this folder's lease over while this one held it."""
     return folder in _lost
 
 
 @contextmanager
 def held(folder: Place, say: Callable[[str], None] = logger.warning) -> Iterator[None]:
-    """By a lock, which ends with its process. Where there are none, as on S3, by a lease."""
+    """Hold a folder for the length of the block, so that no other process writes it.
+
+    Args:
+        folder: A local folder that exists, or a prefix on S3.
+        say: Tells the user about a wait for a lease, or about its loss. A loss also raises
+            `KeyboardInterrupt` in the main thread.
+
+    Raises:
+        InputError: Another process holds the folder.
+    """
     holder = f"process {os.getpid()} on {socket.gethostname()}"
     _lost.discard(folder)
     with ExitStack() as stack:
-        if not (isinstance(folder, Path) and stack.enter_context(_locked(folder, holder))):
+        is_locked = isinstance(folder, Path) and stack.enter_context(_locked(folder, holder))
+        if not is_locked:
             stack.enter_context(_leased(folder, holder, say))
         yield
 
 
 @contextmanager
 def _locked(folder: Path, holder: str) -> Iterator[bool]:
+    """Hold the folder's lock file. Yields False if the file system has no locks."""
     path = folder / LOCK
-    while True:
-        with path.open("a+b", buffering=0) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                file.seek(0)
-                raise _in_use(folder, file.read()) from None
-            except OSError as error:
-                if error.errno not in NO_LOCKS:
-                    raise
-                path.unlink(missing_ok=True)
-                break
-            if not _is_at(path, file.fileno()):  # its last holder has just removed it
-                continue
-            with suppress(OSError):  # on a full disk, the lock holds without the name
-                file.truncate(0)
-                file.write(holder.encode())
-            try:
-                yield True
-            finally:
-                path.unlink(missing_ok=True)
-            return
-    yield False
+
+    def sign(descriptor: int) -> None:
+        # The last holder may just have removed this file. filelock detects that by the count of
+        # links, which NFS keeps above 0 for a file that is still open.
+        if not _is_at(path, descriptor):
+            raise _in_use(folder, _read(path))
+        with suppress(OSError):  # on a full disk, the lock holds without the holder's name
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, holder.encode())
+
+    # A soft lock is a marker file, which could outlive a process that is killed.
+    lock = FileLock(path, blocking=False, fallback_to_soft=False, on_acquired=sign)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock)
+        except Timeout:
+            raise _in_use(folder, _read(path)) from None
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
+            path.unlink(missing_ok=True)
+        else:
+            stack.callback(path.unlink, missing_ok=True)  # it runs while the lock is still held
+        yield lock.is_locked
 
 
 def _is_at(path: Path, descriptor: int) -> bool:
@@ -78,37 +99,41 @@ def _is_at(path: Path, descriptor: int) -> bool:
 
 @contextmanager
 def _leased(folder: Place, holder: str, say: Callable[[str], None]) -> Iterator[None]:
-    """A lease lapses once it stops changing, so no two clocks have to agree."""
+    """Hold the folder's lease. It lapses when it stops changing, so no clocks have to agree."""
     place, own = folder / LEASE, f"{holder}\n{secrets.token_hex(8)}\n".encode()
     if earlier := _read(place):
         say(f"Watching for up to {LAPSE_SECONDS:g} s whether {_holder(earlier)} still runs.")
         deadline = time.monotonic() + LAPSE_SECONDS
-        while (now := _read(place)) and time.monotonic() < deadline:
-            if now != earlier:
-                raise _in_use(folder, now)
-            time.sleep(LOOK_SECONDS)
+        while (current := _read(place)) and time.monotonic() < deadline:
+            if current != earlier:
+                raise _in_use(folder, current)
+            time.sleep(POLL_SECONDS)
     write_atomically(place, own)
-    time.sleep(LOOK_SECONDS)  # of two that have just written, the later one stays
-    if not (now := _read(place)).startswith(own):
-        raise _in_use(folder, now)
-    is_over = threading.Event()
-    thread = threading.Thread(target=_renew, args=(place, own, is_over, say), daemon=True)
+    time.sleep(POLL_SECONDS)  # if two processes have just written it, the later one wins
+    current = _read(place)
+    if not current.startswith(own):
+        raise _in_use(folder, current)
+    is_released = threading.Event()
+    thread = threading.Thread(target=_renew, args=(place, own, is_released, say), daemon=True)
     thread.start()
     try:
         yield
     finally:
-        is_over.set()
+        is_released.set()
         thread.join()
         with suppress(OSError):
             if _read(place).startswith(own):
                 place.unlink()
 
 
-def _renew(place: Place, own: bytes, is_over: threading.Event, say: Callable[[str], None]) -> None:
-    while not is_over.wait(RENEW_SECONDS):
+def _renew(
+    place: Place, own: bytes, is_released: threading.Event, say: Callable[[str], None]
+) -> None:
+    while not is_released.wait(RENEW_SECONDS):
         with suppress(OSError):  # the storage may come back
-            if (now := _read(place)) and not now.startswith(own):
-                say(f"Warning: {_holder(now)} has taken the folder over, so this one stops.")
+            current = _read(place)
+            if current and not current.startswith(own):
+                say(f"Warning: {_holder(current)} has taken the folder over, so this one stops.")
                 _lost.add(place.parent)
                 _thread.interrupt_main()
                 return
