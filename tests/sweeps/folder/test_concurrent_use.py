@@ -88,6 +88,7 @@ def test_an_end_that_is_written_is_also_told_despite_a_ctrl_c(folder, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         end(ledger, record)
     assert heard == folder.read_records()
+    assert heard[0].has_ended
 
 
 def test_one_failed_read_of_sweep_json_does_not_end_a_search(folder, monkeypatch):

@@ -12,7 +12,7 @@ import sweeps
 from sweeps.folder.sweep_folder import FORMAT_VERSION
 from sweeps.models.evaluation import evaluate
 from sweeps.planning.plan import plan_sweep
-from sweeps.results.stop_replay import replay_folder
+from sweeps.results.stop_replay import CRITERIA, replay_folder
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -27,7 +27,25 @@ def test_the_tables_are_whole(folder):
         stored = pd.read_parquet(folder / f"{name}.parquet")
         pd.testing.assert_frame_equal(getattr(sweep, name)[stored.columns], stored)
     assert sweep.best_trial_id == sweep.trials.validation_error.idxmin()
-    assert {run["replica"] for run in replay_folder(str(folder))["runs"]} == {0, 1}
+
+
+def test_every_stored_curve_is_replayed_to_the_same_stop(folder):
+    """The expected values come from curves.parquet, and the replay reads the trials' own files."""
+    runs = pd.DataFrame(replay_folder(str(folder))["runs"])
+    runs = runs.set_index(["trial_id", "replica", "criterion"])
+    lambdas = pd.read_parquet(folder / "trials.parquet").set_index("trial_id")["lambda"]
+    curves = pd.read_parquet(folder / "curves.parquet").set_index("epoch")
+    by_run = curves.groupby(["trial_id", "replica"])
+    assert (by_run.ngroups, len(runs)) == (4, 4 * len(CRITERIA))
+    for (trial_id, replica), curve in by_run:
+        # The whole loss is watched, which at λ = ∞ is the Bhattacharyya term alone.
+        own, weight = (0, 1) if np.isinf(lambdas[trial_id]) else (1, lambdas[trial_id])
+        truth = own * curve.log_likelihood - weight * curve.log_bhattacharyya
+        watched = own * curve.log_xi_complement - weight * curve.log_bhattacharyya
+        run = runs.loc[trial_id, replica, "complement"]
+        assert run.kept_epoch == watched.drop(0).idxmax()
+        assert run.regret == pytest.approx(truth.max() - truth[run.kept_epoch])
+        assert run.gain == pytest.approx(truth.max() - truth[0])
 
 
 def test_the_config_still_gives_the_same_data(folder):
