@@ -1,4 +1,4 @@
-"""Going on with a sweep that was cut short, or growing one that has ended."""
+"""Continuing a sweep that was cut short, or growing one that has ended."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,26 +28,38 @@ from sweeps.planning.stored_config import (
 from sweeps.results.progress import Progress
 from sweeps.search.budget import Budget
 
+# Another version of one of these may change a trial's result.
 DECISIVE_PACKAGES = ("rbm-sweep", "torch", "numba", "scikit-learn", "optuna")
 
 
-def plan_again(folder: SweepFolder, overrides: Sequence[str], trials: int | None) -> Plan:
+def plan_resumption(folder: SweepFolder, overrides: Sequence[str], trials: int | None) -> Plan:
+    """Plan the sweep that a folder holds, with the overrides that `resume` allows."""
     others = [each for each in overrides if not is_changeable(each.partition("=")[0])]
     refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "`resume`")
     config = load_config(as_it_stands(folder, overrides), overrides)
     plan = plan_of(config, load_stored(config))
     plan = plan if trials is None else resized(plan, trials)
-    return replace(plan, is_single=plan.trials == 1 and _was_trained(folder))
+    return replace(plan, is_single=plan.trials == 1 and _was_made_by_train(folder))
 
 
-def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool) -> None:
-    """The caller holds the folder's lease. Nothing is written until all is checked."""
+def resume_folder(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool) -> None:
+    """Check that a plan is the folder's sweep, repair the folder, and run what is left.
+
+    Nothing is written until all checks have passed.
+
+    Args:
+        folder: The sweep's folder, whose lock the caller holds.
+        plan: The sweep as it is now asked for.
+        address: A Ray cluster to join.
+        may_shrink: Whether the plan may lower the number of trials that the folder asks for.
+    """
     refuse_other_data(folder, plan.data)
     refuse_other_settings(folder, plan)
     manifest = folder.read_manifest()
     if not may_shrink and plan.trials and (manifest["trials"] or 0) > plan.trials:
-        plan = resized(plan, manifest["trials"])  # a requeued job's sweep has been grown since
-    if plan.trials and (started := max(folder.trial_ids(), default=-1) + 1) > plan.trials:
+        plan = resized(plan, manifest["trials"])  # the sweep was grown after this job was queued
+    started = max(folder.trial_ids(), default=-1) + 1
+    if plan.trials and started > plan.trials:
         raise InputError(
             f"--trials: {folder.path} has {started} trials already, and none is ever removed. "
             f"Ask for {started} or more in all."
@@ -63,33 +75,36 @@ def go_on(folder: SweepFolder, plan: Plan, address: str | None, may_shrink: bool
         records, lost = repair_folder(folder, progress.warn)
         failed = {record.trial_id for record in records if record.status == "failed"}
         is_in_time = not Budget(folder, plan.config.search.max_time).early_end
-        if has_work := lost or (is_in_time and (failed or plan.trials_left(records))):
+        has_work = lost or (is_in_time and (failed or plan.trials_left(records)))
+        if has_work:
             changes |= {"ending": None, "raw_input_validation_error": None}
             folder.set_assessment_aside()
             _warn_of_differences(plan, manifest, records, progress)
         describe(folder, plan, store, changes)
         if has_work and is_in_time:
-            records = [_retried(folder, r) if r.trial_id in failed else r for r in records]
+            records = [_reset_for_retry(folder, r) if r.trial_id in failed else r for r in records]
         progress.take_up(records)
         Driver(plan, folder, store, progress, address).run_to_end(failed, lost)
 
 
-def _was_trained(folder: SweepFolder) -> bool:
+def _was_made_by_train(folder: SweepFolder) -> bool:
     return bool(folder.read_manifest().get("command") == "train")
 
 
-def _retried(folder: SweepFolder, record: TrialRecord) -> TrialRecord:
-    folder.write_record(record := record.afresh())
+def _reset_for_retry(folder: SweepFolder, record: TrialRecord) -> TrialRecord:
+    record = record.afresh()
+    folder.write_record(record)
     return record
 
 
 def _is_a_copy(folder: SweepFolder, manifest: dict[str, Any]) -> bool:
-    first = SweepFolder(Path(manifest.get("path", "")))
-    if not str(first.path).startswith("/") or not first.is_visible:
+    """Whether the same sweep still lies at the other local path where this folder last ran."""
+    original = SweepFolder(Path(manifest.get("path", "")))
+    if not str(original.path).startswith("/") or not original.is_visible:
         return False
-    if isinstance(folder.path, Path) and folder.path.samefile(str(first.path)):
+    if isinstance(folder.path, Path) and folder.path.samefile(str(original.path)):
         return False
-    return bool(first.read_manifest()["sweep_id"] == manifest["sweep_id"])
+    return bool(original.read_manifest()["sweep_id"] == manifest["sweep_id"])
 
 
 def _warn_of_differences(

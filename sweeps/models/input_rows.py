@@ -26,32 +26,54 @@ from sweeps.storage.places import place_of
 Split = Literal["train", "valid", "test"]
 Texts = NDArray[np.str_] | None
 
-READING = "label drop id counts array header transpose range binarize root"
-READING += " backgrounds.photos backgrounds.seed"
-READING_KEYS = tuple(f"data.{key}" for key in READING.split())
+# The config keys that say how to read a file.
+READING_KEYS = (
+    "data.label",
+    "data.drop",
+    "data.id",
+    "data.counts",
+    "data.array",
+    "data.header",
+    "data.transpose",
+    "data.range",
+    "data.binarize",
+    "data.root",
+    "data.backgrounds.photos",
+    "data.backgrounds.seed",
+)
 
 
 @dataclass(frozen=True)
 class InputRows:
-    units: RowArray
+    """Rows that are encoded for a model, with what is known about each."""
+
+    units: RowArray  # for each row, the values of the lowest layer's visible units
     coding: Coding
-    notes: tuple[str, ...]
-    rows: NDArray[np.int64]  # their numbers in their file
+    notes: tuple[str, ...]  # to show to the user
+    rows: NDArray[np.int64]  # each row's number in its file
     labels: Texts = None
     ids: Texts = None
-    doubts: tuple[str, ...] = ()  # those of the notes that bear on the units
+    coding_warnings: tuple[str, ...] = ()  # the notes about values that the coding doesn't fit
 
 
 def given_rows(
     stored: StoredModel, model: str, arguments: Sequence[str], split: Split | None, repeats: bool
 ) -> InputRows:
-    """`arguments` are DATA, unless `split` stands in for it, and then any KEY=VALUE."""
+    """Read the rows that a command's arguments name, and encode them for a model.
+
+    Args:
+        stored: The model.
+        model: The model's path, by which its sweep is found.
+        arguments: DATA, which is optional with `split`, and then any KEY=VALUE.
+        split: The part of a sweep's data to take, or None for all of DATA.
+        repeats: As for `rows_for_model`.
+    """
     has_data = bool(arguments) and not ("=" in arguments[0] and arguments[0].startswith("data."))
     data, overrides = (arguments[0], arguments[1:]) if has_data else (None, arguments)
     if split is None:
         if data is None:
             raise InputError(
-                "DATA: give a data file, or --split for rows of the model's own sweep."
+                "DATA: give a data file, or --split for rows of the model's of_model sweep."
             )
         return rows_for_model(stored, data, overrides, repeats)
     refuse_other_keys(overrides, LOCATIONS, "--split")
@@ -68,7 +90,10 @@ def given_rows(
 def rows_for_model(
     stored: StoredModel, name: str, overrides: Sequence[str], repeats: bool
 ) -> InputRows:
-    """With `repeats`, a row comes as often as its count says, and labels are not looked at."""
+    """Read the data source `name`, and encode it as the model's training data was.
+
+    With `repeats`, each row comes as often as its count says, and labels and ids are left out.
+    """
     refuse_other_keys(overrides, READING_KEYS, "this command")
     data = load_config({"data": {"source": name}}, overrides).data
     coding = coding_of(stored)
@@ -82,32 +107,32 @@ def rows_for_model(
         known, coding = coding, learning.adapted(coding, source, reading)
         rows = source.cases() if repeats else np.arange(len(source.values))
         units = to_units(source, coding, rows)
-    doubts = learning.unseen_categories(source, coding, rows, "rows") + learning.rescaling(
-        known, coding
-    )
+    unseen = learning.unseen_categories(source, coding, rows, "rows")
+    coding_warnings = unseen + learning.rescaling(known, coding)
+    notes = source.notes + source.caveats + coding_warnings
     labels, ids = (None, None) if repeats else (source.labels, source.ids)
-    return InputRows(
-        units, coding, source.notes + source.caveats + doubts, rows, labels, ids, doubts
-    )
+    return InputRows(units, coding, notes, rows, labels, ids, coding_warnings)
 
 
 def _split_of(stored: StoredModel, data: Loaded, split: Split) -> InputRows:
-    own, theirs = coding_of(stored), data.raw.coding
-    is_alike = own.units == theirs.units and (
+    of_model, of_sweep = coding_of(stored), data.raw.coding
+    is_same_coding = of_model.units == of_sweep.units and (
         stored.coding is None
-        or (own.columns, own.range, own.encodings)
-        == (theirs.columns, theirs.range, theirs.encodings)
+        or (of_model.columns, of_model.range, of_model.encodings)
+        == (of_sweep.columns, of_sweep.range, of_sweep.encodings)
     )
-    if not is_alike:
+    if not is_same_coding:
         raise InputError(
-            "--split: this sweep codes its data otherwise than the model does. Use a model that "
+            "--split: this sweep and the model encode their data differently. Use a model that "
             "was trained on that data, or give a file as DATA, without --split."
         )
     notes = data.caveats
     if stored.provenance.get("data_fingerprint") != data.raw.fingerprint():
-        notes += ("The model is not known to be of this split, so it may have seen these rows.",)
+        notes += (
+            "The model may have been trained on another split, and may have seen these rows.",
+        )
     if (part := data.parts.get(split)) is None:
         raise InputError(
             f"--split: this sweep has no {split} rows. It has {', '.join(data.parts)}."
         )
-    return InputRows(part.values, theirs, notes, part.rows, part.labels, part.ids)
+    return InputRows(part.values, of_sweep, notes, part.rows, part.labels, part.ids)

@@ -11,6 +11,7 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
+from rbm_core.classifiers.stored import Classifier, read_classifier
 from rbm_core.data.coding import learning, ranges
 from rbm_core.data.coding.encoding import to_units
 from rbm_core.data.columns.assignment import assign_columns
@@ -21,20 +22,36 @@ from rbm_core.errors import InputError
 from rbm_core.system.blocks import RowArray
 from sweeps.folder.saved_models import coding_of, layers_digest, model_file, open_model
 from sweeps.folder.sweep_folder import CLASSIFIER
+from sweeps.models import sampling
 from sweeps.models.input_rows import rows_for_model
 from sweeps.storage.places import Named, Place, as_local_file, place_of, read_if_present
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rbm_core.classifiers.stored import Classifier
-
 
 class Model:
-    """A model file, or a sweep folder's best model. It is read whole, at once.
+    """A trained RBM, or a stack of them, that gives features, predictions and samples.
 
-    Its methods take an array, a data frame or a data file, with values as the training data had
-    them. Named columns are matched by name.
+    The model is read whole when it is opened. Its methods take an array, a data frame or a data
+    file, with values on the scale that the training data had. Named columns are matched by name.
+
+    Args:
+        path: A model file (.safetensors or .npz), or a sweep folder, which stands for its best
+            model. Either may be an s3:// URI.
+
+    Raises:
+        InputError: The model can't be read, or no trial of the sweep has finished.
+
+    Example:
+        This opens the best model from the example of `run`.
+
+        >>> import sweeps
+        >>> model = sweeps.Model("runs/example")
+        >>> model.weights.shape, model.visible_bias.shape, model.hidden_bias.shape
+        ((64, 12), (64,), (12,))
+        >>> sorted(model.classes)
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     """
 
     def __init__(self, path: Named) -> None:
@@ -47,20 +64,25 @@ class Model:
 
     @property
     def weights(self) -> NDArray[np.float32]:
-        """Visible × hidden. In a stack, these three are the top layer's."""
+        """The weights, of shape (visible units, hidden units). In a stack, the top layer's."""
         return self._stored.arrays[0]
 
     @property
     def visible_bias(self) -> NDArray[np.float32]:
+        """The bias of each visible unit. In a stack, the top layer's."""
         return self._stored.arrays[1]
 
     @property
     def hidden_bias(self) -> NDArray[np.float32]:
+        """The bias of each hidden unit. In a stack, the top layer's."""
         return self._stored.arrays[2]
 
     @cached_property
     def classes(self) -> list[Any] | None:
-        """Whole numbers if all are, and else text. None unless it has a classifier."""
+        """The classes that `predict` chooses from, or None if the model has no classifier.
+
+        They are integers if all the labels were whole numbers, and otherwise strings.
+        """
         if self._classifier is None:
             return None
         names = self._classifier[1].tolist()
@@ -68,17 +90,59 @@ class Model:
         return list(map(int, names) if are_whole else names)
 
     def transform(self, data: Any) -> NDArray[np.float32]:
-        """E[h|x], a row for each row."""
+        """Compute each row's features: E[h|x], the probability that each hidden unit is on.
+
+        In a stack, the rows pass through all the layers.
+
+        Args:
+            data: An array, a data frame or the path of a data file.
+
+        Returns:
+            An array of shape (rows, hidden units), with values in 0..1.
+
+        Raises:
+            InputError: The data can't be read, or its columns or values don't fit the model.
+
+        Example:
+            This uses the best model from the example of `run`, which saw pixels divided by 16.
+
+            >>> from sklearn.datasets import load_digits
+            >>> import sweeps
+            >>> sweeps.Model("runs/example").transform(load_digits().data[-5:] / 16).shape
+            (5, 12)
+        """
         return features(self._stored.layers, self._units(data))
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """Each row's class, by the classifier whose test error the sweep reports."""
+        """Classify each row, with the classifier whose test error the sweep reports.
+
+        Args:
+            data: An array, a data frame or the path of a data file.
+
+        Returns:
+            An array with one of `classes` for each row.
+
+        Raises:
+            InputError: The data doesn't fit the model, or the model has no classifier. Only the
+                best model of a labelled sweep that has ended has one.
+
+        Example:
+            This uses the best model from the example of `run`, on digits that it has not seen.
+
+            >>> from sklearn.datasets import load_digits
+            >>> import sweeps
+            >>> x, y = load_digits(return_X_y=True)
+            >>> predicted = sweeps.Model("runs/example").predict(x[500:] / 16)
+            >>> bool((predicted == y[500:]).mean() > 0.5)
+            True
+        """
         if self._classifier is None:
             raise InputError(
                 f"{self._place} has no classifier. Only the best model of a labelled sweep that "
                 "has ended has one. Use `transform`, and fit your own."
             )
-        return np.asarray(np.array(self.classes)[self._classifier[0].predict(self.transform(data))])
+        indices = self._classifier[0].predict(self.transform(data))
+        return np.asarray(np.array(self.classes)[indices])
 
     def sample(
         self,
@@ -89,32 +153,53 @@ class Model:
         seed: int = 0,
         data: Any = None,
     ) -> "pd.DataFrame":
-        """Rows in the data's own coding, as `rbm-sweep sample` draws them, and with its warnings.
+        """Draw rows from the model by Gibbs sampling, as `rbm-sweep sample` does.
 
-        `data` is what chains start from. By default it is the training rows of the model's sweep.
+        Each row is the end of a chain of its own. Chains are run both from data and from noise,
+        and a warning is given if the two disagree, which means that they have not mixed.
+
+        Args:
+            count: How many rows to draw.
+            steps: The Gibbs steps of each chain.
+            start: Where the chains that give the rows start: at rows of "data", or at random
+                "noise". "auto" is "data" if there is any, and otherwise "noise".
+            seed: Seeds the chains, so that the same call gives the same rows.
+            data: The rows for chains to start at, in a form that `transform` takes. The default
+                is the training rows of the model's sweep, if they can still be read.
+
+        Returns:
+            A data frame with the training data's input columns, in its own units and categories.
+
+        Raises:
+            InputError: An argument is out of range, or `start` is "data" and there is none.
+
+        Example:
+            This uses the best model from the example of `run`.
+
+            >>> import sweeps
+            >>> sweeps.Model("runs/example").sample(3, steps=200, seed=1).shape
+            (3, 64)
         """
-        from sweeps.models import sampling  # slow to import
-
         rows = sampling.training_rows(self._place) if data is None else self._units(data)
-        drawn = sampling.sample(
-            self._stored, rows, sampling.SamplingOptions(count, steps, start, seed)
-        )
+        options = sampling.SamplingOptions(count, steps, start, seed)
+        drawn = sampling.sample(self._stored, rows, options)
         for warning in drawn.warnings + sampling.coding_warnings(self._stored):
             warnings.warn(warning, stacklevel=2)
         return sampling.as_table(self._stored, drawn.draws).to_pandas()
 
     def _units(self, data: Any) -> RowArray:
+        """Encode data as the values of the lowest layer's visible units."""
         if isinstance(data, str | os.PathLike):
             given = rows_for_model(self._stored, os.fspath(data), (), repeats=False)
-            for doubt in given.doubts:
-                warnings.warn(doubt, stacklevel=3)
+            for warning in given.coding_warnings:
+                warnings.warn(warning, stacklevel=3)
             return given.units
         # No scale is guessed here, or a row's result would depend on the rows beside it.
         coding = replace(coding_of(self._stored), counts=None)
         source = assign_columns(table_of(data), Reading(label="none"), coding)
         units, plain = to_units(source, coding), learning.plain_part(source, coding)
-        for doubt in learning.unseen_categories(source, coding, source.cases(), "rows"):
-            warnings.warn(doubt, stacklevel=3)
+        for warning in learning.unseen_categories(source, coding, source.cases(), "rows"):
+            warnings.warn(warning, stacklevel=3)
         low, high = coding.range
         if high - low >= ranges.WIDE_RANGE and ranges.is_scaled(plain) and plain.values.any():
             warnings.warn(
@@ -124,13 +209,11 @@ class Model:
             )
         return units
 
-    def _read_classifier(self, place: Place) -> "tuple[Classifier, NDArray[np.str_]] | None":
-        from rbm_core.classifiers.stored import read_classifier  # slow to import
-
+    def _read_classifier(self, place: Place) -> tuple[Classifier, NDArray[np.str_]] | None:
         try:
             with as_local_file(place) as path:
                 return read_classifier(str(path), layers_digest(self._stored))
         except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise InputError(
-                f"{place} can't be read ({error}). If it is cut off, `rbm-sweep resume` mends it."
+                f"{place} can't be read ({error}). If it is cut off, `rbm-sweep resume` remakes it."
             ) from None

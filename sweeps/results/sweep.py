@@ -17,7 +17,39 @@ if TYPE_CHECKING:
 
 
 class Sweep:
-    """A sweep folder. Each property reads it afresh, so it follows a sweep that is running."""
+    """The results of a sweep, read from its folder. `run`, `resume` and `load` return one.
+
+    Each property reads the folder afresh, so it can follow a sweep that is still running.
+
+    Args:
+        path: The sweep's folder, or its s3:// URI.
+
+    Raises:
+        InputError: It is not a sweep folder, or a newer release wrote it. A property raises this
+            too if a file that it needs is damaged.
+
+    Example:
+        This opens the folder from the example of `run`.
+
+        >>> import sweeps
+        >>> sweep = sweeps.Sweep("runs/example")
+        >>> sweep.path.name
+        'example'
+        >>> best = sweep.trials.set_index("trial_id").loc[sweep.best_trial_id]
+        >>> bool(best.validation_error == sweep.trials.validation_error.min())
+        True
+        >>> curve = sweep.curves[sweep.curves.trial_id == sweep.best_trial_id]
+        >>> int(curve.epoch.max())
+        50
+        >>> sweep.best_settings["hidden_units"]
+        12
+        >>> sweep.best_model_path.name
+        'model.safetensors'
+        >>> sweep.best_model.weights.shape
+        (64, 12)
+        >>> sorted(sweep.assessment["winner"]["test_error"])
+        ['high', 'low', 'value']
+    """
 
     def __init__(self, path: Named) -> None:
         self._folder = SweepFolder.open(path)
@@ -27,50 +59,80 @@ class Sweep:
 
     @property
     def path(self) -> Path | str:
-        """For a folder on S3, this and `best_model_path` are URIs, without any credentials."""
+        """The folder, as an absolute `Path`. On S3 it is a URI as text, without any credentials."""
         return _public(self._folder.path)
 
     @property
     def trials(self) -> "pd.DataFrame":
-        """A row for each trial, in order of `trial_id`, as in trials.parquet."""
+        """A data frame with a row for each trial, in order of `trial_id`.
+
+        Its columns are those of trials.parquet: the trial's `status`, `stop_reason` and
+        `peak_epoch`, its scores at the peak, such as `log_likelihood` and `validation_error`, and
+        each of its settings. A score that a trial lacks is null.
+        """
         return trials_table(self._folder.read_records(), self._folder.read_objectives()).to_pandas()
 
     @property
     def curves(self) -> "pd.DataFrame":
-        """A row for each point, as in curves.parquet."""
+        """A data frame with a row for each point that was measured during training.
+
+        Its columns are those of curves.parquet: `trial_id`, `replica`, `epoch`, `updates`,
+        `seconds`, and each metric. A running trial saves its points every 5 to 30 s.
+        """
         return curves_table(self._folder, self._folder.read_records()).to_pandas()
 
     @property
     def best_trial_id(self) -> int | None:
-        """None until a trial has finished. A tie goes to the earlier trial."""
+        """The id of the best finished trial, or None until one has finished.
+
+        Trials are ranked by the sweep's objective, and a tie goes to the earlier trial. If the
+        leaders were rerun on fresh seeds, their means on those seeds decide.
+        """
         best = best_of(self._folder.read_records(), self._folder.read_objectives())
         return best.trial_id if best else None
 
     @property
     def best_model_path(self) -> Path | str | None:
-        """The best trial's weights at its peak."""
-        return _public(place) if (place := Snapshot.of(self._folder).best_model) else None
+        """The file with the best trial's weights at its peak, or None until a trial has finished.
+
+        It is the trial's own file while the sweep runs, and then the copy in best/. On S3 it is a
+        URI as text, without any credentials.
+        """
+        place = Snapshot.of(self._folder).best_model
+        return _public(place) if place else None
 
     @property
     def best_model(self) -> "Model | None":
-        """None until a trial has finished. It can classify once a labelled sweep has ended."""
-        from sweeps.models.model import Model  # only now, so that reading tables is quick
+        """The best trial's `Model`, or None until a trial has finished.
 
-        return Model(place) if (place := Snapshot.of(self._folder).best_model) else None
+        Once a labelled sweep has ended, the model has a classifier, and can `predict`.
+        """
+        # Imported here, so that reading the tables doesn't wait for SciPy and the data readers.
+        from sweeps.models.model import Model
+
+        place = Snapshot.of(self._folder).best_model
+        return Model(place) if place else None
 
     @property
     def best_settings(self) -> dict[str, Any] | None:
+        """The best trial's value for each `trial` key, or None until a trial has finished."""
         best = best_of(self._folder.read_records(), self._folder.read_objectives())
         return best.settings if best else None
 
     @property
     def assessment(self) -> dict[str, Any] | None:
-        """The winner and its baselines, as in assessment.json. None until the sweep has ended."""
+        """How the winner compares with its baselines, as the dict in assessment.json.
+
+        With labels, it has the validation and test errors of the `winner`, of the same settings at
+        λ = 0 (`lambda_0`), and of a classifier on the `raw_input`. It also has the winner's
+        `test_log_likelihood`. It is None until the sweep has ended, and if there was nothing to
+        assess.
+        """
         return self._folder.read_assessment()
 
 
 def folder_of(sweep: Sweep) -> SweepFolder:
-    """For this package alone, since it still has any credentials of the URI."""
+    """The folder behind a `Sweep`. It is not public, since it keeps the URI's credentials."""
     return sweep._folder
 
 
@@ -79,5 +141,25 @@ def _public(place: Place) -> Path | str:
 
 
 def load(path: str | os.PathLike[str]) -> Sweep:
-    """Open a sweep folder or URI. Raises `InputError` if it is none, or of a newer format."""
+    """Open the folder of a sweep, which may have ended or still be running. Nothing is written.
+
+    Args:
+        path: The sweep's folder, or its s3:// URI.
+
+    Returns:
+        The sweep, from which its trials and its best model can be read.
+
+    Raises:
+        InputError: It is not a sweep folder, or a newer release wrote it.
+
+    Example:
+        This opens the folder from the example of `run`.
+
+        >>> import sweeps
+        >>> sweep = sweeps.load("runs/example")
+        >>> sweep.trials[["trial_id", "status", "last_epoch"]]
+           trial_id    status  last_epoch
+        0         0  finished          50
+        1         1  finished          50
+    """
     return Sweep(path)
