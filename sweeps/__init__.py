@@ -22,8 +22,8 @@ __all__ = [
     "to_sequential",
 ]
 
-# Imported on first use, so that the command line doesn't wait for Ray.
-_HOMES = {
+# Each name is imported on first use, so that the command line doesn't wait for Ray or torch.
+_MODULE_OF = {
     "InputError": "rbm_core.errors",
     "Model": "sweeps.models.model",
     "Sweep": "sweeps.results.sweep",
@@ -40,6 +40,6 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)

@@ -1,4 +1,4 @@
-"""What `mlflow.pyfunc` loads. Logged models name this module, so it keeps its name for ever."""
+"""The loader that `mlflow.pyfunc` calls. Logged models name this module, so never rename it."""
 
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ class _Predictor:
         return self._model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        """Classes, if it has a classifier. Otherwise E[h|x]."""
+        """Each row's class if the model has a classifier, and otherwise its features, E[h|x]."""
         rows = model_input.infer_objects() if isinstance(model_input, pd.DataFrame) else model_input
         return self._model.predict(rows) if self._model.classes else self._model.transform(rows)
 

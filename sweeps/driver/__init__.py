@@ -1,1 +1,1 @@
-"""The process that takes a sweep folder through its stages, from wherever it stands."""
+"""The driver: the process that runs a sweep's remaining stages, and writes its folder."""

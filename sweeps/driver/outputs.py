@@ -1,4 +1,4 @@
-"""A folder's log, its ledger and MLflow, opened and closed in order."""
+"""Opening and closing, in the right order, what a driver writes to: log, ledger and MLflow."""
 
 import importlib
 from collections.abc import Iterator
@@ -27,13 +27,16 @@ if TYPE_CHECKING:
 
 @dataclass
 class Outputs:
+    """Where a running sweep's results go: the folder by its ledger, MLflow, and the terminal."""
+
     plan: Plan
     ledger: Ledger
-    writer: "Writer | None"
+    writer: "Writer | None"  # MLflow's, or None without tracking
     progress: Progress
     ending: Ending = "complete"
 
     def job(self, request: TrialResources) -> Job:
+        """What each trial needs in order to run, given the resources that it asks for."""
         plan, resources = self.plan, self.plan.config.resources
         device = "cuda" if request.gpus else "cpu"
         return Job(
@@ -53,8 +56,9 @@ class Outputs:
             self.writer.wait_for_store()
 
     def close(self) -> None:
+        """Write the tables, the ending and the report, and then end the runs in MLflow."""
         folder, baseline = self.ledger.folder, "raw_input_validation_error"
-        if lease.is_lost(folder.path):  # what it would write is older than what is there
+        if lease.is_lost(folder.path):  # another process has the folder, and newer results
             if self.writer:
                 self.writer.abandon()
             return
@@ -62,7 +66,7 @@ class Outputs:
             self.ledger.close()
             raw = assessment_text.metrics(folder.read_assessment()).get(baseline)
             folder.update_manifest({"ending": self.ending, baseline: raw})
-            if self.ending != "interrupted":  # a scheduler gives only seconds
+            if self.ending != "interrupted":  # a job scheduler may kill the process within seconds
                 self._report()
         except OSError:
             self.ending = "error"
@@ -74,7 +78,7 @@ class Outputs:
     def _report(self) -> None:
         self.progress.show_activity("writing the report")
         with failure_as_warning("the report could not be written", self.progress.warn):
-            from sweeps.report.page import write_report  # slow to import
+            from sweeps.report.page import write_report  # Jinja and Pillow would slow the start
 
             write_report(self.ledger.folder, self.plan.data)
         self.progress.show_activity("closing")
@@ -82,6 +86,7 @@ class Outputs:
 
 @contextmanager
 def open_log(folder: SweepFolder) -> Iterator[Path]:
+    """Send the libraries' messages to the folder's log, and yield the local file they go to."""
     with environment(MLFLOW_ENVIRONMENT), appendable(folder.log) as log, logging_to(log):
         yield log
 
@@ -90,9 +95,15 @@ def open_log(folder: SweepFolder) -> Iterator[Path]:
 def open_outputs(
     plan: Plan, folder: SweepFolder, store: Store | None, progress: Progress, log: Path
 ) -> Iterator[Outputs]:
-    """Inside `open_log`. It goes on from the records that the folder has."""
-    for library in ["optuna", *(["mlflow"] if store else [])]:
-        importlib.import_module(library)  # with telemetry off, and before its logger is moved
+    """Open the outputs on the folder's records, and close them however the block ends.
+
+    Call this inside `open_log`, whose file is `log`.
+    """
+    # Import these now: `open_log` has turned MLflow's telemetry off, and a later import would
+    # reset the loggers that `logging_to` redirects.
+    importlib.import_module("optuna")
+    if store:
+        importlib.import_module("mlflow")
     with logging_to(log):
         outputs = _new_outputs(plan, folder, store, progress)
         try:
@@ -109,7 +120,7 @@ def _new_outputs(
 ) -> Outputs:
     records, writer = folder.read_records(), None
     if store:
-        from sweeps.tracking.writer import Writer
+        from sweeps.tracking.writer import Writer  # it imports MLflow, which is slow
 
         writer = Writer(store, folder, records, progress)
     listeners: list[Listener] = [progress, writer] if writer else [progress]

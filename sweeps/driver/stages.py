@@ -1,4 +1,8 @@
-"""Taking a sweep folder to its end, from wherever it stands."""
+"""The stages of a sweep: the search, rechecks and reruns of the leaders, and the assessment.
+
+Ray, Optuna and torch are imported inside functions. Bad input is then refused without waiting for
+them, and the driver of a sweep never loads torch.
+"""
 
 import logging
 import threading
@@ -27,14 +31,15 @@ from sweeps.trial.job import Job
 
 logger = logging.getLogger(__name__)
 
-RANDOM_TRIALS = 10  # with which TPE starts in any case
+RANDOM_TRIALS = 10  # TPE draws this many trials at random before it learns from any
 
+# Runs trials within a budget: only those with the given ids, or with None, all that are left.
 Search = Callable[[Budget, Collection[int] | None], None]
 
 
 @dataclass
 class Driver:
-    """The caller holds the folder's lease."""
+    """Runs whatever stages a sweep folder still needs. The caller holds the folder's lock."""
 
     plan: Plan
     folder: SweepFolder
@@ -44,31 +49,37 @@ class Driver:
     _log: Path = field(init=False)
 
     def run_to_end(self, failed_before: Collection[int] = (), lost: Collection[int] = ()) -> None:
-        """`lost` trials had ended once, so they are made again even if the time is spent."""
+        """Run the trials that are left, and then choose and assess the winner.
+
+        Args:
+            failed_before: Trials that failed under an earlier command, and are now tried again.
+            lost: Trials that had ended but lost their files. They are trained again even if the
+                budget of time is spent.
+        """
         plan, folder = self.plan, self.folder
-        budget, records = (
-            Budget(folder, plan.config.search.max_time, failed_before),
-            folder.read_records(),
-        )
-        only = lost if budget.early_end else None
+        budget = Budget(folder, plan.config.search.max_time, failed_before)
+        records = folder.read_records()
+        only = lost if budget.early_end else None  # None is all the trials that are left
         with ExitStack() as stack:
             self._log = stack.enter_context(open_log(folder))
             if only or (only is None and plan.trials_left(records) > 0):
                 outputs, search, workers = self._start(stack)
                 outputs.wait_for_tracking()
-                with _timed(own := Budget(folder, None) if only else budget):
-                    search(own, only)
+                search_budget = Budget(folder, None) if only else budget
+                with _timed(search_budget):
+                    search(search_budget, only)
             else:
                 outputs = self._open(stack)
                 workers = OnDemand(lambda: self._start(stack, outputs)[2])
-                self._keep_study(outputs, records)
+                self._repair_journal(outputs, records)
             if budget.early_end == "failures" or plan.trials_left(outputs.ledger.records.values()):
                 outputs.ending = budget.early_end or "error"
             if outputs.ending != "failures" and folder.read_assessment() is None:
                 self._choose_and_assess(outputs, workers)
 
-    def _keep_study(self, outputs: Outputs, records: list[TrialRecord]) -> None:
-        from sweeps.search.study import is_journal_whole, journal_of  # slow to import
+    def _repair_journal(self, outputs: Outputs, records: list[TrialRecord]) -> None:
+        """Rebuild optuna.journal if it is damaged or out of date, since no search will do so."""
+        from sweeps.search.study import is_journal_whole, journal_of
 
         if not self.plan.is_single and not is_journal_whole(self.folder.study, len(records)):
             outputs.ledger.keep(self.folder.study, journal_of(self.plan, records))
@@ -80,6 +91,7 @@ class Driver:
     def _start(
         self, stack: ExitStack, outputs: Outputs | None = None
     ) -> tuple[Outputs, Search, Workers]:
+        """Start Ray, unless there is a single trial, and open the outputs if none are given."""
         if not self.plan.is_single:
             return self._start_ray(stack, outputs)
         resources = self.plan.config.resources
@@ -93,7 +105,7 @@ class Driver:
     ) -> tuple[Outputs, Search, Workers]:
         plan, progress = self.plan, self.progress
         site = Site.choose(plan.config.resources, self.address)
-        import ray  # only now, so that refusals are quick
+        import ray
 
         from sweeps.cluster.capacity import Capacity, cluster_capacity
         from sweeps.tune.ray_connection import connected_to_ray
@@ -105,16 +117,16 @@ class Driver:
             capacity = Capacity(plan, [site.machine])
             at_once = min(capacity.slots, plan.trials_left(self.folder.read_records()))
             preloads = at_once == site.machine["CPU"] and not capacity.request.gpus
-            outputs_stack = stack.enter_context(ExitStack())  # it closes once no worker can write
+            outputs_stack = stack.enter_context(ExitStack())  # closes after Ray's workers end
             # Ray's start is mostly waiting, so MLflow is imported and its store set up meanwhile.
-            # Neither imports a package of the other's, so they can't block each other.
+            # The two import no package in common, so their import locks can't deadlock.
             with (
                 signal_handlers_kept(defer=True),
-                _meanwhile(lambda: outputs or self._open(outputs_stack)) as opening,
+                _opened_in_background(lambda: outputs or self._open(outputs_stack)) as opening,
             ):
                 stack.enter_context(connected_to_ray(None, site.machine, preloads=preloads))
             opened = opening.result()
-        else:  # a cluster that can't be used leaves no run in MLflow
+        else:  # connect first, so that a cluster that can't be used leaves no run in MLflow
             stack.enter_context(connected_to_ray(site.address))
             capacity = stack.enter_context(cluster_capacity(plan, self.folder, progress))
             opened = outputs or self._open(stack)
@@ -133,23 +145,29 @@ class Driver:
 
     def _choose_and_assess(self, outputs: Outputs, workers: Workers) -> None:
         parts = self.plan, outputs.ledger, self.progress, workers
-        # A rerun may put another trial in the lead. Until all is done, no test row is looked at.
+        # A rerun may put another trial in the lead, hence the second recheck. The test rows are
+        # scored only if all three steps succeed, so that the winner is final.
         if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
             assess(*parts)
 
 
 @contextmanager
-def _meanwhile(open_it: Callable[[], Outputs]) -> Iterator[Future[Outputs]]:
-    """Not a pool, which would refuse work in a caller's thread once the main one has ended."""
+def _opened_in_background(open_them: Callable[[], Outputs]) -> Iterator[Future[Outputs]]:
+    """Open the outputs in a thread while the block runs.
+
+    A `ThreadPoolExecutor` would refuse the work if a sweep runs in a caller's thread after the main
+    thread has ended.
+    """
     opening: Future[Outputs] = Future()
 
     def work() -> None:
         try:
-            opening.set_result(open_it())
+            opening.set_result(open_them())
         except BaseException as error:
             opening.set_exception(error)
 
-    (thread := threading.Thread(target=work, name="session-opener")).start()
+    thread = threading.Thread(target=work, name="session-opener")
+    thread.start()
     try:
         yield opening
     finally:
@@ -158,6 +176,7 @@ def _meanwhile(open_it: Callable[[], Outputs]) -> Iterator[Future[Outputs]]:
 
 @contextmanager
 def _timed(budget: Budget) -> Iterator[None]:
+    """Count the block's time in the budget. Afterwards, raise if a worker found the disk full."""
     budget.start()
     try:
         yield
@@ -168,11 +187,12 @@ def _timed(budget: Budget) -> Iterator[None]:
 
 
 def _train_here(outputs: Outputs, job: Job, budget: Budget) -> None:
+    """Run the single trial of `rbm-sweep train` in this process."""
     from sweeps.trial.trial import steps_until_stopped
 
     plan, ledger = outputs.plan, outputs.ledger
-    record = ledger.records.get(0) or plan.new_record(0, {})
-    ledger.propose(record := record.afresh())
+    record = (ledger.records.get(0) or plan.new_record(0, {})).afresh()
+    ledger.propose(record)
     try:
         for report, reason in steps_until_stopped(job, record):
             ledger.report(report.record, report.points, reason)

@@ -1,4 +1,4 @@
-"""Where MLflow's runs are kept. This imports no MLflow."""
+"""Choosing the MLflow store in which a sweep's runs are kept. This module imports no MLflow."""
 
 import os
 import re
@@ -25,16 +25,16 @@ MLFLOW_ENVIRONMENT = NO_TELEMETRY | {
 
 @dataclass(frozen=True)
 class Store:
+    """An MLflow tracking server or database. Its `uri` may hold credentials."""
+
     uri: str
 
     @property
     def file(self) -> Path | None:
-        """The database, if it is SQLite."""
-        return (
-            Path(self.uri.removeprefix(SQLITE).partition("?")[0])
-            if self.uri.startswith(SQLITE)
-            else None
-        )
+        """The database's file, or None unless the store is SQLite."""
+        if not self.uri.startswith(SQLITE):
+            return None
+        return Path(self.uri.removeprefix(SQLITE).partition("?")[0])
 
     @property
     def is_server(self) -> bool:
@@ -50,21 +50,22 @@ class Store:
 
 
 def artifacts_of(store: Store) -> str | None:
-    """None leaves it to a server."""
-    return (
-        None
-        if store.is_server
-        else artifacts_beside(store.file or DEFAULT_FILE.absolute()).as_uri()
-    )
+    """The URI for a new experiment's artifacts, or None for a server, which chooses its own."""
+    if store.is_server:
+        return None
+    return artifacts_beside(store.file or DEFAULT_FILE.absolute()).as_uri()
 
 
 def artifacts_beside(database: Path) -> Path:
-    """Left to itself, MLflow would put the artifacts of a bare database in ./mlruns."""
+    """The folder for a database's artifacts. MLflow's default would be ./mlruns."""
     return database.parent / "mlartifacts"
 
 
 def choose_store(configured: str | None, key: str = "tracking.uri") -> Store | None:
-    """The configured store, else MLFLOW_TRACKING_URI, else the default. `none` turns it off."""
+    """Return the configured store, else that of MLFLOW_TRACKING_URI, else the default.
+
+    The URI `none` turns tracking off, and gives None. Errors name the flag or config key `key`.
+    """
     uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{DEFAULT_FILE}"
     if uri == "none":
         return None

@@ -1,4 +1,4 @@
-"""Naming a new folder, and making sure that it is nobody else's."""
+"""Naming and claiming the folder of a new sweep, so that no two sweeps share one."""
 
 import os
 import re
@@ -18,15 +18,17 @@ PARENT_VARIABLE = "RBM_SWEEP_RUNS"
 MAX_NAME_LENGTH = 60
 MANIFEST = "sweep.json"
 IN_MEMORY_DATA = "data"  # the folder for arrays that were given in memory
+# The names that a sweep creates before it writes its manifest.
 BEFORE_THE_MANIFEST = re.compile(r"trials|\.claim-.*|\.+sweep\.json\..*")
 
 
 def new_sweep_id() -> str:
-    """Sorts by time, and differs between sweeps that start together."""
+    """Return an id that sorts by time, and differs between sweeps that start together."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 def safe_name(name: str) -> str:
+    """Shorten a name, and replace the characters that don't belong in a file's name."""
     return "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:MAX_NAME_LENGTH])
 
 
@@ -35,7 +37,17 @@ def default_name(name: str, sweep_id: str) -> str:
 
 
 def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = None) -> Place:
-    """`out`, which must be new or empty, or else runs/NAME-ID."""
+    """Create a folder for a new sweep.
+
+    Args:
+        out: The folder, which must be new or empty. With None, it is runs/NAME-ID.
+        name: The sweep's name.
+        sweep_id: The sweep's id.
+        claim: A subfolder to create in a local folder, which marks the folder as taken.
+
+    Raises:
+        InputError: The folder is not empty, or can't be made.
+    """
     if out:
         setting, place = "--out", place_of(out, "--out")
     else:
@@ -57,6 +69,7 @@ def new_folder(out: Named | None, name: str, sweep_id: str, claim: str | None = 
 
 
 def made_for_lease(place: Place) -> Place:
+    """Create a local folder if it is missing, so that it can be locked, and return it."""
     if isinstance(place, Path):
         with _as_bad_input(place, "--out"):
             place.mkdir(parents=True, exist_ok=True)
@@ -88,7 +101,10 @@ def _claim_directory(path: Path, claim: str | None, setting: str) -> bool:
 
 
 def _claim_prefix(place: S3Path, sweep_id: str) -> bool:
-    """Each sweep leaves a mark and then looks, so of two that race, at most one goes on."""
+    """Claim an empty prefix on S3, and return whether that succeeded.
+
+    Each sweep writes a marker and then lists the prefix, so of two that race at most one wins.
+    """
     if place.is_file() or _content(place):
         return False
     mark = place / f".claim-{sweep_id}"
@@ -100,22 +116,23 @@ def _claim_prefix(place: S3Path, sweep_id: str) -> bool:
 
 
 def is_false_start(place: Place) -> bool:
-    """Whether it has only what a sweep leaves that is killed before its manifest is written."""
+    """Whether the folder holds only the leftovers of a sweep killed before it wrote sweep.json."""
     entries = _content(place) if place.is_dir() else []
     is_own = all(BEFORE_THE_MANIFEST.fullmatch(entry.name) for entry in entries)
     return bool(entries) and is_own and not any(e.is_dir() and _content(e) for e in entries)
 
 
 def clear_false_start(place: Place) -> None:
-    for entry in _content(place) if is_false_start(place) else ():
-        _remove(entry)
+    if is_false_start(place):
+        for entry in _content(place):
+            _remove(entry)
 
 
 def discard(place: Place) -> None:
-    """Empty a folder in which no trial has started, so that it can be named again."""
-    carried = (place / IN_MEMORY_DATA).iterdir() if (place / IN_MEMORY_DATA).is_dir() else []
-    for entry in carried:
-        entry.unlink()
+    """Remove a sweep folder in which no trial has started, so that its name can be used again."""
+    if (place / IN_MEMORY_DATA).is_dir():
+        for entry in (place / IN_MEMORY_DATA).iterdir():
+            entry.unlink()
     for entry in place.iterdir():
         _remove(entry)
     if isinstance(place, Path):
@@ -127,4 +144,4 @@ def _remove(entry: Place) -> None:
     if isinstance(entry, Path) and entry.is_dir():
         entry.rmdir()
     else:
-        entry.unlink(missing_ok=True)  # a node may just have removed its probe
+        entry.unlink(missing_ok=True)  # a cluster's node may just have removed its probe file

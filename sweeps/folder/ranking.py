@@ -1,4 +1,4 @@
-"""Which trial is best, and which no other beats on every objective."""
+"""Ranking trials: the best one, and the Pareto front of two objectives."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -14,10 +14,10 @@ DIRECTIONS: dict[str, Literal["minimize", "maximize"]] = {
 def ranked(
     records: Iterable[TrialRecord], objectives: Sequence[str], reruns: bool = True
 ) -> list[TrialRecord]:
-    """Best first, and those without a score last.
+    """Sort trials from the best to the worst, with those that have no score last.
 
-    Trials that were rerun lead, in the order of their fresh seeds' mean. A tie goes to the next
-    objective, and then to the earlier trial.
+    With `reruns`, trials that were rerun come first, in the order of their mean score on the fresh
+    seeds. A tie is decided by the next objective, and then goes to the earlier trial.
     """
 
     def rank(record: TrialRecord) -> tuple[float, ...]:
@@ -33,11 +33,15 @@ def ranked(
 def best_of(
     records: Iterable[TrialRecord], objectives: Sequence[str], reruns: bool = True
 ) -> TrialRecord | None:
+    """The finished trial that `ranked` puts first, or None if none has finished."""
     return next((r for r in ranked(records, objectives, reruns) if r.status == "finished"), None)
 
 
 def pareto_front(records: Iterable[TrialRecord], objectives: Sequence[str]) -> list[TrialRecord]:
-    """By the trials' own scores, from the best on the first objective. One objective has none."""
+    """The trials that no other beats on both objectives, from the best on the first objective.
+
+    It uses the trials' own scores, and not those of reruns. With one objective it is empty.
+    """
     front: list[TrialRecord] = []
     if len(objectives) < 2:
         return front
@@ -52,13 +56,13 @@ def pareto_front(records: Iterable[TrialRecord], objectives: Sequence[str]) -> l
 def front_and_winner(
     records: Sequence[TrialRecord], objectives: Sequence[str]
 ) -> list[TrialRecord]:
-    """Reruns can pick a winner that is off the front. With one objective, this is empty."""
+    """The Pareto front, and the winner if reruns chose one off it. Empty with one objective."""
     front, best = pareto_front(records, objectives), best_of(records, objectives)
     return [*front, best] if front and best and best not in front else front
 
 
 def _losses(record: TrialRecord, objectives: Sequence[str], prefix: str = "") -> list[float] | None:
-    """Lower is better in each."""
+    """The trial's scores, signed so that lower is better. None if it lacks any of them."""
     losses = []
     for objective in objectives:
         if (score := record.score(prefix + objective)) is None:

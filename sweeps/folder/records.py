@@ -17,6 +17,8 @@ POSITION_COLUMNS = ("epoch", "updates", "seconds")
 
 @dataclass(frozen=True)
 class TrialRecord:
+    """A trial's seed, settings, status and scores. Most fields are columns of trials.parquet."""
+
     trial_id: int
     seed: int
     settings: dict[str, Any]  # the `trial` keys, each with one value
@@ -28,8 +30,8 @@ class TrialRecord:
     log_likelihood: float | None = None
     log_likelihood_method: str | None = None  # exact, ais, reverse_ais or floor
     log_likelihood_stderr: float | None = None
-    log_likelihood_spread: float | None = None  # the deviation between replicas
-    # From a recheck: the score that it replaced, its own two estimates, and its finding.
+    log_likelihood_spread: float | None = None  # the standard deviation between replicas
+    # From a recheck: the score that it replaced, its two estimates, and whether they disagree.
     search_log_likelihood: float | None = None
     ais_log_likelihood: float | None = None
     reverse_log_likelihood: float | None = None
@@ -44,9 +46,9 @@ class TrialRecord:
     rerun_log_likelihood: float | None = None
     replica_scores: list[dict[str, Any]] = field(default_factory=list)
     curve_method: str | None = None  # of the curve's log_likelihood: exact or tracker
-    at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics there
+    at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics at the peak
     error: str | None = None
-    # Where it last ran, and the epoch of the saved state from which it went on there.
+    # Where the trial last ran, and the epoch of the checkpoint that it resumed from, if any.
     host: str | None = None
     device: str | None = None
     threads: int | None = None
@@ -67,15 +69,17 @@ class TrialRecord:
         return asdict(self) | {"settings": spell_infinity(self.settings)}
 
     def stopped(self, reason: str) -> "TrialRecord":
+        """A copy that has ended for the stop rule's `reason`."""
         status: Status = "diverged" if reason == "diverged" else "finished"
         return replace(self, status=status, stop_reason=reason)
 
     def afresh(self) -> "TrialRecord":
+        """A copy with only the id, the seed and the settings, as before the trial started."""
         return TrialRecord(self.trial_id, self.seed, self.settings)
 
     @property
     def identity(self) -> str:
-        """Within a sweep, this decides the result."""
+        """The seed and the settings as text. Within a sweep, they determine the result."""
         return json.dumps([self.seed, spell_infinity(self.settings)], sort_keys=True)
 
     @property
@@ -96,9 +100,10 @@ class TrialRecord:
         return is_estimate and not self.is_rechecked
 
     def score(self, objective: str) -> float | None:
+        """The value of an objective, or None unless the trial has finished."""
         return getattr(self, objective) if self.status == "finished" else None
 
 
 def spell_infinity(values: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, so λ = ∞ is written as "inf"."""
+    """Replace infinite values, such as λ = ∞, with "inf", since JSON has no infinity."""
     return {name: "inf" if value == math.inf else value for name, value in values.items()}

@@ -1,4 +1,4 @@
-"""Putting right what a crash, a full disk or a broken copy has left in a sweep folder."""
+"""Repairing what a crash, a full disk or a broken copy has left in a sweep folder."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +9,18 @@ from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage.integrity import is_whole
 from sweeps.storage.json_files import DamageError
 
-LOST = "files_lost"
+LOST = "files_lost"  # the stop reason of a trial that had ended, and must be trained again
 
 
 def repair_folder(
     folder: SweepFolder, warn: Callable[[str], None]
 ) -> tuple[list[TrialRecord], list[int]]:
-    """Returns the records, and the ended trials that have to be made again, from their seeds."""
+    """Restore damaged files from their copies, or remove them so that they are made again.
+
+    Returns:
+        The trials' records, and the ids of the trials that had ended but have lost a model or
+        their curve. Those must be trained again from their seeds.
+    """
     if isinstance(folder.path, Path):
         (folder.path / folder.subfolder).mkdir(exist_ok=True)
         for partial in folder.path.rglob(".*.partial"):
@@ -25,7 +30,8 @@ def repair_folder(
     if not _is_assessment_whole(folder):
         warn("the assessment is cut off or damaged, so the winner is assessed again.")
         folder.set_assessment_aside()
-    records = list(filter(None, (_repaired(folder, number, warn) for number in folder.trial_ids())))
+    repaired = (_repair_trial(folder, trial_id, warn) for trial_id in folder.trial_ids())
+    records = [record for record in repaired if record]
     return records, [record.trial_id for record in records if record.stop_reason == LOST]
 
 
@@ -37,7 +43,7 @@ def _is_assessment_whole(folder: SweepFolder) -> bool:
     return all(is_whole(p) for p in (folder.test_predictions, folder.classifier) if p.exists())
 
 
-def _repaired(
+def _repair_trial(
     folder: SweepFolder, trial_id: int, warn: Callable[[str], None]
 ) -> TrialRecord | None:
     try:
@@ -53,8 +59,10 @@ def _repaired(
             folder.state(trial_id).unlink(missing_ok=True)
             return record
         warn(f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again.")
-        folder.write_record(record := replace(record.afresh(), stop_reason=LOST))
-    if (state := folder.state(trial_id)).is_file() and not is_whole(state):
+        record = replace(record.afresh(), stop_reason=LOST)
+        folder.write_record(record)
+    state = folder.state(trial_id)
+    if state.is_file() and not is_whole(state):
         warn(f"{state} is cut off or damaged, so trial {trial_id} starts again from its seed.")
         state.unlink()
     if not is_whole(folder.curve(trial_id)):

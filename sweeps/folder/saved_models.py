@@ -1,4 +1,4 @@
-"""A model as users name it: a file, or a sweep folder, which stands for its best model."""
+"""Opening a model that a user names: a file, or a sweep folder, which means its best model."""
 
 from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import digest
@@ -9,6 +9,7 @@ from sweeps.storage.places import Named, Place, as_local_file, place_of, s3_faul
 
 
 def open_model(name: Named, key: str = "MODEL") -> StoredModel:
+    """Read a model file, or a sweep folder's best model. Errors name the argument `key`."""
     place = place_of(name, key)
     try:
         with s3_faults_explained(place, "MODEL"):
@@ -18,6 +19,7 @@ def open_model(name: Named, key: str = "MODEL") -> StoredModel:
 
 
 def model_file(place: Place) -> Place:
+    """The place itself if it is not a folder, and else that sweep folder's best model."""
     if not place.is_dir():
         return place
     best = SweepFolder.open(place).best_model
@@ -27,19 +29,22 @@ def model_file(place: Place) -> Place:
 
 
 def folder_around(model: Place) -> SweepFolder | None:
-    """The sweep that is, or holds, this model."""
-    best, own = model.parent.parent, model.parent.parent.parent
-    places = (
-        [model] + [best] * (model.parent.name == "best") + [own] * model.parent.name.isdecimal()
-    )
+    """The sweep folder that `model` names or lies in, or None if there is none."""
+    places = [model]
+    if model.parent.name == "best":  # SWEEP/best/FILE
+        places.append(model.parent.parent)
+    elif model.parent.name.isdecimal():  # SWEEP/trials/N/FILE
+        places.append(model.parent.parent.parent)
     return next((SweepFolder.open(p) for p in places if SweepFolder(p).is_visible), None)
 
 
 def coding_of(stored: StoredModel) -> Coding:
+    """How data maps to the model's units. A file that doesn't say takes values in 0..1."""
     return stored.coding or Coding(len(stored.layers[0][0]), (0, 1), "sample")
 
 
 def layers_digest(stored: StoredModel) -> str:
+    """A hash of all the model's parameters, which ties a stored classifier to its model."""
     return digest(*(array for layer in stored.layers for array in layer))
 
 

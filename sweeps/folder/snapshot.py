@@ -1,4 +1,4 @@
-"""How a sweep stands. Its files are read one by one, and agree even if it runs meanwhile."""
+"""A consistent view of a sweep folder, even of one that is being written."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,8 @@ from sweeps.storage.places import Place
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A sweep's manifest, records and assessment, which agree with each other."""
+
     folder: SweepFolder
     manifest: dict[str, Any]
     records: list[TrialRecord]  # best first
@@ -19,11 +21,15 @@ class Snapshot:
 
     @classmethod
     def of(cls, folder: SweepFolder) -> Self:
-        """A sweep writes its records, its assessment and its ending, so they are read backwards."""
+        """Read the folder, and read it again if the sweep ended or resumed meanwhile.
+
+        A sweep writes its records, then its assessment, then its ending. They are read in the
+        opposite order, so that a sweep is never seen as complete with records that are out of date.
+        """
         while True:
             manifest, assessment = folder.read_manifest(), folder.read_assessment()
             records = ranked(folder.read_records(), objectives_in(manifest))
-            if folder.read_ending() == ending_in(manifest):  # else it has just ended, or resumed
+            if folder.read_ending() == ending_in(manifest):
                 return cls(folder, manifest, records, assessment)
 
     @property
@@ -40,8 +46,12 @@ class Snapshot:
 
     @cached_property
     def best_model(self) -> Place | None:
-        """The copy in best/ is made after the record, so until the end it may be another's."""
-        if not (best := self.best):
+        """The best trial's model file, or None if no trial has finished.
+
+        Until the sweep ends, this is the trial's own file. The copy in best/ is written after the
+        record, so for a moment it may still be an earlier leader's.
+        """
+        if not self.best:
             return None
         is_settled = (self.ending or self.assessment) and self.folder.best_model.exists()
-        return self.folder.best_model if is_settled else self.folder.model(best.trial_id)
+        return self.folder.best_model if is_settled else self.folder.model(self.best.trial_id)

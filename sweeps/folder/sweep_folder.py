@@ -1,7 +1,8 @@
-"""The sweep folder, which is the truth about a sweep. docs/sweep-folder.md gives its format."""
+"""The files of a sweep folder, which is the full record of a sweep."""
 
 import itertools
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,7 @@ _manifest_lock = threading.Lock()  # MLflow's writer notes its ids from a thread
 
 
 def ending_in(manifest: dict[str, Any]) -> Ending | None:
-    """None while the sweep runs, and after its driver was killed."""
+    """How the sweep ended, by its manifest. None while it runs, or if its driver was killed."""
     ending: Ending | None = manifest.get("ending", "complete")
     return ending
 
@@ -50,7 +51,7 @@ def _read_record(path: Place) -> TrialRecord:
 
 
 def _sweeps_inside(place: Place) -> list[Place]:
-    """The newest comes last. On S3 that is judged by name."""
+    """The sweep folders directly inside `place`, oldest first. On S3 they sort by name."""
     inside = [entry for entry in place.iterdir() if entry.is_dir()] if place.is_dir() else []
     found: list[Place] = [entry for entry in inside if (entry / MANIFEST).is_file()]
     return sorted(found, key=lambda p: (p.stat().st_mtime if isinstance(p, Path) else 0, p.name))
@@ -58,8 +59,14 @@ def _sweeps_inside(place: Place) -> list[Place]:
 
 @dataclass(frozen=True)
 class SweepFolder:
+    """Where each file of a sweep lies, and how its JSON files are read and written.
+
+    The constructor checks nothing. Use `open` for a folder that a user names, and `create` for a
+    new one.
+    """
+
     path: Place
-    subfolder: str = "trials"  # where in it the trials' own folders lie
+    subfolder: str = "trials"  # holds a folder for each trial
 
     @classmethod
     def create(cls, out: Named | None, name: str, sweep_id: str) -> "SweepFolder":
@@ -67,7 +74,9 @@ class SweepFolder:
 
     @classmethod
     def open(cls, named: Named) -> "SweepFolder":
-        folder = cls(place := place_of(named, "DIR"))
+        """Open an existing sweep folder. Raises `InputError` if it is none, or is too new."""
+        place = place_of(named, "DIR")
+        folder = cls(place)
         with s3_faults_explained(place, "DIR"):
             if not folder.is_visible:
                 fix = "Give the folder that `run` printed."
@@ -91,6 +100,7 @@ class SweepFolder:
 
     @property
     def is_visible(self) -> bool:
+        """Whether this machine finds a sweep's manifest there."""
         return self._manifest.is_file()
 
     @property
@@ -130,13 +140,14 @@ class SweepFolder:
         return self.path / "assessment.json"
 
     def with_subfolder(self, subfolder: str) -> "SweepFolder":
-        """A place for runs that are no trials of the search, such as reruns."""
+        """The same folder with its trials in `subfolder`, for reruns and the λ = 0 control."""
         if isinstance(self.path, Path):
             (self.path / subfolder).mkdir(exist_ok=True)
         return SweepFolder(self.path, subfolder)
 
     def model(self, trial_id: int, replica: int = 0) -> Place:
-        return self._trial(trial_id) / f"model{f'-{replica}' if replica else ''}.safetensors"
+        name = f"model-{replica}.safetensors" if replica else "model.safetensors"
+        return self._trial(trial_id) / name
 
     def record(self, trial_id: int) -> Place:
         return self._trial(trial_id) / "trial.json"
@@ -157,7 +168,7 @@ class SweepFolder:
         return objectives_in(self.read_manifest())
 
     def read_config_text(self) -> str:
-        """As the sweep last ran. Users may edit sweep.yaml, which is its copy."""
+        """The config with which the sweep last ran. Its copy, sweep.yaml, may have been edited."""
         return str(self.read_manifest().get("config") or self.config.read_bytes().decode())
 
     def read_ending(self) -> Ending | None:
@@ -171,36 +182,40 @@ class SweepFolder:
         json_files.write(self._assessment, assessment)
 
     def earlier_winners(self) -> set[int]:
-        """Those for which the test rows were scored before the sweep went on."""
-        subfolders = (self.path / f"earlier-{number}" for number in itertools.count(1))
+        """The ids of the winners that were scored on the test rows before the sweep grew."""
         winners = set()
-        for subfolder in itertools.takewhile(lambda subfolder: subfolder.exists(), subfolders):
+        for subfolder in itertools.takewhile(lambda place: place.exists(), self._earlier_folders()):
             with suppress(DamageError):
-                if (assessment := json_files.read(subfolder / self._assessment.name, ""))[
-                    "test_rows"
-                ]:
+                assessment = json_files.read(subfolder / self._assessment.name, "")
+                if assessment["test_rows"]:
                     winners.add(assessment["winner"]["trial_id"])
         return winners
 
     def set_assessment_aside(self) -> None:
-        """It is of a winner that may not stay one. It is kept, since it may have been quoted."""
+        """Move the assessment and its files to earlier-N/, since the winner may now change.
+
+        They are not deleted, because someone may have quoted their figures.
+        """
         if not self._assessment.exists():
             return
-        subfolders = (self.path / f"earlier-{number}" for number in itertools.count(1))
-        subfolder = next(subfolder for subfolder in subfolders if not subfolder.exists())
-        for place in filter(
-            lambda p: p.exists(), (self.classifier, self.test_predictions, self._assessment)
-        ):
-            write_atomically(subfolder / place.name, place.read_bytes())
-            place.unlink()
+        subfolder = next(place for place in self._earlier_folders() if not place.exists())
+        for place in (self.classifier, self.test_predictions, self._assessment):
+            if place.exists():
+                write_atomically(subfolder / place.name, place.read_bytes())
+                place.unlink()
+
+    def _earlier_folders(self) -> Iterator[Place]:
+        return (self.path / f"earlier-{number}" for number in itertools.count(1))
 
     def update_manifest(self, entries: dict[str, Any]) -> None:
         with _manifest_lock:
             old = self.read_manifest() if self._manifest.exists() else {}
-            if (new := {"format_version": FORMAT_VERSION} | old | entries) != old:
+            new = {"format_version": FORMAT_VERSION} | old | entries
+            if new != old:
                 json_files.write(self._manifest, new, with_copy=True)
 
     def write_record(self, record: TrialRecord) -> None:
+        """Write a trial's record, with a spare copy unless it only notes progress."""
         is_progress = not record.has_ended and record.last_epoch is not None
         json_files.write(self.record(record.trial_id), record.to_json(), with_copy=not is_progress)
 
@@ -216,12 +231,12 @@ class SweepFolder:
         return read_present(_read_record, list(map(self.record, self.trial_ids())))
 
     def has_result(self, record: TrialRecord) -> bool:
-        """Whether the trial came to its stop, and its curve and its models are all here."""
+        """Whether the trial finished or diverged, and its curve and models are all intact."""
         models = (self.model(record.trial_id, n) for n in range(len(record.replica_scores)))
         files = self.curve(record.trial_id), *models
         return record.status in ("finished", "diverged") and all(map(is_whole, files))
 
     def restore_from_copies(self) -> list[Place]:
-        """Returns the files that were damaged."""
+        """Restore a damaged manifest or records from their spare copies, and return which."""
         places = self._manifest, *map(self.record, self.trial_ids())
         return [place for place in places if json_files.restore(place)]

@@ -1,4 +1,4 @@
-"""The tables that are derived from the trials' own files."""
+"""The tables of trials and of curves, which are derived from the trials' own files."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,7 +13,7 @@ from sweeps.folder.records import POSITION_COLUMNS, Curve, TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.storage.places import read_parquet, read_present
 
-# Stated, so that a column keeps its type when all its values are null.
+# The types are stated, so that a column keeps its type when all its values are null.
 TRIAL_COLUMNS = {
     "trial_id": pa.int64(),
     "seed": pa.int64(),
@@ -47,6 +47,7 @@ TRIAL_COLUMNS = {
 
 
 def trial_rows(records: Sequence[TrialRecord], objectives: Sequence[str]) -> list[dict[str, Any]]:
+    """A row of trials.parquet for each record, as a dict."""
     front = {record.trial_id for record in pareto_front(records, objectives)}
     rows = []
     for record in records:
@@ -66,6 +67,7 @@ def trials_table(records: Sequence[TrialRecord], objectives: Sequence[str]) -> p
 
 
 def curve_table(trial_id: int, curve: Curve, method: str, replica: int = 0) -> pa.Table:
+    """One replica's curve as a table. `method` says how its log-likelihood was computed."""
     points = len(curve["epoch"])
     columns = {
         "trial_id": pa.array([trial_id] * points, pa.int64()),
@@ -73,16 +75,19 @@ def curve_table(trial_id: int, curve: Curve, method: str, replica: int = 0) -> p
     }
     for name, values in curve.items():
         is_count = name in POSITION_COLUMNS and name != "seconds"
-        columns[name] = pa.array(values, pa.float64()).cast(
-            pa.int64() if is_count else pa.float64()
-        )
+        column = pa.array(values, pa.float64())
+        columns[name] = column.cast(pa.int64()) if is_count else column
     columns["log_likelihood_method"] = pa.array([method] * points, pa.string())
     return pa.table(columns)
 
 
 def mean_curve(folder: SweepFolder, trial_id: int) -> dict[str, NDArray[np.float64]]:
-    """Of its replicas, summed in the order in which a running trial does it. It may be empty."""
-    if not (place := folder.curve(trial_id)).is_file():
+    """A trial's saved curve, averaged over its replicas. It is empty if none has been saved.
+
+    The replicas are summed in the same order as in a running trial, so the values are the same.
+    """
+    place = folder.curve(trial_id)
+    if not place.is_file():
         return {}
     table = read_parquet(place)
     replicas = len(table["replica"].unique())
@@ -98,6 +103,7 @@ def mean_curve(folder: SweepFolder, trial_id: int) -> dict[str, NDArray[np.float
 
 
 def curves_table(folder: SweepFolder, records: Sequence[TrialRecord]) -> pa.Table:
+    """The saved curves of these trials, as in curves.parquet."""
     curves = read_present(read_parquet, [folder.curve(record.trial_id) for record in records])
     if not curves:
         return curve_table(0, {name: [] for name in (*POSITION_COLUMNS, "log_likelihood")}, "")

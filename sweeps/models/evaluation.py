@@ -21,9 +21,11 @@ from sweeps.system.cpu_allocation import allocated_cpus
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    method: str = "auto"
+    """The options of `rbm-sweep evaluate`."""
+
+    method: str = "auto"  # or exact, ais or reverse_ais
     effort: Effort = THOROUGH
-    seed: int | None = None
+    seed: int | None = None  # None is the seed that the model was trained with
     split: Split | None = None
 
 
@@ -31,34 +33,40 @@ def evaluate(
     model_path: str,
     source: str | None,
     overrides: Sequence[str] = (),
-    request: EvaluationOptions | None = None,
+    options: EvaluationOptions | None = None,
 ) -> dict[str, Any]:
-    request, stored = request or EvaluationOptions(), open_model(model_path)
-    if request.method == "exact" and (units := min(stored.arrays[0].shape)) > MAX_EXACT_ON_REQUEST:
+    """Measure a model's log-likelihood on `source`, or on a split of its sweep's data.
+
+    Returns what `rbm-sweep evaluate --json` prints. `overrides` say how to read the data.
+    """
+    options, stored = options or EvaluationOptions(), open_model(model_path)
+    units = min(stored.arrays[0].shape)
+    if options.method == "exact" and units > MAX_EXACT_ON_REQUEST:
         raise InputError(
             f"--method: exact needs a layer of at most {MAX_EXACT_ON_REQUEST} units, and the "
             f"smaller one has {units}. Leave --method out, or use ais or reverse_ais."
         )
     arguments = [source, *overrides] if source else overrides
-    given = given_rows(stored, model_path, arguments, request.split, repeats=True)
+    given = given_rows(stored, model_path, arguments, options.split, repeats=True)
     rows, coding, notes = given.units, given.coding, given.notes
-    with ProgressMeter() as meter:
+    with ProgressMeter() as progress:
         if stored.below:
             notes += ("This is the top layer's likelihood of the features below it, not of DATA.",)
-            with threadpool_limits(1):  # as in a trial
+            with threadpool_limits(1):  # so that the features are rounded as in a trial
                 rows = features(stored.below, rows)
         for note in notes:
-            meter.say(note)
-        result = _measure(stored, fixed_binarisation(rows), request, meter)
+            progress.say(note)
+        result = _measure(stored, fixed_binarisation(rows), options, progress)
     return result | {
         "rows": len(rows),
-        "split": request.split,
+        "split": options.split,
         "range": list(coding.range),
         "binarized": not is_binary(rows),
     }
 
 
 def describe(result: dict[str, Any]) -> str:
+    """The result of `evaluate`, as text for people."""
     method = METHOD_NAMES.get(result["method"], "exact")
     if result["method"] != "exact":
         method += f", standard error {result['stderr']:.3f}"
@@ -83,9 +91,10 @@ def describe(result: dict[str, Any]) -> str:
 
 
 def _measure(
-    stored: StoredModel, rows: RowArray, request: EvaluationOptions, meter: ProgressMeter
+    stored: StoredModel, rows: RowArray, options: EvaluationOptions, progress: ProgressMeter
 ) -> dict[str, Any]:
-    import torch  # only now, so that refusals are quick
+    # Imported here, so that bad input is refused without waiting for torch and numba.
+    import torch
 
     from rbm_core.backends.backend import KERNELS
     from rbm_core.likelihood.ais import AisEstimator, smoothed_means
@@ -97,25 +106,25 @@ def _measure(
     x, trained = torch.from_numpy(rows), stored.provenance
     # With the trial's own seed and base rates, AIS gives the same log Z whatever the rows are.
     rates = torch.tensor(trained["base_rates"]) if "base_rates" in trained else smoothed_means(x)
-    seed = trained.get("seed", 0) if request.seed is None else request.seed
+    seed = trained.get("seed", 0) if options.seed is None else options.seed
     estimator = AisEstimator(
         rates,
         KERNELS,
         allocated_cpus(),
-        lambda method, share: meter.show(METHOD_NAMES.get(method, "exact sum"), share),
+        lambda method, share: progress.show(METHOD_NAMES.get(method, "exact sum"), share),
     )
-    reverse, floor, method = None, None, request.method
+    reverse, floor, method = None, None, options.method
     with one_thread():
         likelihoods = Likelihoods(model, x, seed, estimator)
         is_small = likelihoods.smaller_layer <= MAX_EXACT_THOROUGH
         if method == "exact" or (method == "auto" and is_small):
             result = likelihoods.exact()
         elif method == "reverse_ais":
-            result = likelihoods.reverse_ais(request.effort)
+            result = likelihoods.reverse_ais(options.effort)
         else:
-            result = likelihoods.ais(request.effort)
+            result = likelihoods.ais(options.effort)
             if method == "auto":
-                reverse = likelihoods.reverse_ais(request.effort)
+                reverse = likelihoods.reverse_ais(options.effort)
                 floor = likelihoods.floor_against(result)
     return asdict(result) | {
         "reverse_ais": reverse and asdict(reverse),

@@ -20,7 +20,7 @@ from sweeps.folder.saved_models import coding_of, folder_around
 from sweeps.planning.stored_config import stored_data
 from sweeps.storage.places import Place
 
-CHECKED_CHAINS = 400  # from each start
+CHECKED_CHAINS = 400  # the fewest chains from each kind of start, for the check of mixing
 QUIET_SECONDS = 3  # a short job shows no progress
 NO_DATA = "the training rows are not at hand"
 
@@ -39,7 +39,7 @@ class Sampled(NamedTuple):
 
 
 def training_rows(model: Place) -> RowArray | None:
-    """Those of the sweep that the model lies in, if they can be read and are unchanged."""
+    """The training rows of the model's sweep, or None if they can't be read or have changed."""
     try:
         folder = folder_around(model)
         return stored_data(folder).raw.train.values if folder else None
@@ -47,42 +47,37 @@ def training_rows(model: Place) -> RowArray | None:
         return None
 
 
-def sample(stored: StoredModel, rows: RowArray | None, request: SamplingOptions) -> Sampled:
-    if min(request.count, request.steps) < 1 or request.start not in ("auto", "data", "noise"):
+def sample(stored: StoredModel, rows: RowArray | None, options: SamplingOptions) -> Sampled:
+    """Draw samples, and warn if chains that start at `rows` and at noise end up different."""
+    if min(options.count, options.steps) < 1 or options.start not in ("auto", "data", "noise"):
         raise InputError("count and steps must be at least 1, and start auto, data or noise.")
-    if not isinstance(request.seed, Integral) or request.seed < 0:
-        raise InputError(f"seed: must be a whole number from 0, not {request.seed!r}.")
-    limits.check_shape("--count: the sample", (request.count, 8 * coding_of(stored).units))
-    if request.start == "data" and rows is None:
+    if not isinstance(options.seed, Integral) or options.seed < 0:
+        raise InputError(f"seed: must be a whole number from 0, not {options.seed!r}.")
+    limits.check_shape("--count: the sample", (options.count, 8 * coding_of(stored).units))
+    if options.start == "data" and rows is None:
         raise InputError(
             f"--start: {NO_DATA}. Name a file of rows with --data, or start from noise."
         )
-    wanted = "noise" if request.start == "noise" or rows is None else "data"
-    with ProgressMeter() as meter:
-        both = {
-            start: chains(
-                stored,
-                rows,
-                start,
-                max(CHECKED_CHAINS, request.count * (start == wanted)),
-                request,
-                meter,
-            )
-            for start in ("data", "noise")
-        }
+    wanted = "noise" if options.start == "noise" or rows is None else "data"
+    draws_from = {}
+    with ProgressMeter() as progress:
+        for start in ("data", "noise"):
+            count = max(CHECKED_CHAINS, options.count) if start == wanted else CHECKED_CHAINS
+            draws_from[start] = chains(stored, rows, start, count, options, progress)
     warnings = []
-    if finding := gibbs_chains.disagreement(stored.arrays, *both.values()):
+    if finding := gibbs_chains.disagreement(stored.arrays, *draws_from.values()):
         warnings.append(
             f"chains from {'data' if rows is not None else 'the base rates'} and from noise "
-            f"disagree after {request.steps:,} steps: {finding}. They have not mixed, so these "
+            f"disagree after {options.steps:,} steps: {finding}. They have not mixed, so these "
             "are not fair samples of the model. Raise the steps."
         )
     if rows is None:
         warnings.append(f"{NO_DATA}, so the check of mixing is a weak one. Name some with --data.")
-    return Sampled(Draws._make(array[: request.count] for array in both[wanted]), warnings)
+    return Sampled(Draws._make(array[: options.count] for array in draws_from[wanted]), warnings)
 
 
 def coding_warnings(stored: StoredModel) -> list[str]:
+    """Warn that samples of a scaled column take only its lowest and its highest value."""
     if not any(each.kind == "scale" for each in coding_of(stored).encodings):
         return []
     return ["units are binary, so a scaled column has only its two ends. See --probabilities."]
@@ -93,10 +88,11 @@ def chains(
     rows: RowArray | None,
     start: str,
     count: int,
-    request: SamplingOptions,
-    meter: ProgressMeter | None = None,
+    options: SamplingOptions,
+    progress: ProgressMeter | None = None,
 ) -> Draws:
-    random, layers = np.random.default_rng([request.seed, start == "data"]), stored.layers
+    """Run `count` chains from "data" or "noise". Without `rows`, "data" is the base rates."""
+    random, layers = np.random.default_rng([options.seed, start == "data"]), stored.layers
     starts: RowArray = gibbs_chains.from_noise(layers, count)
     if start == "data" and rows is not None:
         starts = gibbs_chains.from_rows(layers, rows, count, random)
@@ -107,13 +103,14 @@ def chains(
     quiet_until = time.monotonic() + QUIET_SECONDS
 
     def show(_: str, share: float) -> None:
-        if meter and time.monotonic() > quiet_until:
-            meter.show(f"Chains from {start}", share)
+        if progress and time.monotonic() > quiet_until:
+            progress.show(f"Chains from {start}", share)
 
-    return gibbs_chains.draw(layers, starts, request.steps, random, show)
+    return gibbs_chains.draw(layers, starts, options.steps, random, show)
 
 
 def as_table(stored: StoredModel, draws: Draws, probabilities: bool = False) -> pa.Table:
+    """Decode samples, or the probabilities they were drawn from, to the data's own columns."""
     coding = coding_of(stored)
     columns = decode(
         coding, draws.probabilities if probabilities else draws.rows, draws.probabilities

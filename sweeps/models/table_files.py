@@ -1,4 +1,4 @@
-"""Tables for users' own tools: CSV in which text stays text, Parquet, or .npy."""
+"""Writing tables for other tools: as CSV that is safe in a spreadsheet, Parquet, or .npy."""
 
 import csv
 import io
@@ -26,19 +26,27 @@ FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def as_spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run =1+1, and shows '=1+1 as it is."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula, such as =1+1."""
     return f"'{text}" if FORMULA.match(text) and not is_number(text) else text
 
 
 def csv_bytes(table: pa.Table, has_header: bool = True) -> bytes:
-    _write_csv(text := io.StringIO(), table, has_header)
+    text = io.StringIO()
+    _write_csv(text, table, has_header)
     return text.getvalue().encode()
 
 
 def checked_out(
     out: str | None, suffixes: Sequence[str], model: str, inputs: Sequence[str]
 ) -> Place | None:
-    """Before any work is done. None is standard output."""
+    """Check --out before any work is done, and return its place, or None for standard output.
+
+    Args:
+        out: The value of --out.
+        suffixes: The endings that its name may have.
+        model: The command's model. Neither it nor its sweep's data and tables may be overwritten.
+        inputs: The command's DATA and KEY=VALUE arguments, whose files are protected likewise.
+    """
     if out is None or out == "-":
         return None
     place = place_of(out, "--out")
@@ -66,6 +74,7 @@ def _is_same_file(place: Place, other: Path) -> bool:
 
 
 def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -> None:
+    """Write a table in the format that its file's name says, or with None, print it as CSV."""
     if place is None:
         _write_csv(sys.stdout, table, has_header)
     elif place.name.lower().endswith(".parquet"):
@@ -73,7 +82,8 @@ def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -
     elif place.name.lower().endswith(".npy"):
         if any(pa.types.is_string(kind) for kind in table.schema.types):
             raise InputError("--out: these rows have text in them. Write .csv or .parquet.")
-        np.save(content := io.BytesIO(), np.column_stack(table.columns))
+        content = io.BytesIO()
+        np.save(content, np.column_stack(table.columns))
         write_atomically(place, content.getvalue())
     else:
         write_atomically(place, csv_bytes(table, has_header))
@@ -81,7 +91,8 @@ def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -
 
 def _write_csv(stream: IO[str], table: pa.Table, has_header: bool) -> None:
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerows([map(as_spreadsheet_text, table.column_names)] * has_header)
+    if has_header:
+        writer.writerow(map(as_spreadsheet_text, table.column_names))
     for batch in table.to_batches(1000):
         columns = []
         for column in batch.columns:

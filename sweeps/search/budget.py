@@ -10,26 +10,36 @@ from sweeps.folder.sweep_folder import SweepFolder
 EarlyEnd = Literal["max_time", "failures"]
 
 FAILURES_IN_A_ROW = 3
-NOTE_SECONDS = 10  # so much of the time spent is forgotten if the driver is killed
+SAVE_SECONDS = 10  # between saves of the time spent. A driver that is killed loses at most this
 
 
 class Budget:
-    """The search's time adds up over all the commands that worked on it."""
+    """Counts a search's time and its failures in a row, and says when either should end it.
+
+    The time is kept in the manifest, so it adds up over all the commands that work on the sweep.
+
+    Args:
+        folder: The sweep's folder.
+        max_time: The most seconds, or None for no limit.
+        failed_before: Trials that failed under an earlier command. They may fail again uncounted.
+    """
 
     def __init__(
         self, folder: SweepFolder, max_time: float | None, failed_before: Collection[int] = ()
     ) -> None:
         self._folder, self._max_time, self._failed_before = folder, max_time, failed_before
-        self._earlier: float = folder.read_manifest().get("seconds", 0.0)
+        self._earlier_seconds: float = folder.read_manifest().get("seconds", 0.0)
         self._started: float | None = None
-        self._noted_at = 0.0
+        self._saved_at = 0.0
         self._failures = 0
         self._has_failed = False
-        self.full_disk: str | None = None  # a worker's error
+        self.full_disk: str | None = None  # the error of a worker that found the disk full
 
     @property
     def seconds(self) -> float:
-        return self._earlier + (0 if self._started is None else time.monotonic() - self._started)
+        return self._earlier_seconds + (
+            0 if self._started is None else time.monotonic() - self._started
+        )
 
     @property
     def early_end(self) -> EarlyEnd | None:
@@ -38,25 +48,33 @@ class Budget:
         return "max_time" if self._max_time and self.seconds >= self._max_time else None
 
     def start(self) -> None:
-        self._started = self._noted_at = time.monotonic()
+        self._started = self._saved_at = time.monotonic()
 
     def tick(self) -> None:
-        if time.monotonic() - self._noted_at >= NOTE_SECONDS:
-            self._note()
+        """Save the time spent so far, if that is due."""
+        if time.monotonic() - self._saved_at >= SAVE_SECONDS:
+            self._save()
 
     def stop(self) -> None:
-        self._earlier, self._started = self.seconds, None
-        self._note()
+        self._earlier_seconds, self._started = self.seconds, None
+        self._save()
 
     def count_result(self) -> None:
+        """Note that a trial has ended without failing, which breaks a run of failures."""
         self._failures = 0
 
     def count_failure(self, trial_id: int, slots: int) -> None:
-        """Failures come sooner than results, so a wide sweep has to see more of them."""
-        self._failures += trial_id not in self._failed_before
-        self._has_failed |= self._failures >= max(FAILURES_IN_A_ROW, slots)
+        """Count a failed trial. Enough failures in a row end the search.
 
-    def _note(self) -> None:
+        Failures arrive sooner than results, so it takes at least as many as the `slots` in which
+        trials run at once.
+        """
+        if trial_id not in self._failed_before:
+            self._failures += 1
+        if self._failures >= max(FAILURES_IN_A_ROW, slots):
+            self._has_failed = True
+
+    def _save(self) -> None:
         with suppress(OSError):  # the ledger warns of storage that is down
             self._folder.update_manifest({"seconds": self.seconds})
-        self._noted_at = time.monotonic()
+        self._saved_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""The driver's account of a sweep. It writes the folder first, and then tells the listeners."""
+"""The driver's account of all the trials of a sweep."""
 
 import bisect
 import logging
@@ -19,16 +19,28 @@ from sweeps.system.process_state import signal_handlers_kept
 
 logger = logging.getLogger(__name__)
 
-RECORD_SECONDS = 5  # how stale `results` may be about a running trial
-MAX_SHARE_FOR_PROGRESS = 0.1  # of the driver's time, however slow the storage or many the trials
+RECORD_SECONDS = 5  # between two writes of a running trial's record
+MAX_SHARE_FOR_PROGRESS = 0.1  # the most of the driver's time that those writes may take
 
 
 class Listener(Protocol):
     def update(self, record: TrialRecord, points: Curve) -> None:
-        """A trial has new points, or has ended. This must return at once."""
+        """Hear that a trial has new points, or has ended. This must return at once."""
 
 
 class Ledger:
+    """Keeps each trial's record. A change is written to the folder, and then told to the listeners.
+
+    Writes that fail are queued and tried again, so the search survives an outage of the storage.
+
+    Args:
+        folder: The sweep's folder.
+        objectives: The scores that rank the trials.
+        listeners: Those that follow the trials, such as the terminal's display and MLflow.
+        warn: Tells the user that the folder can't be written.
+        earlier: The records that the folder already holds.
+    """
+
     def __init__(
         self,
         folder: SweepFolder,
@@ -42,7 +54,7 @@ class Ledger:
         self._objectives, self._listeners = objectives, listeners
         self._curves: dict[int, dict[str, list[float]]] = {}  # of the trials that have not ended
         self._written_at: dict[int, float] = {}
-        self._rest_until = 0.0
+        self._no_progress_until = 0.0
         self._backlog = Backlog(warn)
         self._saved_best: int | None = None
 
@@ -51,17 +63,20 @@ class Ledger:
         return best_of(self.records.values(), self._objectives)
 
     def catch_up(self) -> bool:
-        """Whether the folder has all that has been told so far."""
+        """Retry the writes that failed, and return whether the folder is up to date."""
         return self._backlog.catch_up()
 
     def keep(self, place: Place, content: bytes) -> None:
+        """Write another file of the folder, with the same retries as a record."""
         self._backlog.add(place, lambda: write_atomically(place, content))
 
     def propose(self, record: TrialRecord) -> None:
+        """Enter a trial that is about to start."""
         self._write(record)
         self.records[record.trial_id] = record
 
     def report(self, record: TrialRecord, points: Curve, stop_reason: StopReason | None) -> None:
+        """Enter a step of a trial. A `stop_reason` ends the trial."""
         new_points = self._extend_curve(record.trial_id, points)
         if stop_reason:
             self._end(record.stopped(stop_reason), new_points)
@@ -71,7 +86,7 @@ class Ledger:
             self._tell(record, new_points)
 
     def revise(self, record: TrialRecord) -> None:
-        """A finished trial has been rechecked or rerun."""
+        """Replace the record of a finished trial that has been rechecked or rerun."""
         self._end(record, {})
 
     def fail(self, trial_id: int, error: str) -> None:
@@ -79,41 +94,43 @@ class Ledger:
         record = replace(self.records[trial_id], status="failed", stop_reason="error", error=error)
         with signal_handlers_kept(defer=True):
             self.records[trial_id] = record
-            self._keep_cut_short(record)
+            self._write_cut_short(record)
             self._tell(record, {})
 
     def close(self) -> None:
-        """Write how far each unfinished trial came, and the derived files."""
+        """Write how far each unfinished trial came, the best model, and the two tables."""
         records = list(self.records.values())
         for record in records:
             if record.trial_id in self._curves:
-                self._keep_cut_short(record)
+                self._write_cut_short(record)
         self._save_best()
         self._backlog.finish()
         write_parquet(self.folder.path / "trials.parquet", trials_table(records, self._objectives))
         write_parquet(self.folder.path / "curves.parquet", curves_table(self.folder, records))
 
     def _end(self, record: TrialRecord, points: Curve) -> None:
-        with signal_handlers_kept(defer=True):  # or the folder and the listeners could disagree
+        with signal_handlers_kept(defer=True):  # so that the folder and the listeners agree
             self.records[record.trial_id] = record
             self._write(record)
             self._save_best()
-            self._curves.pop(record.trial_id, None)  # the trial has written it
+            self._curves.pop(record.trial_id, None)  # the trial has saved its own curve
             self._tell(record, points)
 
     def _extend_curve(self, trial_id: int, points: Curve) -> Curve:
-        """Returns the points that are new. A retried trial reports its earlier epochs again."""
+        """Append the points that are new, and return them. A retried trial repeats old ones."""
         curve = self._curves.setdefault(trial_id, {})
-        known = bisect.bisect(points.get("epoch", []), (curve.get("epoch") or [-1])[-1])
+        last_epoch = curve["epoch"][-1] if curve.get("epoch") else -1
+        known = bisect.bisect(points.get("epoch", []), last_epoch)
         new_points = {name: values[known:] for name, values in points.items()}
         for name, values in new_points.items():
             curve.setdefault(name, []).extend(values)
         return new_points
 
-    def _keep_cut_short(self, record: TrialRecord) -> None:
+    def _write_cut_short(self, record: TrialRecord) -> None:
+        """Write the record and the curve so far of a trial that failed or was interrupted."""
         self._write(record)
         curve = self._curves.pop(record.trial_id, None)
-        # Of several replicas only the mean is known here, so what the trial last saved stands.
+        # The driver knows only the mean of several replicas, so their last saved curves are kept.
         if curve and record.curve_method and record.settings.get("replicas", 1) == 1:
             table = curve_table(record.trial_id, curve, record.curve_method)
             place = self.folder.curve(record.trial_id)
@@ -130,11 +147,11 @@ class Ledger:
 
     def _write_progress(self, record: TrialRecord) -> None:
         started = time.monotonic()
-        if started > max(
-            self._written_at.get(record.trial_id, 0) + RECORD_SECONDS, self._rest_until
-        ):
+        due = self._written_at.get(record.trial_id, 0) + RECORD_SECONDS
+        if started > max(due, self._no_progress_until):
             self._write(record)
-            self._rest_until = started + (time.monotonic() - started) / MAX_SHARE_FOR_PROGRESS
+            seconds = time.monotonic() - started
+            self._no_progress_until = started + seconds / MAX_SHARE_FOR_PROGRESS
 
     def _tell(self, record: TrialRecord, points: Curve) -> None:
         for listener in self._listeners:

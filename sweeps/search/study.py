@@ -35,7 +35,10 @@ STATES = {
 
 
 class _Journal(BaseJournalBackend):
-    """Optuna's own file would keep the lock, or half a line, of a driver that was killed."""
+    """Optuna's journal, kept in memory so that the ledger can write it whole.
+
+    With Optuna's own file backend, a killed driver could leave a stale lock or half a line.
+    """
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -48,7 +51,7 @@ class _Journal(BaseJournalBackend):
 
 
 class Study:
-    """Trials enter in the order of their numbers, by `recall` or by `propose`."""
+    """Proposes trials by Optuna. Trials must enter in order of id, by `recall` or `propose`."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._journal = plan, _Journal()
@@ -64,33 +67,40 @@ class Study:
 
     @property
     def revision(self) -> int:
+        """A number that grows with each change to the study."""
         return len(self._journal.lines)
 
     def as_journal(self) -> bytes:
+        """The content of optuna.journal."""
         return "".join(self._journal.lines).encode()
 
     def recall(self, record: TrialRecord) -> None:
+        """Add a trial that an earlier command proposed."""
         space = {name: self._settings[name] for name in self._plan.searched}
         self._study.add_trial(as_optuna_trial(record, space, self._scores(record)))
 
     def propose(self, number: int) -> TrialRecord:
+        """Choose the settings of the trial with this number, and return its new record."""
         plan, samplers = self._plan, optuna.samplers
         if plan.table or self._grid:
             self._study.enqueue_trial(
                 plan.table.point(number) if plan.table else self._grid[number]
             )
-        # A sampler for each trial, so that a proposal depends on the history and nothing hidden.
+        # Each trial gets a newly seeded sampler. A proposal then depends only on the trials before
+        # it, so a resumed sweep proposes what an uninterrupted one would.
         seed = derive_seed(plan.config.seed, "search", plan.draw_of(number)) % 2**32
         is_tpe = plan.config.search.method == "tpe"
         self._study.sampler = (samplers.TPESampler if is_tpe else samplers.RandomSampler)(seed=seed)
         proposal = self._study.ask()
-        # A setting that has an owner comes last, and only if the owner's value has a use for it.
-        for name in sorted(plan.searched, key=CONDITIONAL_SETTINGS.__contains__):
+        # A conditional setting, such as `temperatures`, is drawn last, and only if the setting that
+        # it depends on has a use for it.
+        for name in sorted(plan.searched, key=lambda name: name in CONDITIONAL_SETTINGS):
             if applies(name, self._settings | proposal.params):
                 _suggest(proposal, name, self._settings[name])
         return plan.new_record(number, proposal.params)
 
     def tell(self, record: TrialRecord) -> None:
+        """Give Optuna the outcome of a trial that has ended."""
         self._study.tell(record.trial_id, self._scores(record), STATES[record.status])
 
     def fail_running(self) -> None:
@@ -98,7 +108,7 @@ class Study:
             self._study.tell(trial.number, state=TrialState.FAIL)
 
     def _scores(self, record: TrialRecord) -> list[float] | None:
-        """As the search first saw them, so that a recheck doesn't change what it proposes."""
+        """The scores from before any recheck, so that a recheck changes no later proposal."""
         if record.status != "finished":
             return None
         first = {"log_likelihood": "search_log_likelihood"} if record.is_rechecked else {}
@@ -108,6 +118,7 @@ class Study:
 def as_optuna_trial(
     record: TrialRecord, space: Mapping[str, Any], scores: list[float] | None
 ) -> optuna.trial.FrozenTrial:
+    """Describe a record to Optuna. `space` has the list or range of each searched setting."""
     params = {name: record.settings[name] for name in space if name in record.settings}
     return optuna.trial.create_trial(
         state=STATES[record.status],
@@ -118,6 +129,7 @@ def as_optuna_trial(
 
 
 def is_journal_whole(place: Place, trials: int) -> bool:
+    """Whether the stored journal can be read, and holds this many trials, all of them ended."""
     journal = _Journal()
     try:
         journal.lines = place.read_bytes().decode().splitlines()
@@ -128,7 +140,7 @@ def is_journal_whole(place: Place, trials: int) -> bool:
 
 
 def journal_of(plan: Plan, records: Iterable[TrialRecord]) -> bytes:
-    """For a sweep with no trial left to run, whose driver was killed before it wrote one."""
+    """Rebuild optuna.journal, for a sweep whose driver was killed after its last trial."""
     study = Study(plan)
     for record in records:
         study.recall(record)

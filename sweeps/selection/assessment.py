@@ -1,4 +1,8 @@
-"""The driver's part: whom to assess, and the figures and predictions that are saved."""
+"""Assessing the winner against its baselines, on the validation and the test rows.
+
+This is the driver's part: it chooses the entries, and saves their figures and predictions.
+assessment_worker.py has the workers' part.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -20,6 +24,9 @@ from sweeps.selection.workers import Workers, failure_as_warning
 from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.trial.job import Job
 
+# A cell of the λ × k table: its settings and count of failures, and its best trial, if it has one.
+Cell = tuple[dict[str, Any], Entry | None]
+
 SECOND_LOOK = (
     "The test rows were also scored for an earlier winner, before the sweep went on. "
     "If that score decided anything, the present one is too good."
@@ -27,14 +34,17 @@ SECOND_LOOK = (
 
 
 def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> None:
-    """It comes last, and changes no trial's record, so test rows can't bear on the choice."""
+    """Score the winner and its baselines, and write assessment.json and the files beside it.
+
+    This comes last and changes no trial's record, so the test rows can't affect which trial wins.
+    """
     if (winner := ledger.best) is None:
         return
     test = plan.data.test if plan.assesses else None
     if test is None and not plan.can_classify:
         return
     roles = {"winner": Entry(_name(winner), record=winner)}
-    cells: list[tuple[dict[str, Any], Entry | None]] = []
+    cells: list[Cell] = []
     if plan.can_classify:
         if plan.assesses:
             control = _at_lambda_0(winner, list(ledger.records.values()))
@@ -43,28 +53,22 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
             roles["layer_below"] = Entry("layer_below")
         roles["raw_input"] = Entry("raw_input", is_raw_input=True)
         if plan.assesses and plan.table:
-            winners = cell_winners(ledger.records.values(), plan.objectives)
-            failed = [cell_of(r.settings) for r in ledger.records.values() if r.status == "failed"]
-            cells = [
-                (
-                    cell | {"failed": failed.count(cell)},
-                    Entry(_name(best), record=best) if best else None,
-                )
-                for cell, best in winners
-            ]
-    entries = {e.name: e for e in (*roles.values(), *(e for _, e in cells)) if e}
+            cells = _table_cells(plan, list(ledger.records.values()))
+    cell_entries = [entry for _, entry in cells if entry]
+    entries = {entry.name: entry for entry in (*roles.values(), *cell_entries)}
     entries[_name(winner)] = replace(roles["winner"], keeps_classifier=True)
     progress.announce("Scoring the test rows" if test else "Scoring the baselines", [winner])
     with failure_as_warning("the winner could not be assessed", progress.warn):
         shared_rows = AssessmentRows(plan.data.raw if plan.data.dataset.below else None, test)
-        examined = workers.map(_assess_entry, list(entries.values()), shared_rows)
-        outcomes = {found.name: found for found in examined}
-        marking = _Marking(plan, outcomes, has_test=test is not None)
-        document = marking.describe(roles, cells)
+        assessed = workers.map(_assess_entry, list(entries.values()), shared_rows)
+        outcomes = {found.name: found for found in assessed}
+        comparison = _Comparison(plan, outcomes, has_test=test is not None)
+        document = comparison.describe(roles, cells)
         if test is not None and plan.can_classify:
-            named = roles | {e.name: e for _, e in cells if e}
-            write_parquet(ledger.folder.test_predictions, marking.predictions(named))
-        if (classified := outcomes[_name(winner)].classified) and classified.classifier:
+            named = roles | {entry.name: entry for entry in cell_entries}
+            write_parquet(ledger.folder.test_predictions, comparison.predictions(named))
+        classified = outcomes[_name(winner)].classified
+        if classified and classified.classifier:
             model = layers_digest(read_stored(ledger.folder.model(winner.trial_id)))
             content = classifier_bytes(classified.classifier, plan.data.classes or [], model)
             write_atomically(ledger.folder.classifier, content)
@@ -74,42 +78,52 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         ledger.folder.write_assessment(document)
 
 
+def _table_cells(plan: Plan, records: list[TrialRecord]) -> list[Cell]:
+    failed = [cell_of(record.settings) for record in records if record.status == "failed"]
+    cells: list[Cell] = []
+    for settings, best in cell_winners(records, plan.objectives):
+        entry = Entry(_name(best), record=best) if best else None
+        cells.append((settings | {"failed": failed.count(settings)}, entry))
+    return cells
+
+
 def _assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> AssessedEntry:
-    from sweeps.selection.assessment_worker import (
-        assess_entry,  # here, so that only workers import torch
-    )
+    # Imported here, so that only workers import torch.
+    from sweeps.selection.assessment_worker import assess_entry
 
     return assess_entry(job, entry, shared_rows)
 
 
 def _name(record: TrialRecord) -> str:
+    """An entry's name. A record that has yet to be trained is the λ = 0 "control"."""
     return "control" if record.status == "unfinished" else f"trial_{record.trial_id}"
 
 
 def _at_lambda_0(winner: TrialRecord, records: list[TrialRecord]) -> TrialRecord:
-    """The winner's settings and seed without the term: a trial that has ended, or a new one."""
+    """The winner's control, which has its seed and settings but no Bhattacharyya term.
 
-    def rest(record: TrialRecord) -> tuple[int, dict[str, Any]]:
+    It is a trial of the search if one such has ended, and otherwise a new record to be trained.
+    """
+
+    def without_term(record: TrialRecord) -> tuple[int, dict[str, Any]]:
         return record.seed, {n: v for n, v in record.settings.items() if n not in TERM_SETTINGS}
 
     ended = (
         r for r in records if r.status in ("finished", "diverged") and not r.settings["lambda"]
     )
     new = TrialRecord(winner.trial_id, winner.seed, winner.settings | {"lambda": 0.0})
-    return next((record for record in ended if rest(record) == rest(winner)), new)
+    return next((record for record in ended if without_term(record) == without_term(winner)), new)
 
 
-class _Marking:
-    """Sets the predictions against the true labels."""
+class _Comparison:
+    """Compares the entries' predictions with the true labels, and with each other."""
 
     def __init__(self, plan: Plan, outcomes: dict[str, AssessedEntry], has_test: bool) -> None:
         self._plan, self._outcomes = plan, outcomes
         self._test = plan.data.test if has_test else None
         self._classes = np.array(plan.data.classes or [], dtype=np.str_)
 
-    def describe(
-        self, roles: dict[str, Entry], cells: list[tuple[dict[str, Any], Entry | None]]
-    ) -> dict[str, Any]:
+    def describe(self, roles: dict[str, Entry], cells: list[Cell]) -> dict[str, Any]:
         """The content of assessment.json."""
         winner, valid = roles["winner"], self._plan.data.raw.valid
         document: dict[str, Any] = {
@@ -148,15 +162,18 @@ class _Marking:
             "c": found and found.c,
             "gamma": found and found.gamma,
             "validation_error": found and error_rate(self._wrong_in_valid(found))._asdict(),
-            "test_error": found and self._test and error_rate(self._wrong(found))._asdict(),
+            "test_error": found and self._test and error_rate(self._wrong_in_test(found))._asdict(),
         }
 
     def _difference(self, entry: Entry | None, other: Entry | None) -> dict[str, float] | None:
-        """On the test rows only, since the validation rows chose both."""
+        """The first entry's test error minus the other's, with its confidence interval.
+
+        There is no such figure for the validation rows, since both entries were chosen on them.
+        """
         first, second = self._classified(entry), self._classified(other)
         if first is None or second is None or self._test is None:
             return None
-        return error_difference(self._wrong(first), self._wrong(second))._asdict()
+        return error_difference(self._wrong_in_test(first), self._wrong_in_test(second))._asdict()
 
     def _classified(self, entry: Entry | None) -> Classified | None:
         return self._outcomes[entry.name].classified if entry else None
@@ -164,7 +181,7 @@ class _Marking:
     def _wrong_in_valid(self, found: Classified) -> NDArray[np.bool_]:
         return np.asarray(found.valid != self._plan.data.raw.measured("valid").classes)
 
-    def _wrong(self, found: Classified) -> NDArray[np.bool_]:
-        """By name, so that a class that only the test rows have is always wrong."""
+    def _wrong_in_test(self, found: Classified) -> NDArray[np.bool_]:
+        """Which test rows are misclassified. A class that training never saw is always wrong."""
         assert self._test is not None
         return np.asarray(self._classes[found.test] != self._test.labels)

@@ -13,24 +13,30 @@ CONTROL_SUBFOLDER = "lambda-0"
 
 @dataclass(frozen=True)
 class AssessmentRows:
-    """The rows that all entries are examined on, beside the job's."""
+    """The rows that an assessment needs, beyond those in the job."""
 
-    raw: Dataset | None  # None if the job's own rows are raw
+    raw: Dataset | None  # the rows before any lower layers. None if there are no such layers
     test: Part | None
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One set of features: a trial's, else those of the layers below, or of none of them."""
+    """One set of features to assess.
+
+    With a `record`, they are that trial's hidden units. Without one, they are the features of the
+    layers below, or the data itself if `is_raw_input` is set.
+    """
 
     name: str
     record: TrialRecord | None = None  # it is trained first, if it is unfinished
     is_raw_input: bool = False
-    keeps_classifier: bool = False
+    keeps_classifier: bool = False  # whether the fitted classifier is sent back
 
 
 @dataclass(frozen=True)
 class Classified:
+    """The classifier's chosen C and γ, and its predictions for the validation and test rows."""
+
     c: float
     gamma: float | None
     valid: Classes
@@ -40,6 +46,8 @@ class Classified:
 
 @dataclass(frozen=True)
 class AssessedEntry:
+    """What a worker found for one entry."""
+
     name: str
     classified: Classified | None = None  # None without labels, or if the model diverged
     test_likelihood: dict[str, float | str] | None = None

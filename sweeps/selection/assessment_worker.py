@@ -1,4 +1,4 @@
-"""A worker's part: one entry's predictions, and its likelihood on the test rows."""
+"""A worker's part of the assessment: one entry's predictions, and its test likelihood."""
 
 import math
 from dataclasses import replace
@@ -30,7 +30,8 @@ from sweeps.trial.trial import train_to_its_end
 def assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> AssessedEntry:
     raw, test = shared_rows.raw or job.data, shared_rows.test
     with threads(job.threads):
-        if (record := entry.record) is None:
+        record = entry.record
+        if record is None:
             below = () if entry.is_raw_input else job.data.below
             return AssessedEntry(entry.name, _classify(raw, test, below, job.classifier))
         if record.status == "unfinished":
@@ -50,31 +51,35 @@ def assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> Assesse
 
 
 def _classify(
-    raw: Dataset, test: Part | None, layers: tuple[Layer, ...], grid: Grid, keeps: bool = False
+    raw: Dataset,
+    test: Part | None,
+    layers: tuple[Layer, ...],
+    grid: Grid,
+    keeps_classifier: bool = False,
 ) -> Classified:
     data = raw.through(layers)
     tuned = tune(grid, data.train, data.measured("valid"))
-    said = None if test is None else tuned.classifier.predict(features(layers, test.values))
+    predicted = None if test is None else tuned.classifier.predict(features(layers, test.values))
     return Classified(
         tuned.chosen.c,
         tuned.chosen.gamma,
         tuned.chosen.valid_predictions,
-        said,
-        tuned.classifier if keeps else None,
+        predicted,
+        tuned.classifier if keeps_classifier else None,
     )
 
 
 def _likelihood(
     rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]
 ) -> dict[str, float | str]:
-    """log Z belongs to the model, so the trial's own serves these rows too."""
+    """The log-likelihood of these rows. It reuses the trial's log Z, which no rows affect."""
     model = Parameters(*map(torch.tensor, layers[-1])).double()
     x = rows_on("cpu", fixed_binarisation(features(layers[:-1], rows)))
     energies = free_energies(model, x)
-    of_rows = float(energies.std()) / math.sqrt(len(x)) if len(x) > 1 else 0.0
+    stderr_over_rows = float(energies.std()) / math.sqrt(len(x)) if len(x) > 1 else 0.0
     return {
         "value": -float(energies.mean()) - score["log_z"],
-        "stderr": math.hypot(of_rows, score["stderr"]),
+        "stderr": math.hypot(stderr_over_rows, score["stderr"]),
         "method": score["method"],
         "is_checked": score["method"] == "exact" or "search_log_likelihood" in score,
     }

@@ -15,33 +15,31 @@ from sweeps.trial.job import Job
 
 
 class Rerun(NamedTuple):
+    """One leader's settings, to be trained on one fresh seed."""
+
     record: TrialRecord
     number: int  # from 1
-    rechecks: bool
+    rechecks: bool  # whether its likelihood is then rechecked
 
 
 def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> bool:
-    """Returns whether all are done."""
+    """Train the leading trials on fresh seeds, and note their mean scores. False if that failed."""
     asked = plan.config.search.rerun
     leaders = ranked(ledger.records.values(), plan.objectives, reruns=False)[: asked.top]
     leaders = [record for record in leaders if record.status == "finished" and not record.is_rerun]
     if not leaders:
         return True
     progress.announce(f"Rerunning on fresh seeds ({asked.seeds} each)", leaders)
+    # All leaders get the same seeds, which are not those of any trial.
+    seeds = [derive_seed(plan.config.seed, "rerun", n) for n in range(1, asked.seeds + 1)]
     reruns = [
-        # All leaders get the same seeds, which are not those of any trial.
-        Rerun(
-            TrialRecord(
-                leader.trial_id, derive_seed(plan.config.seed, "rerun", n), leader.settings
-            ),
-            n,
-            plan.rechecks,
-        )
+        Rerun(TrialRecord(leader.trial_id, seed, leader.settings), number, plan.rechecks)
         for leader in leaders
-        for n in range(1, asked.seeds + 1)
+        for number, seed in enumerate(seeds, start=1)
     ]
     with failure_as_warning("the leading trials could not be rerun", progress.warn) as attempt:
-        ended = list(workers.map(_rerun, reruns))  # all, or none: a part would rank unfairly
+        # No record changes until all reruns have ended, since a part of them would rank unfairly.
+        ended = list(workers.map(_rerun, reruns))
         for leader in leaders:
             own = [record for record in ended if record.trial_id == leader.trial_id]
             ledger.revise(
@@ -62,11 +60,16 @@ def _rerun(job: Job, rerun: Rerun) -> TrialRecord:
     job = replace(job, folder=job.folder.with_subfolder(f"rerun-{rerun.number}"))
     record = train_to_its_end(job, rerun.record)
     if rerun.rechecks and record.awaits_recheck:
-        job.folder.write_record(record := recheck(job, record))
+        record = recheck(job, record)
+        job.folder.write_record(record)
     return record
 
 
 def _mean(records: list[TrialRecord], objective: str) -> float | None:
-    """None if any seed diverged. Equal error counts give equal means, in any order."""
-    scores = [score for record in records if (score := record.score(objective)) is not None]
-    return round(statistics.fmean(scores), 12) if len(scores) == len(records) else None
+    """The mean score over the seeds, or None if any diverged.
+
+    It is rounded, so that leaders with the same total of errors tie exactly.
+    """
+    scores = [record.score(objective) for record in records]
+    known = [score for score in scores if score is not None]
+    return round(statistics.fmean(known), 12) if len(known) == len(scores) else None

@@ -1,4 +1,4 @@
-"""Checking the leaders of a likelihood sweep, so that the winner is not the one that fooled AIS."""
+"""Rechecking the leaders' likelihoods, so that no trial wins because AIS overestimated it."""
 
 from sweeps.folder.ranking import front_and_winner, ranked
 from sweeps.folder.records import TrialRecord
@@ -10,9 +10,10 @@ from sweeps.trial.job import Job
 
 
 def recheck_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> bool:
-    """A leader that falls lets another trial in, so this goes on until all leaders have held.
+    """Recheck the leading trials with stronger estimates. Returns False if that failed.
 
-    Returns whether it came that far.
+    A leader whose score falls lets another trial in, so this repeats until every leader has been
+    rechecked.
     """
     if not plan.rechecks:
         return True

@@ -1,4 +1,4 @@
-"""Work after the search, done on Ray's workers or in this process."""
+"""Where the work after the search is done: on Ray's workers, or in this process."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -17,11 +17,13 @@ Result = TypeVar("Result")
 
 class Workers(Protocol):
     def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterable[Result]:
-        """`task(job, item, *common)` for each item. The results come in any order."""
+        """Call `task(job, item, *common)` for each item. The results come in any order."""
 
 
 @dataclass(frozen=True)
 class ThisProcess:
+    """Runs the tasks one by one, in the calling process."""
+
     job: Job
 
     def map(self, task: Callable[..., Result], items: list[Item], *common: Any) -> Iterable[Result]:
@@ -30,7 +32,7 @@ class ThisProcess:
 
 @dataclass
 class OnDemand:
-    """A resumed sweep may have nothing left for workers to do, and then starts none."""
+    """Starts workers only at the first task, since a resumed sweep may have none to run."""
 
     start: Callable[[], Workers]
 
@@ -49,7 +51,11 @@ class Attempt:
 
 @contextmanager
 def failure_as_warning(what: str, warn: Callable[[str], None]) -> Iterator[Attempt]:
-    """The trials are done, and must not be lost with what follows them."""
+    """Turn an error in the block into a warning that starts with `what`, and note the failure.
+
+    It guards the steps after the search, so that their failure doesn't fail a sweep whose trials
+    are done.
+    """
     attempt = Attempt()
     try:
         yield attempt

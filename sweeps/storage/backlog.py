@@ -9,12 +9,14 @@ from sweeps.storage.full_disk import is_full_disk
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
-PATIENCE_SECONDS = 600.0
-FULL_DISK_SECONDS = 30.0  # unlike an outage, it seldom ends by itself
+PATIENCE_SECONDS = 600.0  # the longest outage that a sweep waits out
+FULL_DISK_SECONDS = 30.0  # shorter, since a full disk seldom clears by itself
 LAST_ATTEMPTS = 3
 
 
 class Backlog:
+    """A queue of writes. Each is tried at once, and stays queued for as long as it fails."""
+
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._writes: dict[object, Callable[[], None]] = {}
@@ -22,12 +24,15 @@ class Backlog:
         self._retry_at = 0.0
 
     def add(self, key: object, write: Callable[[], None]) -> None:
-        """It replaces any write under this key that is still waiting."""
+        """Queue a write and try it. It replaces any write that still waits under the same key."""
         self._writes[key] = write
         self.catch_up()
 
     def catch_up(self) -> bool:
-        """Whether all is written. After too long an outage, it raises the storage's error."""
+        """Try the waiting writes, if a retry is due, and return whether none is left.
+
+        Once an outage has lasted too long, this raises the storage's error.
+        """
         if self._writes and time.monotonic() >= self._retry_at:
             try:
                 self._write_all()
@@ -46,6 +51,7 @@ class Backlog:
         return not self._writes
 
     def finish(self) -> None:
+        """Try the waiting writes a few last times, and raise the storage's error if they fail."""
         for attempts_left in reversed(range(LAST_ATTEMPTS)):
             try:
                 self._write_all()

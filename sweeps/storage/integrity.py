@@ -1,4 +1,4 @@
-"""Whether a stored table or model is all there, judged without reading it."""
+"""Detecting a stored table or model that is missing or cut off."""
 
 from pathlib import Path
 
@@ -10,10 +10,11 @@ from sweeps.storage.places import Place
 
 
 def is_whole(place: Place) -> bool:
+    """Whether a Parquet or safetensors file is complete, judged by its metadata alone."""
     if not isinstance(place, Path):
-        return place.is_file()  # an object appears whole or not at all
+        return place.is_file()  # an object on S3 appears whole or not at all
     try:
-        place.open("rb").close()  # safetensors calls a file that it may not read a missing one
+        place.open("rb").close()  # safetensors would report a denied permission as a missing file
         if place.suffix == ".parquet":
             pyarrow.parquet.read_metadata(place)
         else:

@@ -1,4 +1,4 @@
-"""JSON files. One that nothing else could replace has a hidden copy, in case it is ever cut off."""
+"""Reading and writing JSON files, with a hidden spare copy of those that can't be rebuilt."""
 
 import json
 import logging
@@ -11,25 +11,32 @@ from sweeps.storage.places import Place, write_atomically
 
 logger = logging.getLogger(__name__)
 
-_reported: set[Place] = set()
+_reported: set[Place] = set()  # the damaged files that the user has been warned of
 
 
 class DamageError(InputError):
-    """It is cut off or gone. Only then is it made again: one that can't be read may be whole."""
+    """A file is cut off or gone, so it may be made again."""
 
 
 class UnreadableError(InputError, OSError):
-    """The storage's fault, so whatever waits out an outage waits this out too."""
+    """The storage failed to read a file. The file may be intact, so it must not be replaced.
+
+    This is an `OSError` too, so that code which waits out an outage also waits this out.
+    """
 
 
 def write(place: Place, document: dict[str, Any], with_copy: bool = False) -> None:
     content = f"{json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
-    if with_copy and isinstance(place, Path):  # an object is whole or absent
+    if with_copy and isinstance(place, Path):  # an object on S3 is never cut off
         write_atomically(_copy_of(place), content)
     write_atomically(place, content)
 
 
 def read(place: Place, fix: str) -> dict[str, Any]:
+    """Read a JSON object, from the spare copy if the file itself is damaged.
+
+    `fix` is the sentence that tells the user what to do if a `DamageError` is raised.
+    """
     try:
         return _parsed(place)
     except FileNotFoundError:
@@ -51,7 +58,7 @@ def read(place: Place, fix: str) -> dict[str, Any]:
 
 
 def restore(place: Place) -> bool:
-    """Whether it was damaged or gone, and its copy has replaced it."""
+    """Replace a damaged or missing file with its spare copy. Returns whether it did so."""
     if not isinstance(place, Path) or _is_whole(place) or not _is_whole(_copy_of(place)):
         return False
     write_atomically(place, _copy_of(place).read_bytes())

@@ -1,4 +1,4 @@
-"""A place is a local path or one on S3. These functions work on both."""
+"""Reading and writing a `Place`, which is a local path or a path on S3."""
 
 import functools
 import os
@@ -20,7 +20,7 @@ from sweeps.system.credentials import without_credentials
 from sweeps.system.paths import file_uri_path, is_uri, typed_path
 
 Place = Path | S3Path
-Named = str | os.PathLike[str] | S3Path
+Named = str | os.PathLike[str] | S3Path  # a place as a user names it
 Content = TypeVar("Content")
 
 S3_READERS = 16
@@ -31,6 +31,7 @@ S3_FIX = (
 
 
 def place_of(named: Named, setting: str) -> Place:
+    """Turn a path or a URI into an absolute place. Errors name the flag or key `setting`."""
     if isinstance(named, S3Path):
         return named
     name = os.fspath(named)
@@ -46,7 +47,7 @@ def place_of(named: Named, setting: str) -> Place:
 
 
 def write_atomically(place: Place, content: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one, and never a part."""
+    """Replace a file in one step, so that neither a reader nor a crash ever finds a part of it."""
     if isinstance(place, S3Path):
         place.write_bytes(content)
         return
@@ -78,6 +79,7 @@ def read_parquet(place: Place) -> pa.Table:
 
 
 def read_if_present(read: Callable[[Place], Content], place: Place) -> Content | None:
+    """Return `read(place)`, or None if the file is missing or is removed meanwhile."""
     if not place.is_file():
         return None
     try:
@@ -89,7 +91,7 @@ def read_if_present(read: Callable[[Place], Content], place: Place) -> Content |
 
 
 def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> list[Content]:
-    """Those that exist, in order. On S3 several at once, since each is a round trip."""
+    """Read the files that exist, in order. On S3 several are read at once, to hide its latency."""
     if_present = functools.partial(read_if_present, read)
     if not places or isinstance(places[0], Path):
         return [content for content in map(if_present, places) if content is not None]
@@ -98,6 +100,7 @@ def read_present(read: Callable[[Place], Content], places: Sequence[Place]) -> l
 
 
 def copy_down(place: Place, path: Path) -> None:
+    """Copy a file to a local path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(place, Path):
         shutil.copyfile(place, path)
@@ -108,7 +111,10 @@ def copy_down(place: Place, path: Path) -> None:
 
 @contextmanager
 def as_local_file(place: Place) -> Iterator[Path]:
-    """For readers that need a path. A missing file is missing there too."""
+    """Yield a local path to a file, for readers that need one.
+
+    An object on S3 is downloaded to a temporary file. If it is missing, so is that file.
+    """
     if isinstance(place, Path):
         yield place
         return
@@ -124,6 +130,7 @@ def as_local_file(place: Place) -> Iterator[Path]:
 
 @contextmanager
 def s3_faults_explained(place: Place, setting: str) -> Iterator[None]:
+    """Turn a failure to reach S3 into an `InputError` that names the flag or key `setting`."""
     try:
         yield
     except OSError as error:

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote
 
+from pyarrow import fs
+
 from rbm_core.errors import InputError
 from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import environment, signal_handlers_kept
@@ -15,18 +17,20 @@ from sweeps.system.process_state import environment, signal_handlers_kept
 OPTIONS = ("endpoint_override", "region", "scheme")
 FORM = "s3://BUCKET/PATH, with ?endpoint_override=HOST:PORT&scheme=http for a server of your own"
 CONNECT_SECONDS, REQUEST_SECONDS, ATTEMPTS = 5, 60, 5
-CHUNK_BYTES = 16 * 2**20  # each is a request
-READS = 10  # of an object that keeps being replaced
+CHUNK_BYTES = 16 * 2**20  # each chunk is one request
+READS = 10  # attempts to read an object that keeps being replaced
 
 
 @dataclass(frozen=True)
 class S3Path:
-    key: PurePosixPath  # from the bucket down
-    query: str = ""
-    keys: tuple[str, str] | None = field(default=None, repr=False)  # None: this machine's own
+    key: PurePosixPath  # the bucket, and then the object's key
+    query: str = ""  # the URI's parameters
+    # The access key and its secret. With None, this machine's own credentials are used.
+    keys: tuple[str, str] | None = field(default=None, repr=False)
 
     @classmethod
     def parse(cls, uri: str, setting: str) -> "S3Path":
+        """Parse an s3:// URI. Errors name the flag or key `setting`."""
         place, _, query = uri.removeprefix("s3://").partition("?")
         keys = None
         if ":" in place.partition("/")[0] and "@" in place:
@@ -74,13 +78,14 @@ class S3Path:
         return self._kind() == "Directory"
 
     def iterdir(self) -> list["S3Path"]:
-        from pyarrow.fs import FileSelector
-
-        found = self._files.get_file_info(FileSelector(str(self.key), allow_not_found=True))
+        found = self._files.get_file_info(fs.FileSelector(str(self.key), allow_not_found=True))
         return [self / info.base_name for info in found]
 
     def read_into(self, target: BinaryIO) -> None:
-        """One whole version. pyarrow asks for the size and each chunk apart, and would mix them."""
+        """Copy one version of the object into `target`, starting again if it is replaced.
+
+        pyarrow fetches the size and each chunk in separate requests, and so could mix two versions.
+        """
         for _ in range(READS):
             target.seek(0)
             target.truncate()
@@ -88,7 +93,7 @@ class S3Path:
                 try:
                     while chunk := source.read(CHUNK_BYTES):
                         target.write(chunk)
-                except OSError:  # as for bytes beyond the end of a shorter version
+                except OSError:  # raised, for one, if the new version is shorter
                     if not self._is_replaced(source):
                         raise
                 else:
@@ -97,13 +102,14 @@ class S3Path:
         raise OSError(f"{self} was replaced each of the {READS} times that it was read")
 
     def read_bytes(self) -> bytes:
-        self.read_into(content := io.BytesIO())
+        content = io.BytesIO()
+        self.read_into(content)
         return content.getvalue()
 
     def write_bytes(self, content: bytes) -> None:
-        """An object appears whole or not at all."""
+        """Store the object, which appears whole or not at all."""
         with (
-            signal_handlers_kept(defer=True),  # a stream that is abandoned is stored as it stands
+            signal_handlers_kept(defer=True),  # an interrupted stream would be stored half-written
             self._files.open_output_stream(str(self.key), compression=None) as file,
         ):
             file.write(content)
@@ -131,14 +137,12 @@ class S3Path:
 
 
 def _version(opened: Any) -> list[bytes | None]:
-    """It misses only a change that is undone, to the byte, within the same second."""
+    """Identify an object's version. Only a change that is undone within a second goes unseen."""
     return list(map(opened.metadata().get, ("ETag", "Last-Modified", "Content-Length")))
 
 
 @functools.cache
 def _file_system(bucket: str, query: str, keys: tuple[str, str] | None) -> Any:
-    from pyarrow import fs
-
     options: dict[str, Any] = dict(parse_qsl(query))
     if keys:
         options["access_key"], options["secret_key"] = keys
@@ -148,7 +152,8 @@ def _file_system(bucket: str, query: str, keys: tuple[str, str] | None) -> Any:
     if "region" not in options:
         usual = _first_set("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
         options["region"] = usual if is_own_server else fs.resolve_s3_region(bucket)
-    # EC2's metadata service has no keys for another server, and elsewhere nobody answers there.
+    # Don't ask EC2's metadata service for keys to a server outside AWS. It has none, and off EC2
+    # the request would only time out.
     stays_off_ec2 = is_own_server and "AWS_EC2_METADATA_DISABLED" not in os.environ
     with environment({"AWS_EC2_METADATA_DISABLED": "true"} if stays_off_ec2 else {}):
         return fs.S3FileSystem(

@@ -15,25 +15,26 @@ STEP_SECONDS = 1.0  # of training, between two reports
 
 @dataclass(frozen=True)
 class Job:
-    """What all the trials of a sweep share."""
+    """The data, folder and options that all the trials of a sweep share."""
 
     data: Dataset
     watching: Watching
     folder: SweepFolder
     device: str
-    kernels: bool
+    kernels: bool  # whether a CPU uses the compiled kernels, and not torch
     classifier: Grid = field(default_factory=Grid)
-    score_effort: Effort = SCORE
-    provenance: dict[str, Any] = field(default_factory=dict)  # of the data, for each model file
+    score_effort: Effort = SCORE  # of the AIS estimate at a trial's peak
+    provenance: dict[str, Any] = field(default_factory=dict)  # stored in each model file
     threads: int = 1
 
 
 @dataclass(frozen=True)
 class Report:
-    """One step of a trial. Its record stays `unfinished`: only the stopper ends a trial."""
+    """The result of one step of a trial. Its record stays `unfinished`: the stopper ends it."""
 
     record: TrialRecord
     points: Curve  # new since the last report, as means over the replicas
-    # The whole watched curve, once the peak's weights are scored and a stop would lose nothing.
+    # The whole curve that the stop rule judges. Both lists are empty until the peak's weights have
+    # been saved and scored, so that the stopper can't end a trial before then.
     epochs: list[float]
     watched: list[float]

@@ -1,4 +1,4 @@
-"""A trial's scores, from the weights that each replica had at the peak, and their recheck."""
+"""Scoring the weights that each replica of a trial had at the peak, and rechecking that score."""
 
 import math
 import statistics
@@ -29,6 +29,7 @@ def backend_of(job: Job) -> Backend:
 
 
 def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
+    """Save each replica's model, and return the record with their scores and the means."""
     estimator, scores = _ais_estimator(job), []
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
@@ -47,7 +48,7 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
 
 
 def recheck(job: Job, record: TrialRecord) -> TrialRecord:
-    """The record of a finished trial, with its likelihood from stronger, independent estimates."""
+    """Return a finished trial's record with its likelihood from stronger, independent estimates."""
     scores = []
     with threads(job.threads):
         estimator = _ais_estimator(job)
@@ -92,6 +93,7 @@ def _classification(job: Job, layer: Layer) -> dict[str, float | None]:
 
 
 def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecord:
+    """Put the replicas' scores in the record, under the least certain of their methods."""
     methods = {score["method"] for score in scores}
     method = next(name for name in ("floor", "reverse_ais", "ais", "exact") if name in methods)
     return replace(

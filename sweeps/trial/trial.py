@@ -1,4 +1,4 @@
-"""One trial, in steps of about a second. It knows nothing of Ray, MLflow or Optuna."""
+"""Training one trial, in steps of about a second. It knows nothing of Ray, MLflow or Optuna."""
 
 import socket
 import time
@@ -21,14 +21,17 @@ from sweeps.trial.checkpoint import Checkpoint
 from sweeps.trial.job import STEP_SECONDS, Job, Report
 from sweeps.trial.scoring import backend_of, save_and_score
 
-# Training between two points is cut into slices of about this length, so that it can be saved.
+# Training between two points of the curve is cut into slices of about this length, so that a
+# checkpoint can be saved between them.
 SLICE_SECONDS = 2.0
-FIRST_SLICE, SLICE_GROWTH = 16, 8  # in updates
+FIRST_SLICE = 16  # in updates
+SLICE_GROWTH = 8  # a slice has at most this many times the updates of the one before
 
 
 class Trial:
+    """A trial that its caller advances by `step`. It resumes from its checkpoint, if it has one."""
+
     def __init__(self, job: Job, record: TrialRecord) -> None:
-        """It goes on from its saved state, if the folder has one."""
         self._job = job
         training = Training.from_settings(record.settings)
         backend = backend_of(job)
@@ -46,15 +49,15 @@ class Trial:
             threads=job.threads,
             restored_epoch=self._fit.whole_epochs if state else None,
         )
-        self._reported = 0
-        self._scored_at = 0
-        self._slice = FIRST_SLICE
+        self._reported_points = 0
+        self._points_when_scored = 0
+        self._slice_updates = FIRST_SLICE
 
     def step(self, seconds: float | None = None) -> Report:
-        """Train for a while, or, if the last step ended with the rule firing, score the peak."""
+        """Train for about `seconds`, or score the peak if the stop rule fired in the last step."""
         fit = self._fit
         with threads(self._job.threads):
-            if fit.verdict.reason and self._scored_at < fit.points:
+            if fit.verdict.reason and self._points_when_scored < fit.points:
                 return self._score()
             self._train(STEP_SECONDS if seconds is None else seconds)
         return Report(self._progress(), self._new_points(), [], [])
@@ -66,25 +69,27 @@ class Trial:
         self._advance()
         while not fit.verdict.reason and time.monotonic() < deadline:
             self._advance()
-        if self._checkpoint.is_due(before_a_wait=bool(fit.verdict.reason)):
+        if self._checkpoint.is_due(before_scoring=bool(fit.verdict.reason)):
             try:
                 with self._checkpoint.saving(fit.state()):
                     self._save_curve()
             except OSError as error:
-                if is_full_disk(error):  # any other fault may pass, and the last state stands
+                # Any other fault may pass, and the previous checkpoint is still valid.
+                if is_full_disk(error):
                     raise
 
     def _advance(self) -> None:
+        """Train for one slice, and size the next one by the time that this one took."""
         fit, started = self._fit, time.perf_counter()
         before = fit.updates
-        fit.advance(self._slice)
+        fit.advance(self._slice_updates)
         if done := fit.updates - before:
             affordable = int(done * SLICE_SECONDS / (time.perf_counter() - started))
-            self._slice = max(1, min(affordable, SLICE_GROWTH * self._slice))
+            self._slice_updates = max(1, min(affordable, SLICE_GROWTH * self._slice_updates))
 
     def _score(self) -> Report:
         fit, record = self._fit, self._progress()
-        self._scored_at = fit.points
+        self._points_when_scored = fit.points
         self._save_curve()
         if (peak := fit.verdict.peak) is not None:
             at_peak = {name: fit.curve[name][peak] for name in fit.monitor.metric_names}
@@ -97,7 +102,7 @@ class Trial:
         return replace(self._record, last_epoch=fit.epoch, seconds=fit.seconds)
 
     def _new_points(self) -> Curve:
-        first, self._reported = self._reported, self._fit.points
+        first, self._reported_points = self._reported_points, self._fit.points
         return {name: values[first:].tolist() for name, values in self._fit.curve.items()}
 
     def _save_curve(self) -> None:
@@ -112,7 +117,7 @@ class Trial:
 def steps_until_stopped(
     job: Job, record: TrialRecord
 ) -> Iterator[tuple[Report, StopReason | None]]:
-    """A trial outside Tune, with the stopper's rule applied to each report."""
+    """Run a trial without Ray Tune. Yields each report, and with the last one the stop reason."""
     trial, reason = Trial(job, record), None
     while reason is None:
         report = trial.step()
@@ -121,7 +126,10 @@ def steps_until_stopped(
 
 
 def train_to_its_end(job: Job, record: TrialRecord) -> TrialRecord:
-    """For a run that no ledger follows, so it writes its own record. It is made only once."""
+    """Run a trial outside the search, such as a rerun, and write its record to the folder.
+
+    If the folder already holds its complete result, that record is returned without training.
+    """
     with suppress(DamageError):  # a damaged record is made again
         earlier = job.folder.read_record(record.trial_id)
         if earlier and earlier.identity == record.identity and job.folder.has_result(earlier):
