@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sweeps.folder.tables import mean_curve
-from sweeps.report.facts import Facts
 from sweeps.report.figure import Figure, axes, rounded
+from sweeps.results.facts import Facts
 
 POINTS_IN_ALL, FEWEST_POINTS, MOST_POINTS = 40_000, 30, 400
 

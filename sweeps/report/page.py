@@ -19,13 +19,13 @@ from sweeps.folder.saved_models import read_stored
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import trial_rows
 from sweeps.planning.stored_config import LOCATIONS, stored_data
-from sweeps.report.advice import advice
 from sweeps.report.curve_figures import curve_figures
-from sweeps.report.facts import Facts, title_of
 from sweeps.report.figure import Figure
 from sweeps.report.sample_figures import sample_figures
 from sweeps.report.search_figures import search_figures
 from sweeps.report.summary import answer, standard_error_over_rows
+from sweeps.results.advice import advice
+from sweeps.results.facts import Facts, title_of
 from sweeps.storage.places import Named, Place, write_atomically
 from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import logging_to

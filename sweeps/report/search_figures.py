@@ -12,8 +12,8 @@ from sweeps.config.space import Range
 from sweeps.console.display import setting_text
 from sweeps.folder.ranking import DIRECTIONS, pareto_front
 from sweeps.folder.records import TrialRecord
-from sweeps.report.facts import OBJECTIVE_TITLES, Facts, title_of
 from sweeps.report.figure import BLUE, GREY, ORANGE, Figure, axes, dots, rounded
+from sweeps.results.facts import OBJECTIVE_TITLES, Facts, title_of
 
 MIN_TRIALS_FOR_IMPORTANCE = 8
 LAMBDA_BINS = 5

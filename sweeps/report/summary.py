@@ -12,8 +12,8 @@ from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import row_blocks
 from sweeps.console.display import likelihood_text, rerun_text, score_text, setting_text
 from sweeps.folder.records import TrialRecord
-from sweeps.report.facts import Facts, title_of
 from sweeps.results import assessment_text
+from sweeps.results.facts import Facts, title_of
 
 ROW_NAMES = {"train": "training", "valid": "validation"}
 

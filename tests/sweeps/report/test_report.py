@@ -12,10 +12,10 @@ import pytest
 
 from sweeps.planning.manifest import create_folder
 from sweeps.planning.plan import plan_sweep
-from sweeps.report.advice import advice
-from sweeps.report.facts import Facts
 from sweeps.report.page import report_on, write_report
 from sweeps.report.search_figures import search_figures
+from sweeps.results.advice import advice
+from sweeps.results.facts import Facts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 SEARCH = "{learning_rate: {low: 0.01, high: 1, log: true}, "

@@ -10,7 +10,7 @@ from sweeps.config.schema import Trial
 from sweeps.config.space import Range
 from sweeps.console.display import setting_text
 from sweeps.folder.records import TrialRecord
-from sweeps.report.facts import Facts, title_of
+from sweeps.results.facts import Facts, title_of
 
 EDGE_SHARE = 0.1  # of a range, on its own scale
 MANY = 0.2  # of the trials
