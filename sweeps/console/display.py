@@ -1,4 +1,4 @@
-"""How figures and users' text are written in the terminal."""
+"""Formatting numbers, tables, paths and users' text for the terminal."""
 
 import re
 import shlex
@@ -26,9 +26,9 @@ SHORT_NAMES = {
     "batch_size": "batch",
 }
 METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS", "floor": "at most"}
-# `submit` and `jobs` look for these two in a sweep's output.
+# `submit` and `jobs` look for lines that start with these in a sweep's output.
 FOLDER_LINE, CLUSTER_LINE = "Folder: ", "Cluster: "
-LOG_WIDTH = 160
+LOG_WIDTH = 160  # in characters, where the output is not a terminal
 UNLIMITED_WIDTH = 1000
 
 
@@ -38,7 +38,7 @@ class _ProgressConsole(Console):
 
 
 def plain_console(stderr: bool = False) -> Console:
-    """It reads no markup in what it prints, and leaves long lines whole."""
+    """Return a Rich console that prints text as it is, with no markup and no line breaks added."""
     console = (_ProgressConsole if stderr else Console)(
         stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
     )
@@ -53,6 +53,7 @@ def print_table(
     rows: Iterable[Sequence[str]],
     text_columns: Collection[int],
 ) -> None:
+    """Print a table whose `text_columns`, by index, are aligned left, and the others right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0))
     for index, heading in enumerate(headings):
         table.add_column(
@@ -60,31 +61,46 @@ def print_table(
         )
     for row in rows:
         table.add_row(*row)
-    # Squeezed into a narrow terminal, the figures would lose digits.
+    # Rich would cut digits off the numbers to fit a narrow terminal, so the width is fixed.
     unlimited = console.options.update_width(UNLIMITED_WIDTH)
     table.width = console.measure(table, options=unlimited).maximum
     console.print(table)
 
 
 def printable(text: object) -> str:
-    """Users' text can't move the cursor or change colours."""
+    """Replace control characters with "?", so that text can't move the cursor or set colours."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
 def say(line: str) -> None:
-    with suppress(OSError):  # a terminal that has gone must not cost the sweep
+    """Print a line on standard error."""
+    with suppress(OSError):  # a closed terminal must not end the sweep
         plain_console(stderr=True).print(printable(line))
 
 
 def command_line(*arguments: str | Place) -> str:
-    """Ready to paste. Under `make sweep`, the environment's folder is not on PATH."""
+    """Return an `rbm-sweep` command that can be pasted into a shell.
+
+    It names the script by its path when that is not on PATH, as under `make sweep`.
+    """
     script = Path(sys.executable).with_name("rbm-sweep")
     command = "rbm-sweep" if shutil.which("rbm-sweep") or not script.exists() else shortened(script)
     return printable(shlex.join(map(str, (command, *arguments))))
 
 
 def short_path(place: Place) -> str:
+    """Return a path for printing, relative to the working folder if it lies inside."""
     return printable(shortened(place) if isinstance(place, Path) else place)
+
+
+def setting_title(name: str) -> str:
+    """Return a setting's name for a sentence or an axis, as in "learning rate"."""
+    return "λ" if name == "lambda" else name.replace("_", " ")
+
+
+def short_setting_title(name: str) -> str:
+    """Return a setting's name for a narrow column, as in "rate"."""
+    return SHORT_NAMES.get(name, name)
 
 
 def setting_text(value: Any) -> str:
@@ -100,6 +116,7 @@ def duration_text(seconds: float) -> str:
 
 
 def likelihood_text(value: float | None, method: str | None, stderr: float | None = None) -> str:
+    """Format a log-likelihood, its standard error and its method, as in "-22.26 ±0.01 AIS"."""
     if value is None or method is None:
         return ""
     spread = f" ±{max(stderr, 0.01):.2f}" if stderr else ""
@@ -108,6 +125,7 @@ def likelihood_text(value: float | None, method: str | None, stderr: float | Non
 
 
 def score_text(record: TrialRecord, objective: str) -> str:
+    """Format a trial's score, with the standard deviation over its replicas if it has several."""
     score = record.score(objective)
     if score is None:
         return ""
@@ -120,6 +138,7 @@ def score_text(record: TrialRecord, objective: str) -> str:
 
 
 def rerun_text(record: TrialRecord, objectives: Sequence[str]) -> str:
+    """Format a trial's mean scores on fresh seeds. Empty if it was not rerun."""
     if record.reruns_diverged:
         return f"{record.reruns_diverged} diverged"
     if not record.is_rerun:

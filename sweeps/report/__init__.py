@@ -1,1 +1,1 @@
-"""report.html: one file that works offline."""
+"""A sweep's report.html: a single file, with its figures, that works offline."""

@@ -1,4 +1,6 @@
 "use strict";
+// Draws the figures and the leaderboard from the JSON that page.py embeds. A cell of the
+// leaderboard is a pair: its text, and the value that it sorts by.
 const { figures, board } = JSON.parse(document.getElementById("content").textContent);
 const COLORS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1d2730"];
 const TRIAL = board.headings.indexOf("trial");
@@ -34,7 +36,7 @@ function draw(figure) {
     layout[axis] = { automargin: true, zeroline: false, ...layout[axis] };
   }
   const traces = figure.curve ? curveTraces(figure) : figure.traces;
-  // Plotly's own bar has a button that would send the figure to its cloud.
+  // Plotly's toolbar is hidden, since one of its buttons would send the figure to Plotly's cloud.
   return Plotly.react(plotOf(figure.id), traces, layout, { displayModeBar: false, responsive: true });
 }
 
@@ -64,6 +66,7 @@ function leaderboard() {
       heading.ariaSort = sign > 0 ? "ascending" : "descending";
       rows.sort((first, second) => {
         const [a, b] = [first.cells[column][1], second.cells[column][1]];
+        // Empty cells come last in either direction.
         return (a === null) - (b === null) || sign * ((a > b) - (a < b));
       });
       table.tBodies[0].append(...rows.map((row) => row.element));
@@ -74,7 +77,7 @@ function leaderboard() {
 
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
-  // A spreadsheet would run =1+1, and shows '=1+1 as it is.
+  // A leading apostrophe keeps a spreadsheet from running text such as =1+1 as a formula.
   const text = /^(\s*[=+\-@]|[\t\r])/.test(value) && Number.isNaN(Number(value)) ? `'${value}` : value;
   return /[",;\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -1,6 +1,7 @@
 """Figures of the best model: its samples against held-out rows, and its filters."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,58 +17,86 @@ from sweeps.folder.saved_models import coding_of
 from sweeps.models import sampling
 from sweeps.report.figure import BLUE, GREEN, GREY, ORANGE, Figure, axes, dots, rounded
 
-CHAINS, HELD_OUT_ROWS, PAIRS, TILES = 400, 2000, 1500, 48
-# The chains are as long as this many draws of units allow.
-DRAWS, FEWEST_STEPS, MOST_STEPS = 2e7, 200, 1000
+CHAINS = 400  # from each of the two starts
+REAL_ROWS = 2000  # at most, to compare the samples with
+PAIRS = 1500  # of units, at most, in the figure of correlations
+TILES = 48  # filters in their picture. Each kind of sample gets half as many
+# The chains are made as long as this many draws of single units allow, within the two limits.
+UNIT_DRAWS, FEWEST_STEPS, MOST_STEPS = 2e7, 200, 1000
 COLORS = {"from data": BLUE, "from noise": ORANGE}
 
+# Arrays by their name in a legend. The first is of the real rows, and the others are of samples.
 Sets = dict[str, NDArray[np.float64]]
 
 
 def sample_figures(stored: StoredModel, data: Loaded) -> tuple[str, list[Figure]]:
-    """With a remark on how they were drawn. No test row is looked at."""
-    random, raw = np.random.default_rng(0), data.raw
-    steps = int(np.clip(DRAWS / CHAINS / sum(stored.arrays[0].shape), FEWEST_STEPS, MOST_STEPS))
-    request = sampling.SamplingOptions(steps=steps)
+    """Sample the model, and return a remark on how that went, and the figures.
+
+    The samples are compared with validation rows, or else training rows, and never test rows.
+    """
+    random, raw, coding = np.random.default_rng(0), data.raw, coding_of(stored)
+    units = sum(stored.arrays[0].shape)
+    steps = int(np.clip(UNIT_DRAWS / CHAINS / units, FEWEST_STEPS, MOST_STEPS))
+    options = sampling.SamplingOptions(steps=steps)
     drawn = {
-        f"from {s}": sampling.chains(stored, raw.train.values, s, CHAINS, request)
-        for s in ("data", "noise")
+        f"from {start}": sampling.chains(stored, raw.train.values, start, CHAINS, options)
+        for start in ("data", "noise")
     }
+    real_name = "validation rows" if raw.valid else "training rows"
     real = (raw.valid or raw.train).values
-    real = real[random.permutation(len(real))[:HELD_OUT_ROWS]]
-    sets = {name: draws.rows.astype(float) for name, draws in drawn.items()}
-    binary, noun = (
-        fixed_binarisation(real).astype(float),
-        "validation rows" if raw.valid else "training rows",
-    )
+    real = real[random.permutation(len(real))[:REAL_ROWS]]
     remark = (
-        f"{CHAINS} chains from training rows and {CHAINS} from noise, each of {steps:,} Gibbs "
-        f"steps, against {len(real):,} {noun}. "
+        f"{CHAINS} Gibbs chains were started from training rows and {CHAINS} from noise. After "
+        f"{steps:,} steps, they are compared with {len(real):,} {real_name}. "
     )
     if finding := gibbs_chains.disagreement(stored.arrays, *drawn.values()):
         remark += f"The two kinds of chain disagree: {finding}. "
         remark += "They have not mixed, so neither is a fair sample."
     else:
         remark += "The two kinds of chain agree."
-    names = unit_names(coding_of(stored))
-    figures = [_means(binary, sets, names, noun), *_pairs(binary, sets, names, noun, random)]
-    if shape := image_shape(coding_of(stored)):
-        pictures = {noun: real, **{name: draws.probabilities for name, draws in drawn.items()}}
-        figures += [_filters(stored, shape), _tiles(pictures, shape)]
+
+    binary = fixed_binarisation(real).astype(float)
+    sets = {real_name: binary} | {name: draws.rows.astype(float) for name, draws in drawn.items()}
+    names, varying = unit_names(coding), np.flatnonzero(binary.std(0))
+    figures = [_means(sets, names)]
+    if len(varying) >= 2 and len(binary) >= 3:
+        figures += [_correlations(sets, names, varying, random), _principal_components(sets)]
+    if shape := image_shape(coding):
+        images = {real_name: real} | {name: draws.probabilities for name, draws in drawn.items()}
+        figures += [_filters(stored, shape), _samples_as_images(images, shape)]
     return remark, figures
 
 
-def _against(
-    name: str, title: str, caption: str, keys: dict[str, list[str]], values: Sets, noun: str
+def _means(sets: Sets, names: list[str]) -> Figure:
+    caption = "A point for each unit. A good model has them on the diagonal."
+    means = {name: rows.mean(0) for name, rows in sets.items()}
+    return _samples_against_data("means", "Unit means", caption, {"unit": names}, means)
+
+
+def _correlations(
+    sets: Sets, names: list[str], varying: NDArray[np.int64], random: np.random.Generator
 ) -> Figure:
-    real, texts = (
-        values.pop(noun),
-        [" and ".join(each) for each in zip(*keys.values(), strict=True)],
-    )
-    ends = [
-        float(min(v.min() for v in (real, *values.values()))),
-        float(max(v.max() for v in (real, *values.values()))),
-    ]
+    """Compare the covariances of random pairs of the units that vary in the real rows."""
+    # More pairs are drawn than needed, since repeats and a unit paired with itself are dropped.
+    pairs = np.unique(np.sort(random.choice(varying, (4 * PAIRS, 2)), axis=1), axis=0)
+    first, second = random.permutation(pairs[pairs[:, 0] != pairs[:, 1]])[:PAIRS].T
+    covariances = {}
+    for name, rows in sets.items():
+        x, y = rows[:, first], rows[:, second]
+        covariances[name] = (x * y).mean(0) - x.mean(0) * y.mean(0)
+    labels = {"unit": [names[n] for n in first], "other unit": [names[n] for n in second]}
+    caption = f"⟨xᵢxⱼ⟩ − ⟨xᵢ⟩⟨xⱼ⟩ for {len(first):,} random pairs. Independent units would have 0."
+    return _samples_against_data("correlations", "Pair correlations", caption, labels, covariances)
+
+
+def _samples_against_data(
+    name: str, title: str, caption: str, labels: dict[str, list[str]], statistics: Sets
+) -> Figure:
+    """Plot a statistic of the samples against that of the real rows. `labels` name the points."""
+    (real_name, real), *samples = statistics.items()
+    texts = [" and ".join(units) for units in zip(*labels.values(), strict=True)]
+    every = np.concatenate(list(statistics.values()))
+    ends = [float(every.min()), float(every.max())]
     diagonal = {
         "type": "scatter",
         "mode": "lines",
@@ -75,109 +104,65 @@ def _against(
         "y": ends,
         "showlegend": False,
         "hoverinfo": "skip",
+        "line": {"color": GREY},
     }
-    traces = [
-        dots(start, real, own, COLORS[start], texts, size=5, opacity=0.6)
-        for start, own in values.items()
-    ]
-    return Figure(
-        name,
-        title,
-        caption,
-        {
-            **keys,
-            noun: rounded(real),
-            **{f"samples {start}": rounded(v) for start, v in values.items()},
-        },
-        [diagonal | {"line": {"color": GREY}}, *traces],
-        axes(noun, "samples"),
-    )
+    traces = [diagonal]
+    table: dict[str, Sequence[Any]] = {**labels, real_name: rounded(real)}
+    for start, values in samples:
+        traces.append(dots(start, real, values, COLORS[start], texts, size=5, opacity=0.6))
+        table[f"samples {start}"] = rounded(values)
+    return Figure(name, title, caption, table, traces, axes(real_name, "samples"))
 
 
-def _means(real: NDArray[np.float64], sets: Sets, names: list[str], noun: str) -> Figure:
-    means = {name: rows.mean(0) for name, rows in ({noun: real} | sets).items()}
-    return _against(
-        "means",
-        "Unit means",
-        "A point for each unit. A good model has them on the diagonal.",
-        {"unit": names},
-        means,
-        noun,
-    )
+def _principal_components(sets: Sets) -> Figure:
+    from sklearn.decomposition import PCA  # slow to import, and `report` may refuse its input first
 
-
-def _pairs(
-    real: NDArray[np.float64], sets: Sets, names: list[str], noun: str, random: np.random.Generator
-) -> list[Figure]:
-    if len(varying := np.flatnonzero(real.std(0))) < 2 or len(real) < 3:
-        return []
-    pairs = np.unique(np.sort(random.choice(varying, (4 * PAIRS, 2)), axis=1), axis=0)
-    first, second = random.permutation(pairs[pairs[:, 0] != pairs[:, 1]])[:PAIRS].T
-    values = {
-        name: (rows[:, first] * rows[:, second]).mean(0)
-        - rows[:, first].mean(0) * rows[:, second].mean(0)
-        for name, rows in ({noun: real} | sets).items()
-    }
-    keys = {"unit": [names[n] for n in first], "other unit": [names[n] for n in second]}
-    caption = f"⟨xᵢxⱼ⟩ − ⟨xᵢ⟩⟨xⱼ⟩ for {len(first):,} random pairs. Independent units would have 0."
-    return [
-        _against("correlations", "Pair correlations", caption, keys, values, noun),
-        _pca(real, sets, noun),
-    ]
-
-
-def _pca(real: NDArray[np.float64], sets: Sets, noun: str) -> Figure:
-    from sklearn.decomposition import PCA  # slow to import
-
+    real_name, real = next(iter(sets.items()))
     pca = PCA(2, random_state=0).fit(real)
-    points = {name: pca.transform(rows[:CHAINS]) for name, rows in ({noun: real} | sets).items()}
+    points = {name: pca.transform(rows[:CHAINS]) for name, rows in sets.items()}
     every, shares = np.concatenate(list(points.values())), pca.explained_variance_ratio_
     return Figure(
         "pca",
         "Principal components",
-        f"Those of the {noun}. A cluster with no samples in it is a mode that the chains missed.",
+        f"Rows and samples, projected on the first two components of the {real_name}. "
+        "A cluster with no samples in it is a mode that the chains missed.",
         {
-            "kind": [name for name, own in points.items() for _ in own],
+            "kind": [name for name, xy in points.items() for _ in xy],
             "first": rounded(every[:, 0]),
             "second": rounded(every[:, 1]),
         },
         [
-            dots(name, own[:, 0], own[:, 1], COLORS.get(name, GREEN), size=5, opacity=0.6)
-            for name, own in points.items()
+            dots(name, xy[:, 0], xy[:, 1], COLORS.get(name, GREEN), size=5, opacity=0.6)
+            for name, xy in points.items()
         ],
         axes(f"first, {shares[0]:.0%} of the variance", f"second, {shares[1]:.0%}"),
     )
 
 
 def _filters(stored: StoredModel, shape: tuple[int, int]) -> Figure:
-    weights = stored.layers[0][0].T
+    weights = stored.layers[0][0].T  # a row for each hidden unit of the lowest layer
     strongest = np.argsort(-np.square(weights).sum(1), kind="stable")[:TILES]
     chosen = weights[strongest]
     shades = 0.5 + chosen / (2 * np.abs(chosen).max(1, keepdims=True) + 1e-12)
-    caption = f"The weights of the {len(chosen)} strongest hidden units"
-    caption += " of the lowest layer" * bool(stored.below) + ". Grey is 0. Each has its own scale."
-    return _picture(
-        "filters",
-        "Filters",
-        caption,
-        {"hidden unit": strongest.tolist()},
-        chosen,
-        {"": grid_png(shades, shape, 8)},
+    layer = " of the lowest layer" if stored.below else ""
+    caption = (
+        f"The weights of the {len(chosen)} strongest hidden units{layer}. "
+        "Grey is 0, and each image has its own scale."
     )
+    labels = {"hidden unit": strongest.tolist()}
+    return _picture("filters", "Filters", caption, labels, chosen, {"": grid_png(shades, shape, 8)})
 
 
-def _tiles(pictures: dict[str, NDArray[Any]], shape: tuple[int, int]) -> Figure:
-    shown = {name: rows[: TILES // 2] for name, rows in pictures.items()}
-    keys = {"kind": [name for name, rows in shown.items() for _ in rows]}
-    sheets = {name: grid_png(rows, shape, 4) for name, rows in shown.items()}
-    caption = "The first of each, not chosen. Samples show their last step's probabilities."
+def _samples_as_images(images: dict[str, NDArray[Any]], shape: tuple[int, int]) -> Figure:
+    shown = {name: rows[: TILES // 2] for name, rows in images.items()}
     return _picture(
         "samples",
         "Samples beside real rows",
-        caption,
-        keys,
+        "The first rows of each kind, with no selection. "
+        "Samples are drawn as the probabilities of their last Gibbs step.",
+        {"kind": [name for name, rows in shown.items() for _ in rows]},
         np.concatenate(list(shown.values())),
-        sheets,
+        {name: grid_png(rows, shape, 4) for name, rows in shown.items()},
     )
 
 
@@ -185,39 +170,30 @@ def _picture(
     name: str,
     title: str,
     caption: str,
-    keys: dict[str, list[Any]],
+    labels: dict[str, list[Any]],
     rows: NDArray[Any],
-    sheets: dict[str, bytes],
+    pngs: dict[str, bytes],
 ) -> Figure:
-    width, on_paper = 1 / len(sheets), {"xref": "paper", "yref": "paper", "xanchor": "center"}
-    images = [
-        on_paper
-        | {
-            "x": (at + 0.5) * width,
-            "y": 1,
-            "sizex": 0.96 * width,
-            "sizey": 1,
-            "source": f"data:image/png;base64,{base64.b64encode(png).decode()}",
-        }
-        for at, png in enumerate(sheets.values())
-    ]
-    titles = [
-        on_paper
-        | {"x": (at + 0.5) * width, "y": 1, "yanchor": "bottom", "text": text, "showarrow": False}
-        for at, text in enumerate(sheets)
-        if text
-    ]
-    hidden = {"visible": False, "fixedrange": True}
+    """Show `pngs` side by side, each under its key. The CSV holds `labels` and `rows`."""
+    width, images, headings = 1 / len(pngs), [], []
+    for index, (heading, png) in enumerate(pngs.items()):
+        x = (index + 0.5) * width
+        position = {"xref": "paper", "yref": "paper", "xanchor": "center", "x": x, "y": 1}
+        source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+        images.append(position | {"sizex": 0.96 * width, "sizey": 1, "source": source})
+        if heading:
+            headings.append(position | {"yanchor": "bottom", "text": heading, "showarrow": False})
+    no_axis = {"visible": False, "fixedrange": True}
     return Figure(
         name,
         title,
         caption,
-        {**keys, **{f"unit {unit}": rounded(column, 3) for unit, column in enumerate(rows.T)}},
+        {**labels, **{f"unit {unit}": rounded(column, 3) for unit, column in enumerate(rows.T)}},
         layout={
-            "xaxis": hidden,
-            "yaxis": hidden,
+            "xaxis": no_axis,
+            "yaxis": no_axis,
             "images": images,
-            "annotations": titles,
+            "annotations": headings,
             "margin": {"t": 24, "b": 0, "l": 0, "r": 0},
         },
     )

@@ -1,4 +1,4 @@
-"""What the report opens with: the winner, its score and baselines, and what stopping saved."""
+"""The top of the report: the winner, its scores and baselines, and what stopping saved."""
 
 from typing import Any, NamedTuple
 
@@ -10,51 +10,61 @@ from rbm_core.data.dataset import Dataset
 from rbm_core.data.layers import free_energies
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import row_blocks
-from sweeps.console.display import likelihood_text, rerun_text, score_text, setting_text
+from sweeps.console.display import (
+    likelihood_text,
+    rerun_text,
+    score_text,
+    setting_text,
+    setting_title,
+)
 from sweeps.folder.records import TrialRecord
 from sweeps.results import assessment_text
-from sweeps.results.facts import Facts, title_of
-
-ROW_NAMES = {"train": "training", "valid": "validation"}
+from sweeps.results.facts import Facts
 
 
 class Card(NamedTuple):
+    """A headline number in a box, with a remark in small print."""
+
     title: str
     value: str
     remark: str
 
 
-def answer(facts: Facts, rows_error: float | None) -> dict[str, Any] | None:
-    if (best := facts.best) is None:
+def winner_summary(facts: Facts, stderr_over_rows: float | None) -> dict[str, Any] | None:
+    """Return what page.html shows of the winner, or None if no trial has finished."""
+    best = facts.best
+    if best is None:
         return None
-    named = {title_of(name): setting_text(value) for name, value in best.settings.items()}
-    searched = set(map(title_of, facts.space))
-    cards = _error_cards(facts, best) + _likelihood_cards(facts, best, rows_error)
-    cards = (
-        cards[::-1]
-        if facts.objective == "log_likelihood" and best.validation_error is not None
-        else cards
-    )
+    featured, fixed = {}, {}
+    for name, value in best.settings.items():
+        is_featured = name in facts.space or not facts.space  # with no search, all of them are
+        (featured if is_featured else fixed)[setting_title(name)] = setting_text(value)
+    cards = _error_cards(facts, best) + _likelihood_cards(facts, best, stderr_over_rows)
+    if facts.objective == "log_likelihood" and best.validation_error is not None:
+        cards.reverse()  # so that the objective comes first
+    verdicts = assessment_text.verdicts(facts.assessment or {}) if _has_test_errors(facts) else []
     return {
         "trial_id": best.trial_id,
-        "settings": {
-            name: value for name, value in named.items() if name in searched or not searched
-        },
-        "fixed": {
-            name: value for name, value in named.items() if searched and name not in searched
-        },
+        "settings": featured,
+        "fixed": fixed,
         "cards": [*cards, _stopping_card(facts, best)],
         "baselines": _baselines(facts),
-        "verdict": " ".join(assessment_text.verdicts(facts.assessment or {}))
-        if _has_test_errors(facts)
-        else "",
+        "verdict": " ".join(verdicts),
     }
 
 
-def standard_error_over_rows(stored: StoredModel, data: Dataset, rows: str) -> float | None:
-    """Of the validation likelihood. Training rows are no sample that it could be wrong about."""
-    if rows != "valid" or len(x := fixed_binarisation(data.measured(rows).values)) < 2:
+def standard_error_over_rows(stored: StoredModel, data: Dataset, split: str) -> float | None:
+    """Return the standard error of the mean log-likelihood over the validation rows.
+
+    Returns None if the likelihood was measured on the training rows, since the model was fitted
+    to those, and their spread says nothing about new rows.
+    """
+    if split != "valid":
         return None
+    x = fixed_binarisation(data.measured(split).values)
+    if len(x) < 2:
+        return None
+    # A row's log-likelihood is −F − log Z, so it varies as its free energy does.
     energies = np.concatenate([free_energies(stored.arrays, x[b]) for b in row_blocks(x.shape)])
     return float(energies.std(ddof=1) / np.sqrt(len(x)))
 
@@ -69,10 +79,12 @@ def _error_cards(facts: Facts, best: TrialRecord) -> list[Card]:
     assessment, cards = facts.assessment or {}, []
     if _has_test_errors(facts):
         test = assessment["winner"]["test_error"]
-        remark = f"{_interval(test)} on {assessment['test_rows']:,} rows, scored after the choice"
+        remark = f"{_interval(test)} on {assessment['test_rows']:,} rows"
+        remark += ", which played no part in choosing the winner"
         cards.append(Card("Test error", f"{test['value']:.2%}", remark))
-    remark = "It chose the winner, so it is too low"
-    if rows := facts.manifest.get("rows", {}).get("valid") or assessment.get("validation_rows"):
+    remark = "It was used to choose the winner, so it is optimistic"
+    rows = facts.manifest.get("rows", {}).get("valid") or assessment.get("validation_rows")
+    if rows:
         is_wrong = np.arange(rows) < round(best.validation_error * rows)
         remark = f"{_interval(error_rate(is_wrong)._asdict())} on {rows:,} rows. {remark}"
     if best.is_rerun:
@@ -80,32 +92,29 @@ def _error_cards(facts: Facts, best: TrialRecord) -> list[Card]:
     return [*cards, Card("Validation error", score_text(best, "validation_error"), remark)]
 
 
-def _likelihood_cards(facts: Facts, best: TrialRecord, rows_error: float | None) -> list[Card]:
-    rows, cards = ROW_NAMES[facts.manifest["measured_rows"]], []
+def _likelihood_cards(
+    facts: Facts, best: TrialRecord, stderr_over_rows: float | None
+) -> list[Card]:
+    cards = []
     test = (facts.assessment or {}).get("test_log_likelihood")
     if test and test["is_checked"]:
         value = likelihood_text(test["value"], test["method"], test["stderr"])
-        cards.append(
-            Card(
-                "Test log-likelihood", value, "Nats per row, ± the standard error of rows and log Z"
-            )
-        )
-    remark = "Nats per row"
+        remark = "Nats per row, ± the standard error from the rows and from log Z together"
+        cards.append(Card("Test log-likelihood", value, remark))
+    sentences = ["Nats per row"]
     if best.log_likelihood_method != "exact":
-        remark += (
-            ", ± the standard error of log Z"
-            + ". Not rechecked, so it may be too high" * best.awaits_recheck
-        )
-    if rows_error is not None:
-        remark += f". Its standard error over rows is {rows_error:.2f}"
+        sentences = ["Nats per row, ± the standard error of log Z"]
+    if best.awaits_recheck:
+        sentences.append("Not rechecked, so it may be too high")
+    if stderr_over_rows is not None:
+        sentences.append(f"Its standard error over rows is {stderr_over_rows:.2f}")
     if facts.config.data.through:
-        remark += ". Of the features below, and not of the data"
-    if (independent := facts.manifest.get("independent_log_likelihood")) is not None:
-        remark += f". Independent units have {independent:.2f}"
-    return [
-        *cards,
-        Card(f"{rows.capitalize()} log-likelihood", score_text(best, "log_likelihood"), remark),
-    ]
+        sentences.append("It is of the lower layer's features, and not of the data")
+    independent = facts.manifest.get("independent_log_likelihood")
+    if independent is not None:
+        sentences.append(f"Independent units score {independent:.2f}")
+    title = f"{facts.measured_split.capitalize()} log-likelihood"
+    return [*cards, Card(title, score_text(best, "log_likelihood"), ". ".join(sentences))]
 
 
 def _stopping_card(facts: Facts, best: TrialRecord) -> Card:
@@ -117,31 +126,27 @@ def _stopping_card(facts: Facts, best: TrialRecord) -> Card:
     budget = cap * len(facts.finished)
     saved = budget - sum(record.last_epoch or 0 for record in facts.finished)
     remark = (
-        f"{saved:,} of the {budget:,} that a cap of {cap:,} allows. The winner peaked at epoch "
-        f"{best.peak_epoch:,}, and stopped at {best.last_epoch:,}"
+        f"{saved:,} of the {budget:,} epochs that a cap of {cap:,} per trial allows. The winner "
+        f"peaked at epoch {best.peak_epoch:,}, and stopped at {best.last_epoch:,}"
     )
     return Card("Epochs saved by stopping", f"{saved / budget:.0%}", remark)
 
 
 def _baselines(facts: Facts) -> dict[str, Any] | None:
-    if not (assessment := facts.assessment) or not assessment["classifier"]:
+    """Return the table of the classifier's errors on the winner's features and on the baselines."""
+    assessment = facts.assessment
+    if not assessment or not assessment["classifier"]:
         return None
+    classifier = assessment_text.CLASSIFIERS[assessment["classifier"]]
+    headings = [f"Features, classified by {classifier}", "validation error"]
+    if assessment["test_rows"]:
+        headings += ["test error", assessment_text.DIFFERENCE_HEADING]
     rows = [
-        [
-            title,
-            assessment_text.error_text(figures["validation_error"]) or "diverged",
-            assessment_text.error_text(figures["test_error"]),
-            assessment_text.difference_text(figures.get("winner_less_this")),
-        ]
+        [title, *assessment_text.error_columns(assessment, role)]
         for role, title in assessment_text.ROLES.items()
-        if (figures := assessment.get(role))
+        if assessment.get(role)
     ]
-    headings = [
-        f"Errors of {assessment_text.CLASSIFIERS[assessment['classifier']]}, on",
-        "validation",
-    ]
-    headings += ["test", "the winner's less this, in points"] * bool(assessment["test_rows"])
-    return {"headings": headings, "rows": [row[: len(headings)] for row in rows]}
+    return {"headings": headings, "rows": rows, "note": assessment_text.INTERVALS_NOTE}
 
 
 def _interval(error: dict[str, float]) -> str:

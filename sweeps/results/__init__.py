@@ -1,1 +1,1 @@
-"""A sweep as people read it: its progress, its leaderboard and the `Sweep` class."""
+"""A sweep as people read it: its progress, its leaderboard, warnings and the `Sweep` class."""

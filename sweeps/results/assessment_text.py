@@ -1,4 +1,8 @@
-"""An assessment, for people in a terminal and as flat metrics for MLflow."""
+"""A sweep's assessment (assessment.json) as tables and sentences, and as flat metrics.
+
+An assessment scores the winner beside its baselines. With `search.method=table` it also has
+cells: one for each λ and each way of choosing the pairs of rows in the Bhattacharyya term.
+"""
 
 from typing import Any
 
@@ -7,6 +11,7 @@ from rich.console import Console
 from rbm_core.classifiers.hyperparameters import LANDMARKS
 from sweeps.console.display import likelihood_text, print_table, setting_text
 
+# The inputs on which a classifier is scored: their keys in an assessment, and their titles.
 ROLES = {
     "winner": "the winner",
     "lambda_0": "its settings at λ = 0",
@@ -18,20 +23,25 @@ CLASSIFIERS = {
     "nystroem": f"least squares on {LANDMARKS:,} RBF landmarks, which stands in for the SVM",
     "logistic": "logistic regression",
 }
+DIFFERENCE_HEADING = "winner minus this row, % points"
+INTERVALS_NOTE = "Brackets are 95% intervals for variation between rows, and not between seeds."
 
 
 def metrics(assessment: dict[str, Any] | None) -> dict[str, float]:
+    """Return an assessment's scores under their MLflow names, such as `raw_input_test_error`."""
     flat: dict[str, float] = {}
     if assessment is None:
         return flat
     for role in ROLES.keys() & assessment.keys():
         prefix = "" if role == "winner" else f"{role}_"
-        if test := assessment[role]["test_error"]:
+        test, validation = assessment[role]["test_error"], assessment[role]["validation_error"]
+        if test:
             flat[f"{prefix}test_error"] = test["value"]
             flat |= {f"{prefix}test_error_{end}": test[end] for end in ("low", "high")}
-        if prefix and (valid := assessment[role]["validation_error"]):
-            flat[f"{prefix}validation_error"] = valid["value"]
-    if (likelihood := assessment["test_log_likelihood"]) and likelihood["is_checked"]:
+        if validation and role != "winner":  # the winner's is among its trial's metrics
+            flat[f"{prefix}validation_error"] = validation["value"]
+    likelihood = assessment["test_log_likelihood"]
+    if likelihood and likelihood["is_checked"]:
         flat["test_log_likelihood"] = likelihood["value"]
         flat["test_log_likelihood_stderr"] = likelihood["stderr"]
     return flat
@@ -48,96 +58,114 @@ def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
         console.print(f"The winner's log-likelihood on the {rows:,} test rows is {text}.")
         if not likelihood["is_checked"]:
             console.print(
-                "That rests on one short AIS, and may be too high by far more than its ±. "
-                "Use `rbm-sweep evaluate` before you quote it."
+                "That comes from one short AIS run, and may be too high by far more than its "
+                "standard error (±). Run `rbm-sweep evaluate` before you quote it."
             )
 
 
 def print_cells(console: Console, assessment: dict[str, Any]) -> None:
-    """A row for each λ, and a column for each kind of pairs."""
-    at_0, *cells = assessment["cells"]
+    """Print the λ × k table: a row for each λ, and a column for each way of choosing pairs."""
+    at_lambda_0, *cells = assessment["cells"]
     split = "test" if assessment["test_rows"] else "validation"
     titles = list(dict.fromkeys(map(pairs_title, cells)))
-    rows = {"0": dict.fromkeys(titles, _cell_text(at_0, split))}
+    # Pairs make no difference at λ = 0, so that one cell fills its whole row.
+    rows = {"0": dict.fromkeys(titles, _cell_text(at_lambda_0, split))}
     for cell in cells:
-        rows.setdefault(setting_text(cell["lambda"]), {})[pairs_title(cell)] = _cell_text(
-            cell, split
-        )
+        row = rows.setdefault(setting_text(cell["lambda"]), {})
+        row[pairs_title(cell)] = _cell_text(cell, split)
     console.print(f"\nThe {split} error of each cell's best trial", style="bold")
     lines = [[name, *(row.get(title, "") for title in titles)] for name, row in rows.items()]
     print_table(console, ["λ", *titles], lines, text_columns=range(1, len(titles) + 1))
     if split == "test":
-        console.print("↓ and ↑: the 95% interval of the difference from λ = 0 leaves out 0.")
+        console.print(
+            "↓ and ↑: lower or higher than at λ = 0, by a difference whose 95% interval excludes 0."
+        )
     if any(cell["failed"] for cell in assessment["cells"]):
         console.print("*: a trial of this cell failed, so it had a smaller budget than the others.")
 
 
 def pairs_title(cell: dict[str, Any]) -> str:
+    """Return the heading of a cell's column, which says how its pairs of rows were chosen."""
     if cell["pairs"] == "hard":
         return f"hard, k = {cell['k']}, every {cell['pairs_every']}"
     return "all pairs" if cell["pairs"] == "all" else f"k = {cell['k']}"
 
 
 def _cell_text(cell: dict[str, Any], split: str) -> str:
-    if (error := cell[f"{split}_error"]) is None:
+    error, difference = cell[f"{split}_error"], cell["less_lambda_0"]
+    if error is None:
         return "no model"
-    change = cell["less_lambda_0"] or {"low": 0, "high": 0}
-    arrow = " ↓" if change["high"] < 0 else " ↑" * (change["low"] > 0)
-    return f"{error['value']:.2%}{arrow}" + " *" * bool(cell["failed"])
+    text = f"{error['value']:.2%}"
+    if difference and difference["high"] < 0:
+        text += " ↓"
+    elif difference and difference["low"] > 0:
+        text += " ↑"
+    return f"{text} *" if cell["failed"] else text
+
+
+def error_columns(assessment: dict[str, Any], role: str) -> list[str]:
+    """Return a role's validation error, and with test rows its test error and the difference."""
+    scores = assessment[role]
+    texts = [error_text(scores["validation_error"]) or "diverged"]
+    if assessment["test_rows"]:
+        texts += [error_text(scores["test_error"]), difference_text(scores.get("winner_less_this"))]
+    return texts
 
 
 def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
-    has_test = bool(assessment["test_rows"])
-    console.print(f"\nErrors of {CLASSIFIERS[assessment['classifier']]}", style="bold")
-    headings = ["on", "epoch", "C", "γ", f"{assessment['validation_rows']:,} validation rows"]
-    if has_test:
-        headings += [f"{assessment['test_rows']:,} test rows", "the winner's less this, in points"]
+    test_rows = assessment["test_rows"]
+    console.print(
+        f"\nClassification errors of {CLASSIFIERS[assessment['classifier']]}", style="bold"
+    )
+    headings = ["features", "epoch", "C", "γ", f"{assessment['validation_rows']:,} validation rows"]
+    if test_rows:
+        headings += [f"{test_rows:,} test rows", DIFFERENCE_HEADING]
     rows = []
     for role, title in ROLES.items():
-        if figures := assessment.get(role):
-            row = [title, *(setting_text(figures[name]) for name in ("epoch", "c", "gamma"))]
-            row.append(error_text(figures["validation_error"]) or "diverged")
-            if has_test:
-                row.append(error_text(figures["test_error"]))
-                row.append(difference_text(figures.get("winner_less_this")))
-            rows.append(row)
+        if scores := assessment.get(role):
+            chosen = [setting_text(scores[name]) for name in ("epoch", "c", "gamma")]
+            rows.append([title, *chosen, *error_columns(assessment, role)])
     print_table(console, headings, rows, text_columns={0})
-    console.print(
-        "Brackets hold 95% intervals, over rows and not over seeds. "
-        "The validation rows made every choice, so their errors are too low."
-    )
-    if has_test:
+    console.print(INTERVALS_NOTE)
+    console.print("Every choice was made on the validation rows, so their errors are optimistic.")
+    if test_rows:
         console.print(" ".join(verdicts(assessment)))
-    control, winner = assessment.get("lambda_0", {}).get("epoch"), assessment["winner"]["epoch"]
-    if control and 2 * control < winner:
+    epoch_at_lambda_0 = assessment.get("lambda_0", {}).get("epoch")
+    if epoch_at_lambda_0 and 2 * epoch_at_lambda_0 < assessment["winner"]["epoch"]:
         console.print(
-            "At λ = 0 the stop came far earlier, which may be all that the term gained. "
-            "Compare at one length, with stop.xi=none."
+            "At λ = 0 training stopped far earlier, so any gain may come from longer training and "
+            "not from the Bhattacharyya term. To compare at equal length, set stop.xi=none."
         )
 
 
 def verdicts(assessment: dict[str, Any]) -> list[str]:
-    found = []
+    """Return a sentence for each baseline, on how the winner's test error compares with it."""
+    sentences = []
     for role, title in ROLES.items():
-        figures = assessment.get(role, {})
-        if role == "lambda_0" and figures.get("trial_id") == assessment["winner"]["trial_id"]:
-            found.append("The winner has λ = 0.")
-        elif change := figures.get("winner_less_this"):
-            relation = "can't be told from"
-            if change["high"] < 0 or change["low"] > 0:
-                relation = "beats" if change["high"] < 0 else "loses to"
-            found.append(f"The winner {relation} {title}.")
-    return found
+        scores = assessment.get(role, {})
+        if role == "lambda_0" and scores.get("trial_id") == assessment["winner"]["trial_id"]:
+            sentences.append("The winner has λ = 0.")
+        elif difference := scores.get("winner_less_this"):
+            if difference["high"] < 0:
+                relation = "beats"
+            elif difference["low"] > 0:
+                relation = "loses to"
+            else:
+                relation = "does not differ significantly from"
+            sentences.append(f"The winner {relation} {title}.")
+    return sentences
 
 
 def error_text(error: dict[str, float] | None) -> str:
+    """Format an error rate and its interval, as in "1.39% [0.60, 3.22]"."""
     if error is None:
         return ""
     return f"{error['value']:.2%} [{100 * error['low']:.2f}, {100 * error['high']:.2f}]"
 
 
-def difference_text(change: dict[str, float] | None) -> str:
-    if change is None:
+def difference_text(difference: dict[str, float] | None) -> str:
+    """Format a difference of error rates in percentage points, as in "+0.56 [-0.38, +1.49]"."""
+    if difference is None:
         return ""
-    value, low, high = (100 * change[key] for key in ("value", "low", "high"))
+    value, low, high = (100 * difference[key] for key in ("value", "low", "high"))
     return f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"

@@ -1,6 +1,7 @@
 """Several sweeps' winners, side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rich.console import Console
 
@@ -11,43 +12,56 @@ from sweeps.results.assessment_text import error_text
 
 
 def print_comparison(console: Console, folders: Sequence[SweepFolder]) -> None:
-    kinds: dict[tuple[str, ...], str] = {}
-    rows = [_row(folder, kinds) for folder in folders]
+    """Print a row for each sweep. Sweeps that were scored on the same rows share a letter."""
+    letters: dict[tuple[str | None, ...], str] = {}
+    rows = []
+    for folder in folders:
+        snapshot = Snapshot.of(folder)
+        next_letter = chr(ord("A") + len(letters))
+        rows.append(_row(snapshot, letters.setdefault(_scored_on(snapshot), next_letter)))
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     console.print("\nThe winners, side by side", style="bold")
     print_table(console, headings, ([row[h] for h in headings] for row in rows), text_columns={0})
-    if len(kinds) > 1:
+    if len(letters) > 1:
         console.print(
             "Only sweeps with the same letter under `rows` were scored on the same rows, "
             "and can be compared."
         )
     if sum(bool(row["test error"] or row["test log-likelihood"]) for row in rows) > 1:
-        console.print("Choose among them by validation, or the winner's test score is too good.")
+        console.print(
+            "Choose among these sweeps by their validation scores. "
+            "A test score that was used to choose is too optimistic."
+        )
 
 
-def _row(folder: SweepFolder, kinds: dict[tuple[str, ...], str]) -> dict[str, str]:
-    now = Snapshot.of(folder)
-    manifest, records, best, assessment = now.manifest, now.records, now.best, now.assessment or {}
+def _scored_on(snapshot: Snapshot) -> tuple[str | None, ...]:
+    """Return what two sweeps must have in common for their scores to be comparable."""
+    manifest = snapshot.manifest
     others = manifest.get("other_fingerprints", {})
-    kind = (
+    return (
         manifest["data_fingerprint"],
         manifest["measured_rows"],
         others.get("test"),
         others.get("below"),
     )
-    test = assessment.get("test_log_likelihood")
+
+
+def _row(snapshot: Snapshot, letter: str) -> dict[str, str]:
+    best, assessment = snapshot.best, snapshot.assessment or {}
     return {
-        "sweep": short_path(folder.path),
-        "rows": kinds.setdefault(kind, chr(ord("A") + len(kinds))),
-        "trials": str(sum(record.has_ended for record in records)),
+        "sweep": short_path(snapshot.folder.path),
+        "rows": letter,
+        "trials": str(sum(record.has_ended for record in snapshot.records)),
         "best": str(best.trial_id) if best else "",
         "error": score_text(best, "validation_error") if best else "",
         "log-likelihood": score_text(best, "log_likelihood") if best else "",
         "test error": error_text(assessment.get("winner", {}).get("test_error")),
-        "test log-likelihood": (
-            likelihood_text(test["value"], test["method"], test["stderr"])
-            + ", unchecked" * (not test["is_checked"])
-            if test
-            else ""
-        ),
+        "test log-likelihood": _test_likelihood_text(assessment.get("test_log_likelihood")),
     }
+
+
+def _test_likelihood_text(test: dict[str, Any] | None) -> str:
+    if not test:
+        return ""
+    text = likelihood_text(test["value"], test["method"], test["stderr"])
+    return text if test["is_checked"] else f"{text}, unchecked"

@@ -35,6 +35,15 @@ LOG_LINE_SECONDS = 30
 
 
 class Progress:
+    """Shows a running sweep. Entering it describes the data and names the sweep folder.
+
+    Args:
+        plan: The sweep that is about to run.
+        folder: Its folder.
+        store: Its MLflow store, which is named unless it is the default.
+        address: The Ray cluster that it joins, for the command that resumes it.
+    """
+
     def __init__(
         self,
         plan: Plan,
@@ -47,9 +56,10 @@ class Progress:
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
-        self._pace_from: tuple[float, int] | None = None  # the first report, and the count then
-        self._seconds_before: float = folder.read_manifest().get("seconds", 0)
-        self._running: dict[int, str] = {}
+        # When the first report came, and how many trials had ended by then.
+        self._first_report: tuple[float, int] | None = None
+        self._seconds_before_resume: float = folder.read_manifest().get("seconds", 0)
+        self._running: dict[int, str] = {}  # the status line of each running trial
         self._ended: dict[int, TrialRecord] = {}
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
 
@@ -78,26 +88,29 @@ class Progress:
     ) -> None:
         with suppress(OSError):
             self._live.stop()
+        # Resuming doesn't help after bad input, unless that was a failure of the storage.
         is_refusal = isinstance(error, InputError) and not isinstance(error, OSError)
         if error is not None and not is_refusal:
             joining = ("--address", self._address) if self._address else ()
             command = command_line("resume", self._folder.path, *joining)
-            self.say(
-                f"The sweep stopped, with {len(self._ended)} trials ended. To go on: {command}"
-            )
+            self.say(f"The sweep stopped after {len(self._ended)} trials. To go on: {command}")
 
     def take_up(self, records: list[TrialRecord]) -> None:
+        """Count the trials that a resumed sweep already has, and say how many there are."""
         self._ended = {record.trial_id: record for record in records if record.has_ended}
-        waiting = len(records) - len(self._ended)
+        unfinished = len(records) - len(self._ended)
         self.say(
-            f"Resuming with {len(self._ended)}{self._total} trials ended, and {waiting} begun."
+            f"Resuming: {len(self._ended)}{self._total} trials have ended, "
+            f"and {unfinished} were left unfinished."
         )
 
     def announce(self, activity: str, records: list[TrialRecord]) -> None:
+        """Say that a step after the search, such as a recheck, begins on these trials."""
         self._activity = activity.lower()
         self.say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
 
     def show_activity(self, activity: str) -> None:
+        """Name what the driver is doing in the live display, in place of the running trials."""
         self._activity = activity
         self._running.clear()
 
@@ -108,6 +121,7 @@ class Progress:
         self.say(f"Warning: {message}")
 
     def update(self, record: TrialRecord, points: Curve) -> None:
+        """Show a trial's new points, its end, or the result of its rerun or recheck."""
         earlier = self._ended.get(record.trial_id)
         if record.is_rerun and not (earlier and earlier.is_rerun):
             self._ended[record.trial_id] = record
@@ -121,45 +135,46 @@ class Progress:
             self.say(f"trial {record.trial_id}, rechecked: {score}{doubt}")
             return
         self._activity = ""
-        if self._pace_from is None:
-            self._pace_from = time.monotonic(), len(self._ended)
+        if self._first_report is None:
+            self._first_report = time.monotonic(), len(self._ended)
         if record.status != "unfinished":
             self._running.pop(record.trial_id, None)
             self._ended[record.trial_id] = record
-            count = f"[{len(self._ended)}{self._total}]"
-            self.say(
-                f"{count} trial {record.trial_id}: {self._outcome(record)}{self._standing('; ')}"
-            )
+            # `jobs list` reads the count from the start of this line.
+            line = f"[{len(self._ended)}{self._total}] trial {record.trial_id}: "
+            self.say(line + self._outcome(record) + self._best_and_time_left("; "))
         elif points["epoch"]:
             line = f"trial {record.trial_id}: epoch {record.last_epoch}"
             if "log_xi" in points:
                 line += f", log ξ {points['log_xi'][-1]:.2f}"
             likelihood = likelihood_text(points["log_likelihood"][-1], record.curve_method)
-            self._running[record.trial_id] = line = f"{line}, log-likelihood {likelihood}"
+            line += f", log-likelihood {likelihood}"
+            self._running[record.trial_id] = line
             is_due = time.monotonic() - self._last_line > LOG_LINE_SECONDS
             if is_due and not self._console.is_terminal:
                 self.say(line)
 
-    def _standing(self, lead: str) -> str:
-        """The best so far, and the time left."""
+    def _best_and_time_left(self, separator: str) -> str:
         ended, objectives, parts = list(self._ended.values()), self._plan.objectives, []
         if best := best_of(ended, objectives):
             parts.append(f"best {score_text(best, objectives[0])} (trial {best.trial_id})")
         if seconds := self._seconds_left(len(ended)):
             parts.append(f"about {duration_text(seconds)} left")
-        return lead + ", ".join(parts) if parts else ""
+        return separator + ", ".join(parts) if parts else ""
 
     def _seconds_left(self, ended: int) -> float | None:
-        """Of the search, at its pace so far. A running trial counts as half done."""
-        if self._pace_from is None or self._activity or ended == self._plan.trials:
+        """Estimate the search's time left from its pace so far, and from its time limit."""
+        plan = self._plan
+        if self._first_report is None or self._activity or ended == plan.trials:
             return None
-        (since, before), plan, guesses = self._pace_from, self._plan, []
-        elapsed, halves = time.monotonic() - since, len(self._running) / 2
-        if plan.trials and ended > before:
-            guesses.append(elapsed * (plan.trials - ended - halves) / (ended - before + halves))
+        now, estimates = time.monotonic(), []
+        first_time, ended_at_first = self._first_report
+        if plan.trials and ended > ended_at_first:
+            done = ended + len(self._running) / 2  # a running trial counts as half done
+            estimates.append((now - first_time) * (plan.trials - done) / (done - ended_at_first))
         if max_time := plan.config.search.max_time:
-            guesses.append(max_time - self._seconds_before - (time.monotonic() - self._started))
-        return max(1, min(guesses)) if guesses else None
+            estimates.append(max_time - self._seconds_before_resume - (now - self._started))
+        return max(1, min(estimates)) if estimates else None
 
     def _outcome(self, record: TrialRecord) -> str:
         if record.status == "failed":
@@ -174,14 +189,14 @@ class Progress:
 
     def say(self, line: str) -> None:
         self._last_line = time.monotonic()
-        with suppress(OSError):  # a terminal that has gone must not cost the sweep
+        with suppress(OSError):  # a closed terminal must not end the sweep
             self._console.print(printable(without_evident_secrets(line)))
 
     def _render(self) -> RenderableType:
         # This runs in the display's own thread, so it works on copies.
         ended, running = list(self._ended.values()), list(self._running.values())
         status = f"{len(ended)}{self._total} trials, {time.monotonic() - self._started:.0f} s"
-        status += self._standing(", ")
+        status += self._best_and_time_left(", ")
         if self._activity:
             status += f", {self._activity}"
         headline = Table.grid(padding=(0, 1))

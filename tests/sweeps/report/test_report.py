@@ -14,7 +14,7 @@ from sweeps.planning.manifest import create_folder
 from sweeps.planning.plan import plan_sweep
 from sweeps.report.page import report_on, write_report
 from sweeps.report.search_figures import search_figures
-from sweeps.results.advice import advice
+from sweeps.results.advice import report_warnings
 from sweeps.results.facts import Facts
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -33,6 +33,10 @@ def facts_of(
         own = {"log_likelihood": score(number, record.settings), "log_likelihood_method": "exact"}
         folder.write_record(replace(record, peak_epoch=peak, last_epoch=100, **own))
     return Facts.of(folder)
+
+
+def advice(facts):
+    return list(map(str, report_warnings(facts)))
 
 
 def test_a_sound_sweep_gets_no_warning(workdir):
@@ -99,7 +103,7 @@ def test_a_sweep_that_has_only_begun_has_a_report(workdir):
 def test_stored_folders_have_reports_even_without_their_data(workdir, capsys, stored):
     text = text_of(report_on(shutil.copytree(FIXTURES / stored, "old")))
     assert "is the best" in text
-    assert ("Of the features below" in text) == (stored != "format-1")
+    assert ("of the lower layer's features" in text) == (stored != "format-1")
     assert ("standard error over rows is" in text) == (stored == "format-1")
     assert (
         ("Unit means" in text)
