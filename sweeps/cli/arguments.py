@@ -14,28 +14,34 @@ ConfigArgument = Annotated[
 ]
 Overrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Sets a dotted config key to a YAML value."),
-]
-DataArgument = Annotated[
-    str, typer.Argument(metavar="DATA", help="A data file or a built-in source.")
+    typer.Argument(
+        metavar="[KEY=VALUE]...", help="Sets a config key, as in search.trials=8. VALUE is YAML."
+    ),
 ]
 DataOverrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="How DATA is read, such as data.label."),
+    typer.Argument(
+        metavar="[KEY=VALUE]...", help="Says how the data is read, as in data.label=digit."
+    ),
 ]
 Out = Annotated[
     str | None,
-    typer.Option(metavar="DIR", help="A new folder or s3:// URI. Default: runs/NAME-ID."),
+    typer.Option(
+        metavar="DIR", help="A new folder or s3:// URI for the results. Default: runs/NAME-ID."
+    ),
 ]
 Address = Annotated[
     str | None,
-    typer.Option(metavar="RAY", help="A Ray cluster to join. Its nodes must all see the folder."),
+    typer.Option(
+        metavar="RAY",
+        help="A Ray cluster to join, as HOST:PORT or auto. Every node must reach the sweep folder.",
+    ),
 ]
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A sweep folder, or its s3:// URI.")]
 Resume = Annotated[
-    bool, typer.Option("--resume", help="If --out holds this sweep already, go on with it.")
+    bool, typer.Option("--resume", help="If --out already holds this sweep, continue it.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
 def print_json(document: Any) -> None:

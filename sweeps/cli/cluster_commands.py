@@ -1,11 +1,11 @@
-"""The commands `submit` and `jobs`."""
+"""The commands for sweeps on a cluster: `submit`, and those under `jobs`."""
 
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
@@ -14,17 +14,17 @@ from sweeps.cli.arguments import AsJson, ConfigArgument, Overrides, Resume
 from sweeps.system.credentials import without_credentials
 from sweeps.system.paths import typed_path
 
-if TYPE_CHECKING:
-    from sweeps.submission.actions import JobAction
-
 Target = Annotated[
     str,
     typer.Argument(
         metavar="TARGET",
-        help="A cluster file for `ray up`, a Ray dashboard's http:// address, or auto on a head.",
+        help="The cluster: the file that `ray up` was given, its Ray dashboard's http:// address, "
+        "or auto when you are on its head node.",
     ),
 ]
-JobId = Annotated[str, typer.Argument(metavar="ID", help="As `submit` and `jobs list` print it.")]
+JobId = Annotated[
+    str, typer.Argument(metavar="ID", help="A job's id, as `submit` and `jobs list` print it.")
+]
 
 jobs = typer.Typer(help="List, follow and stop the sweeps on a cluster.", no_args_is_help=True)
 
@@ -35,56 +35,59 @@ def submit(
     overrides: Overrides = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="On the cluster, or s3://. Default: NAME-ID in its runs."),
+        typer.Option(
+            metavar="DIR",
+            help="A new folder on the cluster, or an s3:// URI. Default: NAME-ID, where the "
+            "cluster keeps its sweeps.",
+        ),
     ] = None,
-    detach: Annotated[bool, typer.Option("--detach", help="Return once it has started.")] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Return once the sweep has started.")
+    ] = False,
     resume: Resume = False,
 ) -> None:
-    """Run a sweep on a cluster, with its config and local data. It outlives this command."""
-    from sweeps.submission.actions import JobAction
+    """Run a sweep on a cluster.
+
+    Its config and local data are uploaded. The sweep goes on even if this command ends.
+    """
     from sweeps.submission.upload import pack
 
-    _cluster_file(target)
+    _cluster_file(target)  # a bad TARGET is refused before any data is copied
     with _empty_upload() as upload:
-        order = pack(config, overrides or (), out, upload, resume)
-        _dispatch(JobAction("submit", target, order.job_id, detach), upload)
+        submission = pack(config, overrides or (), out, upload, resume)
+        _dispatch("submit", target, upload, submission.job_id, detach=detach)
 
 
 @jobs.command("list")
 def list_sweeps(target: Target, as_json: AsJson = False) -> None:
-    """Show the sweeps that were submitted since the head was started."""
-    from sweeps.submission.actions import JobAction
-
+    """Show the sweeps that were submitted since the cluster's head node started."""
     with _empty_upload() as upload:
-        _dispatch(JobAction("list", target, as_json=as_json), upload)
+        _dispatch("list", target, upload, as_json=as_json)
 
 
 @jobs.command()
 def follow(target: Target, job_id: JobId) -> None:
     """Show a sweep's output until it ends, and exit with its status. Ctrl-C leaves it running."""
-    from sweeps.submission.actions import JobAction
-
     with _empty_upload() as upload:
-        _dispatch(JobAction("follow", target, job_id), upload)
+        _dispatch("follow", target, upload, job_id)
 
 
 @jobs.command()
 def stop(target: Target, job_id: JobId) -> None:
-    """End a sweep as Ctrl-C would. `submit --resume` goes on with it."""
-    from sweeps.submission.actions import JobAction
-
+    """End a sweep as Ctrl-C would. `submit --resume` continues it."""
     with _empty_upload() as upload:
-        _dispatch(JobAction("stop", target, job_id), upload)
+        _dispatch("stop", target, upload, job_id)
 
 
 @contextmanager
 def _empty_upload() -> Iterator[Path]:
+    """Make a temporary folder for the files that are sent to the cluster."""
     with tempfile.TemporaryDirectory(prefix="rbm-sweep-") as scratch:
         yield Path(scratch)
 
 
 def _cluster_file(target: str) -> Path | None:
-    """None where TARGET is a Jobs server."""
+    """Return TARGET as a file for `ray up`, or None if it names a server of Ray's Jobs API."""
     if target == "auto" or target.startswith(("http://", "https://")):
         return None
     if not typed_path(target).is_file():
@@ -95,17 +98,27 @@ def _cluster_file(target: str) -> Path | None:
     return typed_path(target).absolute()
 
 
-def _dispatch(action: "JobAction", upload: Path) -> NoReturn:
-    from sweeps.submission.actions import carry_out
+def _dispatch(
+    verb: Literal["submit", "list", "follow", "stop"],
+    target: str,
+    upload: Path,
+    job_id: str = "",
+    *,
+    detach: bool = False,
+    as_json: bool = False,
+) -> NoReturn:
+    """Carry out an action over SSH or through the Jobs API, and exit with its status."""
+    from sweeps.submission.actions import JobAction, carry_out
     from sweeps.submission.launcher import send
 
+    action = JobAction(verb, target, job_id, detach, as_json)
     try:
-        if cluster_file := _cluster_file(action.target):
+        if cluster_file := _cluster_file(target):
             status = send(action, cluster_file, upload)
         else:
-            status = carry_out(action, action.target, upload)
+            status = carry_out(action, target, upload)
     except KeyboardInterrupt:
-        if action.verb in ("submit", "follow"):
+        if verb in ("submit", "follow"):
             print(
                 f"\nIf it has started, the sweep goes on.\n{action.how_to_go_on}", file=sys.stderr
             )

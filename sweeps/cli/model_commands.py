@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 import typer
 
 from rbm_core.effort import THOROUGH, Effort
-from rbm_core.errors import InputError
 from sweeps.cli.arguments import AsJson, DataOverrides, print_json
 
 ModelArgument = Annotated[
@@ -15,12 +14,14 @@ DataAndKeys = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="DATA [KEY=VALUE]...",
-        help="A data file or a built-in source, and how it is read, such as data.label.",
+        help="A data file or a built-in data set, and how to read it, as in data.label=digit.",
     ),
 ]
 SplitOption = Annotated[
     Literal["train", "valid", "test"] | None,
-    typer.Option(help="Those rows of the model's own sweep, or of a sweep folder given as DATA."),
+    typer.Option(
+        help="Use this part of the data of the model's sweep, or of a sweep folder given as DATA."
+    ),
 ]
 
 
@@ -30,18 +31,34 @@ def evaluate(
     split: SplitOption = None,
     method: Annotated[
         Literal["auto", "exact", "ais", "reverse_ais"],
-        typer.Option(help="auto is exact for a small model, else AIS checked by reverse AIS."),
+        typer.Option(
+            help="How log Z is found. auto sums it exactly for a small model. Otherwise it uses "
+            "annealed importance sampling (AIS), checked by reverse AIS."
+        ),
     ] = "auto",
-    chains: Annotated[int, typer.Option(min=16, max=1_000_000, help="For AIS.")] = THOROUGH.chains,
-    steps: Annotated[int, typer.Option(min=1, max=10_000_000, help="For AIS.")] = THOROUGH.steps,
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's own, or 0.")] = None,
+    chains: Annotated[
+        int,
+        typer.Option(
+            min=16, max=1_000_000, help="Independent chains of AIS. More give less noise."
+        ),
+    ] = THOROUGH.chains,
+    steps: Annotated[
+        int,
+        typer.Option(
+            min=1, max=10_000_000, help="Annealing steps of each chain. More give less bias."
+        ),
+    ] = THOROUGH.steps,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="The random seed. Default: the model's own, or 0.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a model's mean log-likelihood on DATA, or on one split."""
+    """Show a model's mean log-likelihood on DATA, or on one split."""
     from sweeps.models import evaluation
 
-    request = evaluation.EvaluationOptions(method, Effort(chains, steps), seed, split)
-    result = evaluation.evaluate(model, data[0] if data else None, (data or [])[1:], request)
+    source, overrides = (data[0], data[1:]) if data else (None, [])
+    options = evaluation.EvaluationOptions(method, Effort(chains, steps), seed, split)
+    result = evaluation.evaluate(model, source, overrides, options)
     if as_json:
         print_json(result)
     else:
@@ -54,55 +71,32 @@ def sample(
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="Rows to draw.")] = 100,
     steps: Annotated[int, typer.Option(min=1, help="Gibbs steps of each row's chain.")] = 1000,
     start: Annotated[
-        Literal["auto", "data", "noise"], typer.Option(help="auto is data, if that is at hand.")
+        Literal["auto", "data", "noise"],
+        typer.Option(help="Where the chains start. auto is at rows of data, if those can be read."),
     ] = "auto",
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
     data: Annotated[
-        str | None, typer.Option(help="Rows to start from. Default: the sweep's training rows.")
+        str | None,
+        typer.Option(help="A file of rows to start from. Default: the sweep's training rows."),
     ] = None,
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Grey values, and not draws from them.")
+        bool,
+        typer.Option("--probabilities", help="Write each unit's probability, and not its draw."),
     ] = False,
     out: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help=".csv, .parquet, .npy, or .png. Default: CSV, printed."),
+        typer.Option(
+            metavar="FILE",
+            help="A .csv, .parquet, .npy or .png file. Default: CSV on standard output.",
+        ),
     ] = None,
 ) -> None:
     """Draw rows from a model, in the data's own coding or as a grid of images."""
-    from sweeps.console import image_grid
-    from sweeps.console.display import say
-    from sweeps.folder.saved_models import coding_of, open_model
-    from sweeps.models import sampling, table_files
-    from sweeps.models.input_rows import rows_for_model
-    from sweeps.storage.places import place_of, write_atomically
+    from sweeps.cli.model_output import write_samples
+    from sweeps.models.sampling import SamplingOptions
 
-    stored = open_model(model)
-    place = table_files.checked_out(out, (*table_files.TABLES, ".png"), model, [data or ""])
-    coding = coding_of(stored)
-    is_picture = place is not None and place.name.lower().endswith(".png")
-    if (shape := image_grid.image_shape(coding, smallest_side=2)) is None and is_picture:
-        raise InputError("--out: this model's rows are no images. Write .csv, .parquet or .npy.")
-    if overrides and not data:
-        raise InputError(f"{overrides[0]}: KEY=VALUE says how --data is read. Name that file so.")
-    if data:
-        rows = rows_for_model(stored, data, overrides or (), repeats=True).units
-    else:
-        rows = sampling.training_rows(place_of(model, "MODEL"))  # type: ignore[assignment]
-    draws, warnings = sampling.sample(
-        stored, rows, sampling.SamplingOptions(count, steps, start, seed)
-    )
-    if not probabilities:
-        warnings += sampling.coding_warnings(stored)
-    for warning in warnings:
-        say(f"Warning: {warning}")
-    if place and shape and is_picture:
-        write_atomically(
-            place, image_grid.grid_png(draws.probabilities if probabilities else draws.rows, shape)
-        )
-    else:
-        table_files.write_table(
-            place, sampling.as_table(stored, draws, probabilities), bool(coding.columns)
-        )
+    options = SamplingOptions(count, steps, start, seed)
+    write_samples(model, options, data, overrides or (), probabilities, out)
 
 
 def features(
@@ -111,29 +105,12 @@ def features(
     split: SplitOption = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help=".csv, .parquet or .npy. Default: CSV, printed."),
+        typer.Option(
+            metavar="FILE", help="A .csv, .parquet or .npy file. Default: CSV on standard output."
+        ),
     ] = None,
 ) -> None:
-    """Write E[h|x] for each row of DATA, beside its id and its label."""
-    import pyarrow as pa
+    """Write the hidden units' means for each row of DATA, with its id and label."""
+    from sweeps.cli.model_output import write_features
 
-    from rbm_core.data import layers
-    from sweeps.console.display import say
-    from sweeps.folder.saved_models import open_model
-    from sweeps.models import table_files
-    from sweeps.models.input_rows import given_rows
-
-    stored = open_model(model)
-    place = table_files.checked_out(out, table_files.TABLES, model, data or ())
-    given = given_rows(stored, model, data or (), split, repeats=False)
-    for note in given.notes:
-        say(note)
-    hidden = layers.features(stored.layers, given.units)
-    beside = {"row": given.rows if split else None, "id": given.ids, "label": given.labels}
-    is_bare = place is not None and place.name.lower().endswith(".npy")
-    columns = {
-        name: values for name, values in beside.items() if values is not None and not is_bare
-    }
-    table_files.write_table(
-        place, pa.table(columns | {f"h{n}": unit for n, unit in enumerate(hidden.T)})
-    )
+    write_features(model, data or (), split, out)

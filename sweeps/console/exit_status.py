@@ -15,14 +15,15 @@ SUCCESS, FAILURE, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
 def print_error(message: object) -> None:
-    from sweeps.console.display import printable  # it loads pyarrow, which `--help` can do without
+    """Print an error on standard error. `submit` recognises it by its start, "Error: "."""
+    from sweeps.console.display import printable  # it loads pyarrow, which would slow `--help`
 
     print(f"Error: {printable(without_evident_secrets(str(message)))}", file=sys.stderr)
 
 
 @contextmanager
 def exit_statuses() -> Iterator[None]:
-    """Turn the faults that a user can mend into a message and a status, with no traceback."""
+    """Turn the errors that a user can fix into a message and an exit status, with no traceback."""
     # A scheduler's SIGTERM and a closed terminal get the same orderly end as Ctrl-C.
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, a hang-up stays ignored

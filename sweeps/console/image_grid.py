@@ -1,4 +1,4 @@
-"""Rows as a grid of images."""
+"""Drawing rows of pixels as a grid of images."""
 
 import io
 import math
@@ -12,13 +12,20 @@ from rbm_core.data.coding.encoding import Coding
 
 SMALLEST_GUESSED_SIDE = 8
 TILE_PIXELS, GAP_PIXELS = 56, 3
+GAP_GREY = 200
 
 
 def image_shape(
     coding: Coding, smallest_side: int = SMALLEST_GUESSED_SIDE
 ) -> tuple[int, int] | None:
-    """The stored shape, or else a square, unless the columns' names say that they are no pixels."""
-    if len(shape := [size for size in coding.shape or () if size > 1]) == 2:
+    """Return the height and width of a row as an image, or None if the rows are not images.
+
+    This is the data's own shape, if that has two dimensions. Otherwise a square of at least
+    `smallest_side` is guessed, unless the columns differ in more than the digits of their names,
+    or have encodings of their own.
+    """
+    shape = [size for size in coding.shape or () if size > 1]
+    if len(shape) == 2:
         return shape[0], shape[1]
     side = math.isqrt(coding.units)
     stems = {"".join(c for c in name if not c.isdigit()) for name in coding.columns or ()}
@@ -27,14 +34,23 @@ def image_shape(
 
 
 def grid_png(rows: NDArray[Any], shape: tuple[int, int], columns: int | None = None) -> bytes:
-    """0 is black, and 1 white."""
-    columns, zoom = columns or math.ceil(math.sqrt(len(rows))), max(1, TILE_PIXELS // max(shape))
+    """Return a PNG with a tile for each row, in which 0 is black and 1 is white.
+
+    Args:
+        rows: A row of values in 0..1 for each image.
+        shape: The height and width of one image.
+        columns: Tiles across. By default the grid is about square.
+    """
+    columns = columns or math.ceil(math.sqrt(len(rows)))
+    zoom = max(1, TILE_PIXELS // max(shape))
     height, width = (zoom * size + GAP_PIXELS for size in shape)
     size = math.ceil(len(rows) / columns) * height + GAP_PIXELS, columns * width + GAP_PIXELS
-    sheet = np.full(size, 200, np.uint8)
+    grid = np.full(size, GAP_GREY, np.uint8)
     for number, row in enumerate(rows):
-        top, left = GAP_PIXELS + number // columns * height, GAP_PIXELS + number % columns * width
+        down, across = divmod(number, columns)
+        top, left = GAP_PIXELS + down * height, GAP_PIXELS + across * width
         tile = np.kron((255.0 * row).round().reshape(shape), np.ones((zoom, zoom)))
-        sheet[top : top + len(tile), left : left + tile.shape[1]] = tile
-    Image.fromarray(sheet).save(buffer := io.BytesIO(), "png")
-    return buffer.getvalue()
+        grid[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
+    png = io.BytesIO()
+    Image.fromarray(grid).save(png, "png")
+    return png.getvalue()

@@ -11,6 +11,8 @@ LOG_LINE_SECONDS = 10
 
 
 class ProgressMeter:
+    """A context manager that shows a bar for each title that is passed to `show`."""
+
     def __init__(self) -> None:
         self._console = plain_console(stderr=True)
         self._bars = Progress(
@@ -34,6 +36,7 @@ class ProgressMeter:
         self._console.print(printable(line))
 
     def show(self, title: str, share: float) -> None:
+        """Report that `share`, from 0 to 1, of the work named `title` is done."""
         is_new = title not in self._tasks
         if is_new:
             self._tasks[title] = self._bars.add_task(title, total=1)

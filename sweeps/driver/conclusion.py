@@ -18,14 +18,17 @@ def print_conclusion(sweep: Sweep) -> int:
         console.print(f"Report:     {short_path(folder.report)}")
     if manifest.get("mlflow_run_id") and manifest["mlflow_uri"]:
         store = Store(manifest["mlflow_uri"])
-        page = link(manifest["mlflow_experiment_id"], manifest["sweep_id"]) * store.is_server
-        console.print(f"MLflow UI:  {printable(how_to_open(store).rstrip('/'))}{page}")
+        opening = printable(how_to_open(store).rstrip("/"))
+        if store.is_server:
+            opening += link(manifest["mlflow_experiment_id"], manifest["sweep_id"])
+        console.print(f"MLflow UI:  {opening}")
     ending = folder.read_ending()
     if sweep.best_trial_id is not None and ending != "failures":
         return SUCCESS
     fault = "trials keep failing" if ending == "failures" else "no trial gave a usable model"
-    if failures := [record.error for record in folder.read_records() if record.error]:
-        cause = f"{failures[-1]}. See {short_path(folder.log)}."
+    errors = [record.error for record in folder.read_records() if record.error]
+    if errors:
+        cause = f"{errors[-1]}. See {short_path(folder.log)}."
     elif ending == "max_time":
         cause = "None finished within search.max_time. Raise it, and resume."
     else:

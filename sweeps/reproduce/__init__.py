@@ -1,1 +1,1 @@
-"""Published experiments, run afresh."""
+"""`rbm-sweep reproduce`: the experiments of the papers that this project builds on."""

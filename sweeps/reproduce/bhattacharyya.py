@@ -1,4 +1,8 @@
-"""The Bhattacharyya paper's protocol. docs/reproduce-bhattacharyya.md judges its claims."""
+"""The experiment of Le Roux et al.: does the Bhattacharyya term give better features on MNIST?
+
+Each data set gets two sweeps over a table of λ and k. One pairs each row with its nearest rows of
+other classes, and the other uses hard pairs. `CLAIMS` are then tested on their test predictions.
+"""
 
 import json
 import math
@@ -8,14 +12,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Console
 
 from rbm_core.classifiers.intervals import error_difference
 from rbm_core.errors import InputError
 from sweeps.api import run
 from sweeps.config.loading import load_config
 from sweeps.config.space import choices
-from sweeps.console.display import print_table, printable, setting_text, short_path
+from sweeps.console.display import plain_console, print_table, printable, setting_text, short_path
 from sweeps.folder.new_folder import new_folder, new_sweep_id
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.plan import plan_sweep
@@ -30,7 +33,7 @@ from sweeps.storage.places import Place, read_parquet, write_atomically
 
 SETS: dict[str, dict[str, Any]] = {
     "mnist": {"split": {"train": 10_000, "valid": 2_000, "test": 50_000}},
-    "mnist_background": {},  # its own split has those sizes, and keeps the original files apart
+    "mnist_background": {},  # its default split has those sizes, and keeps the original files apart
 }
 PROTOCOL: dict[str, Any] = {
     "data": {"binarize": "none"},
@@ -43,7 +46,7 @@ PROTOCOL: dict[str, Any] = {
         "batch_size": 100,
         "averaging": 500,
     },
-    # One length for all cells, since a stop at the peak would cut λ = 0 shortest.
+    # Every cell trains equally long, since stopping at the peak would cut λ = 0 shortest.
     "stop": {"xi": "none", "every": 10, "max_epochs": 30},
     "search": {"method": "table", "ais_steps": 200},
     "classifier": {"c": [3, 10], "gamma": [0.5, 1, 2]},
@@ -61,25 +64,26 @@ CLAIMS = {
     "hard_pairs": "hard pairs, against nearest",
 }
 
-Cell = dict[str, Any]
+Cell = dict[str, Any]  # one of an assessment's "cells"
 
 
 def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quick: bool) -> Place:
+    """Run the sweeps into a new folder, write findings.json and errors.png, and return it."""
     overrides = [*(QUICK if quick else ()), *overrides]
-    tables = {source: _tables(source, overrides) for source in SETS}
+    tables = {source: _table_overrides(source, overrides) for source in SETS}
     folder = new_folder(out, "reproduce-bhattacharyya", new_sweep_id())
     findings = {}
     for source, (nearest, hard) in tables.items():
         paths = folder / source, folder / f"{source}-hard"
-        for path, own in zip(paths, (nearest, hard), strict=True):
-            if run(_config(source), own, out=path).assessment is None:
+        for path, table_overrides in zip(paths, (nearest, hard), strict=True):
+            if run(_config(source), table_overrides, out=path).assessment is None:
                 raise ChildProcessError(
                     f"the sweep in {path} gave no table. Its sweep.log says why."
                 )
         findings[source] = _findings(*map(SweepFolder, paths)) | {"quick": quick}
         write_atomically(folder / "findings.json", json.dumps(findings, indent=2).encode())
 
-    from sweeps.reproduce.bhattacharyya_figure import draw  # only now, so that refusals are quick
+    from sweeps.reproduce.bhattacharyya_figure import draw  # matplotlib would slow a refusal
 
     draw(folder / "errors.png", findings)
     return folder
@@ -92,10 +96,12 @@ def _config(source: str) -> dict[str, Any]:
     }
 
 
-def _tables(source: str, overrides: list[str]) -> tuple[list[str], list[str]]:
-    """The overrides for the paper's table, and for one of hard pairs at its middle k."""
+def _table_overrides(source: str, overrides: list[str]) -> tuple[list[str], list[str]]:
+    """Return the overrides for the paper's table, and for one of hard pairs at the middle k."""
     for override in overrides:
-        if (key := override.partition("=")[0]) in FIXED_KEYS or key in PROTOCOL.keys() - {"stop"}:
+        key = override.partition("=")[0]
+        is_whole_section = key in PROTOCOL and key != "stop"
+        if key in FIXED_KEYS or is_whole_section:
             raise InputError(f"{key}: the protocol depends on this key. Leave it out.")
     if source != "mnist_background":
         overrides = [o for o in overrides if not o.startswith("data.backgrounds")]
@@ -111,6 +117,8 @@ def _tables(source: str, overrides: list[str]) -> tuple[list[str], list[str]]:
 
 
 class _Table:
+    """The cells of one finished sweep, grouped by λ, and their predictions for the test rows."""
+
     def __init__(self, folder: SweepFolder) -> None:
         self.assessment = folder.read_assessment() or {}
         self._predictions = read_parquet(folder.test_predictions)
@@ -119,13 +127,13 @@ class _Table:
         self.finite = [cell for cell in cells if cell["lambda"] != "inf"]
 
     def is_wrong(self, cell: Cell) -> NDArray[np.bool_]:
-        said, truth = self._predictions[f"trial_{cell['trial_id']}"], self._predictions["label"]
-        return np.asarray(said.to_numpy() != truth.to_numpy())
+        predicted = self._predictions[f"trial_{cell['trial_id']}"].to_numpy()
+        return np.asarray(predicted != self._predictions["label"].to_numpy())
 
 
 def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str, Any]:
     nearest, hard = _Table(nearest_folder), _Table(hard_folder)
-    at_its_k = [cell for cell in nearest.finite if cell["k"] == hard.finite[0]["k"]]
+    at_same_k = [cell for cell in nearest.finite if cell["k"] == hard.finite[0]["k"]]
     return {
         "caveats": nearest_folder.read_manifest()["caveats"],
         "classifier": nearest.assessment["classifier"],
@@ -135,7 +143,7 @@ def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str
         "claims": {
             "term": _comparison(nearest, nearest.finite, nearest, [nearest.at_0]),
             "infinity": _comparison(nearest, nearest.infinite, nearest, [nearest.at_0]),
-            "hard_pairs": _comparison(hard, hard.finite, nearest, at_its_k),
+            "hard_pairs": _comparison(hard, hard.finite, nearest, at_same_k),
         },
     }
 
@@ -143,42 +151,49 @@ def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str
 def _comparison(
     table: _Table, cells: list[Cell], other_table: _Table, other_cells: list[Cell]
 ) -> dict[str, Any] | None:
-    """Each side is the cell that validation rows prefer, so test rows choose nothing."""
+    """Compare the test errors of the best of `cells` and the best of `other_cells`.
+
+    Each best is chosen by its validation error, so the test rows play no part in the choice.
+    Returns None if either side has no model.
+    """
 
     def chosen(among: list[Cell]) -> Cell | None:
         scored = (cell for cell in among if cell["validation_error"])
         return min(scored, key=lambda cell: cell["validation_error"]["value"], default=None)
 
-    if (cell := chosen(cells)) is None or (other := chosen(other_cells)) is None:
+    cell, other = chosen(cells), chosen(other_cells)
+    if cell is None or other is None:
         return None
     difference = error_difference(table.is_wrong(cell), other_table.is_wrong(other))
     return {"cell": cell, "against": other, "difference": difference._asdict()}
 
 
-def print_findings(console: Console, folder: Place) -> None:
+def print_findings(folder: Place) -> None:
+    console = plain_console()
     for source, found in json.loads((folder / "findings.json").read_bytes()).items():
         console.print(f"\n{source}" + (", in quick mode" if found["quick"] else ""), style="bold")
         for caveat in found["caveats"]:
             console.print(printable(caveat))
         on_pixels = error_text(found["raw_input"]["test_error"])
-        console.print(f"Errors are of {CLASSIFIERS[found['classifier']]}. On pixels: {on_pixels}")
+        console.print(f"The classifier is {CLASSIFIERS[found['classifier']]}.")
+        console.print(f"Its test error on the raw pixels is {on_pixels}.")
         print_cells(console, found)
         rows = [
             [
                 CLAIMS[name],
-                _side(claim["cell"]),
-                _side(claim["against"]),
+                _cell_text(claim["cell"]),
+                _cell_text(claim["against"]),
                 difference_text(claim["difference"]),
             ]
             for name, claim in found["claims"].items()
             if claim
         ]
-        headings = ["chosen on validation rows", "test error", "against", "difference, in points"]
-        console.print()
+        headings = ["comparison", "test error", "against", "difference, % points"]
+        console.print("\nEach side of a comparison is the cell with the best validation error.")
         print_table(console, headings, rows, text_columns={0, 1, 2})
     console.print(f"\nFigure and findings: {short_path(folder)}")
 
 
-def _side(cell: Cell) -> str:
+def _cell_text(cell: Cell) -> str:
     pairs = f", {pairs_title(cell)}" if cell["lambda"] else ""
     return f"{cell['test_error']['value']:.2%} (λ = {setting_text(cell['lambda'])}{pairs})"

@@ -1,4 +1,4 @@
-"""Test error against λ, with a line for each kind of pairs."""
+"""The figure of test error against λ, with a line for each way of choosing pairs."""
 
 from typing import Any
 
@@ -17,9 +17,9 @@ def draw(path: Place, findings: dict[str, Any]) -> None:
     for number, (source, found) in enumerate(findings.items(), start=1):
         axes = figure.add_subplot(1, len(findings), number)
         _draw_set(axes, found)
-        notes = [" (rebuilt)"] * bool(found["caveats"]) + [", quick mode"] * found["quick"]
-        axes.set_title(source + "".join(notes))
-    save_png(figure, path, 110)
+        title = f"{source} (rebuilt)" if found["caveats"] else source
+        axes.set_title(f"{title}, quick mode" if found["quick"] else title)
+    save_png(figure, path, dots_per_inch=110)
 
 
 def _draw_set(axes: Axes, found: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Saving a figure in a folder that may be on S3."""
+"""Saving a matplotlib figure, locally or on S3."""
 
 import io
 
@@ -8,5 +8,6 @@ from sweeps.storage.places import Place, write_atomically
 
 
 def save_png(figure: Figure, place: Place, dots_per_inch: int) -> None:
-    figure.savefig(png := io.BytesIO(), format="png", dpi=dots_per_inch)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=dots_per_inch)
     write_atomically(place, png.getvalue())

@@ -1,4 +1,4 @@
-"""Several single trials at once, one on each core, without Ray."""
+"""Training several single trials at once, one on each core, without Ray."""
 
 import contextlib
 import io
@@ -19,19 +19,20 @@ def train_side_by_side(configs: dict[Place, dict[str, Any]]) -> None:
     """Train each config into its folder."""
     workers = min(len(configs), allocated_cpus())
     # Leaving the block ends the workers, so Ctrl-C needs to reach this process alone.
-    deaf = signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    ignore_ctrl_c = signal.signal, (signal.SIGINT, signal.SIG_IGN)
     with (
-        multiprocessing.get_context("spawn").Pool(workers, *deaf) as pool,
-        ProgressMeter() as meter,
+        multiprocessing.get_context("spawn").Pool(workers, *ignore_ctrl_c) as pool,
+        ProgressMeter() as progress,
     ):
         started = set(multiprocessing.active_children())
         work = pool.starmap_async(_train_quietly, configs.items(), chunksize=1)
         while not work.ready():
             work.wait(POLL_SECONDS)
-            if not all(process.is_alive() for process in started):  # a pool would wait for ever
+            # A pool replaces a dead worker, and then waits for ever for that worker's result.
+            if not all(process.is_alive() for process in started):
                 raise ChildProcessError("a worker died, perhaps for lack of memory. Try again.")
             shares = [_share_done(path, config) for path, config in configs.items()]
-            meter.show("training", sum(shares) / len(shares))
+            progress.show("training", sum(shares) / len(shares))
         work.get()
 
 

@@ -1,12 +1,14 @@
-"""The experiments of the ξ paper. docs/reproduce-xi.md gives the choices made, and the findings."""
+"""The experiments of Buchaca et al.: does ξ peak where the likelihood does?
+
+Tiny models are trained to a fixed length, so that each stopping criterion can be compared with
+the exact likelihood. The folders and pictures are named after the paper's figures.
+"""
 
 import json
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich.console import Console
-
-from sweeps.console.display import print_table, short_path
+from sweeps.console.display import plain_console, print_table, short_path
 from sweeps.folder.new_folder import new_folder, new_sweep_id
 from sweeps.reproduce.side_by_side import train_side_by_side
 from sweeps.results.sweep import Sweep
@@ -15,7 +17,8 @@ from sweeps.storage.places import Place, write_atomically
 if TYPE_CHECKING:
     import pandas as pd
 
-EVERY = 50
+EVERY = 50  # epochs between two points of a curve
+# The columns of a curve, and their titles. The paper calls its two kinds of ξ (i) and (ii).
 CRITERIA = {
     "log_likelihood": "likelihood",
     "log_xi_random": "ξ (i)",
@@ -37,18 +40,24 @@ class Experiment(NamedTuple):
         return f"{problem}, CD-{self.gibbs_steps}, rate {self.rate:g}, decay {self.decay:g}"
 
     def config(self, seeds: int, epochs: int) -> dict[str, Any]:
-        """The paper gives no batch size, momentum or start. These match its figures best."""
+        """Return the config of one trial, with a replica for each seed.
+
+        The paper gives no batch size, momentum or initial values. These match its figures best.
+        """
+        trial: dict[str, Any]
         if self.source == "shifter":
-            # Its rate is taken as one row's. A batch of 16 adds up that many steps, far faster.
-            rows, trial = (
-                768,
-                {"hidden_units": 10, "batch_size": 16, "learning_rate": 16 * self.rate},
-            )
+            # The paper's rate is taken to be for one row at a time. A batch of 16 at 16 times the
+            # rate adds up the same steps, and is far faster.
+            rows = 768
+            trial = {"hidden_units": 10, "batch_size": 16, "learning_rate": 16 * self.rate}
         else:
-            rows, trial = (
-                30,
-                {"hidden_units": 8, "batch_size": 30, "learning_rate": self.rate, "momentum": 0.8},
-            )
+            rows = 30
+            trial = {
+                "hidden_units": 8,
+                "batch_size": 30,
+                "learning_rate": self.rate,
+                "momentum": 0.8,
+            }
         shared = {
             "gibbs_steps": self.gibbs_steps,
             "weight_decay": self.decay / rows,
@@ -75,19 +84,21 @@ EXPERIMENTS = {
 
 
 def reproduce(out: str | os.PathLike[str] | None, seeds: int, epochs: int) -> Place:
+    """Run the experiments into a new folder, write pictures and findings.json, and return it."""
     folder = new_folder(out, "reproduce-xi", new_sweep_id())
     train_side_by_side({folder / n: e.config(seeds, epochs) for n, e in EXPERIMENTS.items()})
 
-    from sweeps.reproduce import xi_figures  # only now, so that refusals are quick
+    from sweeps.reproduce import xi_figures  # torch and matplotlib would slow a refusal
 
     findings: dict[str, Any] = {}
     for name, experiment in sorted(EXPERIMENTS.items()):
         curves = Sweep(folder / name).curves
         findings[name] = {"setting": experiment.title} | _peaks(curves)
-        title = f"{experiment.title}. Mean and deviation over seeds ({seeds})"
+        title = f"{experiment.title}. Mean and standard deviation over seeds ({seeds})"
         xi_figures.draw_curves(folder / f"{name}.png", title, curves, CRITERIA)
 
-    # Training follows from the seed, so a shorter run ends on the very weights of that epoch.
+    # Figure 5 needs figure 1's weights at the peak of ξ (ii). Training is decided by the seed, so a
+    # run that ends at that epoch has exactly those weights.
     stop = findings["figure-1"]["log_xi_complement"]["peak_epoch"]
     train_side_by_side({folder / "figure-5": EXPERIMENTS["figure-1"].config(seeds, stop)})
     findings["figure-5"] = {"epoch": stop} | xi_figures.draw_samples(folder / "figure-5", seeds)
@@ -96,7 +107,7 @@ def reproduce(out: str | os.PathLike[str] | None, seeds: int, epochs: int) -> Pl
 
 
 def _peaks(curves: "pd.DataFrame") -> dict[str, Any]:
-    """Where each mean curve is highest, and the mean log-likelihood there."""
+    """Return the epoch at which each criterion's mean peaks, and the mean log-likelihood there."""
     means = curves.groupby("epoch")[list(CRITERIA)].mean()
     likelihood, peaks = means.log_likelihood, means.drop(0).idxmax()
     return {
@@ -105,7 +116,8 @@ def _peaks(curves: "pd.DataFrame") -> dict[str, Any]:
     } | {"first_log_likelihood": likelihood.iloc[0], "last_log_likelihood": likelihood.iloc[-1]}
 
 
-def print_findings(console: Console, folder: Place) -> None:
+def print_findings(folder: Place) -> None:
+    console = plain_console()
     findings = json.loads((folder / "findings.json").read_bytes())
     samples = findings.pop("figure-5")
     rows = [
@@ -120,7 +132,7 @@ def print_findings(console: Console, folder: Place) -> None:
     print_table(console, ["", *CRITERIA.values(), "at the end"], rows, text_columns={0})
     console.print(
         f"figure-5: at epoch {samples['epoch']}, {samples['exact_matches']:.0%} of the samples are "
-        f"rows of the data, and a sample is {samples['wrong_pixels']:.1f} pixels from one on "
-        f"average ({samples['wrong_pixels_of_noise']:.1f} for noise)."
+        f"rows of the data. On average a sample differs from the nearest row in "
+        f"{samples['wrong_pixels']:.1f} pixels ({samples['wrong_pixels_of_noise']:.1f} for noise)."
     )
     console.print(f"\nFigures: {short_path(folder)}")

@@ -1,4 +1,4 @@
-"""The ξ paper's figures, drawn from sweep folders."""
+"""The figures of Buchaca et al., drawn from sweep folders."""
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,13 @@ DOTS_PER_INCH = 90
 
 
 def draw_curves(path: Place, title: str, curves: pd.DataFrame, panels: dict[str, str]) -> None:
+    """Draw each curve's mean and standard deviation over seeds. `panels` titles the columns."""
     by_epoch = curves[curves.epoch > 0].groupby("epoch")[list(panels)]
     means, spreads = by_epoch.mean(), by_epoch.std().fillna(0)
     figure = Figure(figsize=(2.7 * len(panels), 3.2), layout="constrained")
-    figure.suptitle(f"{title}\nDashed: the likelihood's peak. Dot: each curve's own", fontsize=10)
+    figure.suptitle(
+        f"{title}\nDashed: the likelihood's peak. Dot: each curve's own peak", fontsize=10
+    )
     for axes, name in zip(figure.subplots(1, len(panels)), panels, strict=True):
         mean, spread = means[name], spreads[name]
         axes.fill_between(mean.index, mean - spread, mean + spread, color=LINE, alpha=0.2, lw=0)
@@ -36,7 +39,7 @@ def draw_curves(path: Place, title: str, curves: pd.DataFrame, panels: dict[str,
 
 
 def draw_samples(run: Place, seeds: int) -> dict[str, float]:
-    """Draws the first seed's first samples beside the data, and measures those of all seeds."""
+    """Draw some samples beside the data, and return how close all seeds' samples are to it."""
     data = bars_and_stripes().values
     samples = np.concatenate(
         [_samples(SweepFolder(run).model(0, seed), seed) for seed in range(seeds)]
@@ -47,6 +50,7 @@ def draw_samples(run: Place, seeds: int) -> dict[str, float]:
     for index, (title, rows) in enumerate(parts.items()):
         part = figure.add_subfigure(places[index])
         part.suptitle(title, fontsize=10)
+        # The data has 30 rows, so two of the 32 places stay empty.
         for axes, row in zip(part.subplots(4, 8).flat, [*rows, None, None], strict=True):
             axes.set(xticks=[], yticks=[], visible=row is not None)
             if row is not None:
@@ -54,6 +58,7 @@ def draw_samples(run: Place, seeds: int) -> dict[str, float]:
     save_png(figure, run.parent / f"{run.name}.png", DOTS_PER_INCH)
 
     def wrong_pixels(rows: NDArray[np.float32]) -> NDArray[np.int64]:
+        """Count the pixels in which each row differs from the nearest row of the data."""
         return np.asarray((rows[:, None] != data).sum(2).min(1))
 
     noise = np.random.default_rng(0).integers(2, size=samples.shape).astype(np.float32)

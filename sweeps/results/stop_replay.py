@@ -1,4 +1,7 @@
-"""`rbm-sweep stopping`: how each criterion would have stopped the uncut runs of a sweep folder."""
+"""`rbm-sweep stopping`: where each stopping criterion would have ended a sweep's trials.
+
+The trials must have run to their last epoch (`stop.xi=none`), so that their whole curves are known.
+"""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -6,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from rich.console import Console
 
 from rbm_core.errors import InputError
 from rbm_core.fitting.replay import Column, replay
 from rbm_core.peak import PeakRule
 from rbm_core.settings import with_term
 from sweeps.config.loading import load_config, refuse_other_keys
-from sweeps.console.display import print_table, printable
+from sweeps.console.display import plain_console, print_table, printable
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.plan import peak_rule, watches_term
@@ -21,6 +23,7 @@ from sweeps.planning.stored_config import as_started
 from sweeps.storage.places import read_parquet
 
 RULE_KEYS = ("stop.patience", "stop.smoothing", "stop.tolerance")
+# Each criterion, and the column of a trial's curve that it watches.
 CRITERIA = {
     "tracked": "log_xi_tracked",
     "complement": "log_xi_complement",
@@ -28,25 +31,30 @@ CRITERIA = {
     "random": "log_xi_random",
     "reconstruction": "log_reconstruction",
     "pseudo_likelihood": "log_pseudo_likelihood",
-    "last_epoch": "log_likelihood",  # it is not looked at
+    "last_epoch": "log_likelihood",  # this one never stops early, so any column would do
 }
 
 
 def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Replay every criterion on every finished trial, and return what `--json` prints.
+
+    Args:
+        path: A sweep folder whose trials ran with `stop.xi=none`.
+        overrides: Other values for the keys of the peak rule, which are in `RULE_KEYS`.
+    """
     folder = SweepFolder.open(path)
     refuse_other_keys(overrides, RULE_KEYS, "`stopping`")
     config = load_config(as_started(folder), overrides)
     stop = config.stop
     if stop.xi != "none":
         raise InputError(
-            f"DIR: the trials in {folder.path} were cut short by stop.xi={stop.xi}, "
-            "so what came after "
-            "is unknown. Run them again with stop.xi=none stop.estimator=particles."
+            f"DIR: the trials in {folder.path} were cut short by stop.xi={stop.xi}, so the rest "
+            "of their curves is unknown. Run them again with stop.xi=none stop.estimator=particles."
         )
     records = [record for record in folder.read_records() if record.status == "finished"]
     if not records:
         raise InputError(
-            f"DIR: no trial in {folder.path} has finished. Wait for one, or use another."
+            f"DIR: no trial in {folder.path} has finished. Wait for one, or give another sweep."
         )
     rule = peak_rule(stop, folder.read_manifest()["every"])
     has_term = watches_term(config)
@@ -65,7 +73,11 @@ def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def summary(runs: list[dict[str, Any]]) -> dict[str, float | None]:
-    """Means over runs. A run that never gained anything has no share."""
+    """Average one criterion's regret and cost over runs.
+
+    `regret_share` is the regret as a share of the run's gain since epoch 0. Runs that gained
+    nothing are left out of it.
+    """
     shares = [run["regret_share"] for run in runs if run["regret_share"] is not None]
     return {
         "regret": statistics.fmean(run["regret"] for run in runs),
@@ -78,9 +90,10 @@ def summary(runs: list[dict[str, Any]]) -> dict[str, float | None]:
 def _replays(
     folder: SweepFolder, record: TrialRecord, rule: PeakRule, has_term: bool
 ) -> Iterator[dict[str, Any]]:
-    """Each replica counts as a run of its own."""
+    """Yield a result for each criterion on each replica of a trial."""
     table = read_parquet(folder.curve(record.trial_id))
     lambda_ = record.settings["lambda"] if has_term else 0
+    cap_only = PeakRule(None, max_epochs=rule.max_epochs)
     for replica in table["replica"].unique().to_pylist():
         points = table.filter(pc.field("replica") == replica)
         overlap = points["log_bhattacharyya"].to_numpy() if lambda_ else np.zeros(1)
@@ -92,25 +105,28 @@ def _replays(
         run = {"trial_id": record.trial_id, "replica": replica}
         run["best_epoch"] = int(epochs[truth.argmax()])
         for name, column in CRITERIA.items():
-            used = PeakRule(None, max_epochs=rule.max_epochs) if name == "last_epoch" else rule
-            yield run | {"criterion": name} | replay(used, epochs, curves[column], truth)._asdict()
+            stop = replay(cap_only if name == "last_epoch" else rule, epochs, curves[column], truth)
+            yield run | {"criterion": name} | stop._asdict()
 
 
-def print_replay(console: Console, result: dict[str, Any]) -> None:
-    count = len(result["runs"]) // len(CRITERIA)
-    console.print(f"{printable(result['name'])}: means over uncut runs ({count})", style="bold")
-    rows = [
-        [name, f"{means['regret']:.3f}"]
-        + [
-            "" if means[key] is None else f"{means[key]:.1%}"
-            for key in ("regret_share", "worst_regret_share", "budget_share")
-        ]
-        for name, means in result["criteria"].items()
-    ]
-    headings = ["criterion", "regret, nats", "of the gain", "at worst", "budget spent"]
+def print_replay(result: dict[str, Any]) -> None:
+    """Print the result of `replay_folder` as a table, with a row for each criterion."""
+    console, count = plain_console(), len(result["runs"]) // len(CRITERIA)
+    console.print(
+        f"{printable(result['name'])}: means over full-length runs ({count})", style="bold"
+    )
+    rows = []
+    for name, means in result["criteria"].items():
+        shares = [means[key] for key in ("regret_share", "worst_regret_share", "budget_share")]
+        texts = ["" if share is None else f"{share:.1%}" for share in shares]
+        rows.append([name, f"{means['regret']:.3f}", *texts])
+    headings = ["criterion", "regret, nats", "regret / gain", "in the worst run", "epochs used"]
     print_table(console, headings, rows, text_columns={0})
-    judged = "log-likelihood" + (" − λ·log B" if result["judged_on"] == "whole_loss" else "")
-    console.print(f"Regret is the best {judged} at any point, less that of the weights kept.")
+    judged = "log-likelihood − λ·log B" if result["judged_on"] == "whole_loss" else "log-likelihood"
+    console.print(
+        f"Regret is how far the kept weights fall short of the run's best {judged}. "
+        "Gain is the rise from epoch 0 to that best."
+    )
     if result["log_likelihood_method"] == "tracker":
         console.print(
             "That likelihood is the tracker's estimate, so `tracked` is judged against itself. "
@@ -118,6 +134,6 @@ def print_replay(console: Console, result: dict[str, Any]) -> None:
         )
     elif not result["tracked_is_independent"]:
         console.print(
-            "`tracked` was the exact likelihood here, so its regret shows only the rule's part. "
-            "To test the particles too, run with stop.estimator=particles."
+            "`tracked` was the exact likelihood here, so its regret comes from the peak rule "
+            "alone. To test the particle estimate too, run with stop.estimator=particles."
         )

@@ -1,1 +1,1 @@
-"""MLflow: which store to use, what goes into it, and the one writer."""
+"""Logging a sweep to MLflow: a parent run for the sweep, and a child run for each trial."""

@@ -1,4 +1,4 @@
-"""The files that go to MLflow. A tag on each run holds their digest, so none is sent twice."""
+"""The files that are uploaded to MLflow as artifacts."""
 
 import hashlib
 import tempfile
@@ -14,18 +14,22 @@ from sweeps.storage.places import Place
 
 
 def sweep_files(folder: SweepFolder) -> dict[str, bytes]:
-    files = present(folder.report, folder.path / "assessment.json", folder.path / "trials.parquet")
+    """Return the files of the sweep's parent run, by name."""
+    files = read_existing(
+        folder.report, folder.path / "assessment.json", folder.path / "trials.parquet"
+    )
     files["sweep.yaml"] = folder.read_config_text().encode()
-    # MLflow's UI can show this one.
+    # MLflow's UI can preview a CSV file, but not a Parquet one.
     files["trials.csv"] = csv_bytes(trials_table(folder.read_records(), folder.read_objectives()))
     return files
 
 
-def present(*places: Place) -> dict[str, bytes]:
+def read_existing(*places: Place) -> dict[str, bytes]:
     return {place.name: place.read_bytes() for place in places if place.is_file()}
 
 
 def digest_of(files: Mapping[str, bytes]) -> str:
+    """Return a hash of the files. A run keeps it as a tag, so that they are sent only once."""
     return hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""What a sweep and its trials look like in MLflow. docs/tracking.md lists the names."""
+"""The params, tags and metrics that a sweep and its trials have in MLflow."""
 
 import math
 import re
@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.console.display import SHORT_NAMES, setting_text
+from sweeps.config.dotted_keys import dotted_items
+from sweeps.console.display import setting_text, short_setting_title
 from sweeps.folder.ranking import best_of, pareto_front
 from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import Ending, SweepFolder
@@ -22,12 +23,14 @@ RUN_STATUS = {
     "failed": "FAILED",
     "unfinished": "KILLED",
 }
-MAX_TEXT = 5000
-OWN_TAGS = re.compile(
+MAX_TEXT = 5000  # characters of a param or a tag
+# The tags that MLflow or we set. A user's tag with such a name gets the prefix "user.".
+RESERVED_TAGS = re.compile(
     r"mlflow\..*|kind|status|stop_reason|error|estimators_disagree|(sweep|trial|best)_.*|.*_method"
     r"|data_fingerprint|(search|resources|version)\..*"
 )
-# What an earlier state of the sweep may have logged, and a later one has to take back.
+# The tags and metrics that can stop being true, as when a resumed sweep finds another winner.
+# `runs.py` removes or blanks those that a run should no longer have.
 OUTCOME_TAGS = re.compile(
     r"stop_reason|error|estimators_disagree|trial_pareto|peak_.*_method|best_.*"
 )
@@ -35,22 +38,24 @@ OUTCOME_METRICS = re.compile(
     r"(best|peak|rerun|classifier|lambda_0|raw_input|layer_below)_.*"
     r"|(test|validation)_(error|log_likelihood).*|(search|ais|reverse)_log_likelihood"
 )
-CATCH_UP_POINTS = 100  # of a curve that was not streamed
+CATCH_UP_POINTS = 100  # at most, of a curve that is sent late and not while it is trained
 
-Point = dict[str, float]
+Point = dict[str, float]  # the epoch, the seconds and the metrics at one point of a curve
 
 
 @dataclass(frozen=True)
 class SweepDescription:
-    sweep_id: str  # of our own making, so it is safe inside a query
+    """What MLflow is told of a sweep, apart from its results."""
+
+    sweep_id: str  # only letters, digits, _ and -, so that it is safe inside a query
     name: str
     params: Mapping[str, str]
-    tags: Mapping[str, str]  # for the parent and every child
-    own_tags: Mapping[str, str]  # the parent's, with the keys that `resume` may change
-    run_id: str | None  # the parent's, when it was last written
+    tags: Mapping[str, str]  # for the parent run and every child
+    parent_tags: Mapping[str, str]  # for the parent run alone
+    run_id: str | None  # of the parent run, if the folder has recorded one
     searched: Sequence[str]
     objectives: Sequence[str]
-    digits: int  # of a trial's number, so that names sort
+    digits: int  # to which a trial's number is padded in its run's name, so that names sort
 
     @classmethod
     def of(cls, folder: SweepFolder) -> "SweepDescription":
@@ -60,31 +65,32 @@ class SweepDescription:
             tags["sweep_caveats"] = " ".join(caveats)[:MAX_TEXT]
         if classifier := manifest.get("classifier"):
             tags["classifier_method"] = classifier
-        params = flatten({key: config[key] for key in config if key != "tracking"})
-        own = {key: params.pop(key) for key in (*BUDGET_KEYS, *RESOURCES) if key in params}
-        own |= {f"version.{name}": version for name, version in manifest["versions"].items()}
+        params = as_texts({key: config[key] for key in config if key != "tracking"})
+        # `resume` may change these keys, and MLflow lets a tag change but not a param.
+        changeable = {key: params.pop(key) for key in (*BUDGET_KEYS, *RESOURCES) if key in params}
+        versions = {f"version.{name}": version for name, version in manifest["versions"].items()}
         tags["data_fingerprint"] = manifest["data_fingerprint"]
-        digits = len(str((manifest["trials"] or 1000) - 1))
-        sweep_id = re.sub(r"[^\w-]", "_", manifest["sweep_id"])
         return cls(
-            sweep_id,
-            manifest["name"],
-            params,
-            tags,
-            own,
-            manifest.get("mlflow_run_id"),
-            manifest["searched"],
-            folder.read_objectives(),
-            digits,
+            sweep_id=re.sub(r"[^\w-]", "_", manifest["sweep_id"]),
+            name=manifest["name"],
+            params=params,
+            tags=tags,
+            parent_tags=changeable | versions,
+            run_id=manifest.get("mlflow_run_id"),
+            searched=manifest["searched"],
+            objectives=folder.read_objectives(),
+            digits=len(str((manifest["trials"] or 1000) - 1)),
         )
 
 
 @dataclass(frozen=True)
 class SweepStanding:
-    status: str
+    """What MLflow is told of a sweep's results."""
+
+    status: str  # of the parent run
     ending: str
     best: TrialRecord | None
-    front: set[int]
+    front: set[int]  # the trials on the Pareto front
     metrics: Mapping[str, float]
 
     @classmethod
@@ -92,41 +98,36 @@ class SweepStanding:
         cls, folder: SweepFolder, records: Sequence[TrialRecord], ending: Ending | None
     ) -> "SweepStanding":
         objectives = folder.read_objectives()
-        best, metrics = (
-            best_of(records, objectives),
-            assessment_text.metrics(folder.read_assessment()),
-        )
+        best = best_of(records, objectives)
+        metrics = assessment_text.metrics(folder.read_assessment())
         if best:
             values = peak_metrics(best) | finite(best.settings)
             metrics |= {f"best_{name}": value for name, value in values.items()}
-        status = "FINISHED" if best and ending in ("complete", "max_time") else "FAILED"
-        return cls(
-            "KILLED" if ending in (None, "interrupted") else status,
-            ending or "killed",
-            best,
-            {record.trial_id for record in pareto_front(records, objectives)},
-            metrics,
-        )
-
-
-def flatten(document: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
-    for key, value in document.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
+        if ending in (None, "interrupted"):
+            status = "KILLED"
+        elif best and ending in ("complete", "max_time"):
+            status = "FINISHED"
         else:
-            flat[f"{prefix}{key}"] = str(value)[:MAX_TEXT]
-    return flat
+            status = "FAILED"
+        front = {record.trial_id for record in pareto_front(records, objectives)}
+        return cls(status, ending or "killed", best, front, metrics)
+
+
+def as_texts(document: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return nested values as params or tags: under dotted keys, as text that MLflow can hold."""
+    return {key: str(value)[:MAX_TEXT] for key, value in dotted_items(document, prefix)}
 
 
 def user_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """MLflow rejects a whole run for one key with other characters."""
+    """Return the config's tags under keys that MLflow takes, since one bad key fails a run."""
     safe = {re.sub(r"[^\w\-. ]|^\.", "_", key): value for key, value in tags.items()}
-    return {f"user.{key}" if OWN_TAGS.fullmatch(key) else key: value for key, value in safe.items()}
+    return {
+        f"user.{key}" if RESERVED_TAGS.fullmatch(key) else key: value for key, value in safe.items()
+    }
 
 
 def finite(values: Mapping[str, Any]) -> dict[str, float]:
-    """MLflow stores infinity as 1.8e308, and NaN has broken its run page."""
+    """Keep finite numbers. MLflow stores infinity as 1.8e308, and NaN can break its run page."""
     return {
         name: float(value)
         for name, value in values.items()
@@ -135,7 +136,10 @@ def finite(values: Mapping[str, Any]) -> dict[str, float]:
 
 
 def peak_metrics(record: TrialRecord) -> dict[str, float]:
-    """MLflow shows a metric's last value, so the values at the peak have keys of their own."""
+    """Return a trial's scores, and its curve's values at the peak.
+
+    MLflow's tables show a metric's last value, so the values at the peak have names of their own.
+    """
     at_peak = {f"peak_{name}": value for name, value in record.at_peak.items()}
     return finite(
         at_peak
@@ -174,29 +178,35 @@ def outcome_tags(record: TrialRecord) -> dict[str, str]:
 
 
 def best_tags(best: TrialRecord, run_id: str) -> dict[str, str]:
+    """Return the parent run's tags that describe the winner, whose own run is `run_id`."""
     tags = best.settings | {
         "trial_id": best.trial_id,
         "run_id": run_id,
         "peak_log_likelihood_method": best.log_likelihood_method,
     }
-    return flatten(
-        tags | ({"estimators_disagree": "true"} if best.estimators_disagree else {}), "best_"
-    )
+    if best.estimators_disagree:
+        tags["estimators_disagree"] = "true"
+    return as_texts(tags, prefix="best_")
 
 
 def stored_points(folder: SweepFolder, record: TrialRecord) -> list[Point]:
+    """Read a trial's curve from the folder, as the mean over its replicas."""
     return as_points({name: v.tolist() for name, v in mean_curve(folder, record.trial_id).items()})
 
 
 def run_name(record: TrialRecord, sweep: SweepDescription) -> str:
-    own = (name for name in sweep.searched if name in record.settings)
+    """Return a name such as "trial 07: λ 0.1, rate 0.05"."""
+    title = f"trial {record.trial_id:0{sweep.digits}}"
     settings = [
-        f"{SHORT_NAMES.get(name, name)} {setting_text(record.settings[name])}" for name in own
+        f"{short_setting_title(name)} {setting_text(record.settings[name])}"
+        for name in sweep.searched
+        if name in record.settings
     ]
-    return f"trial {record.trial_id:0{sweep.digits}}" + f": {', '.join(settings)}" * bool(settings)
+    return f"{title}: {', '.join(settings)}" if settings else title
 
 
 def with_peak(chosen: list[Point], points: list[Point], record: TrialRecord) -> list[Point]:
+    """Return `chosen`, and the peak from among `points` if thinning has dropped it."""
     return chosen + [p for p in points if p["epoch"] == record.peak_epoch and p not in chosen]
 
 
@@ -205,7 +215,7 @@ def as_points(curve: Curve) -> list[Point]:
 
 
 def thinned(points: list[Point], limit: int) -> list[Point]:
-    """At most `limit` evenly spread points, with the first and the last."""
+    """Return at most `limit` evenly spread points, with the first and the last."""
     if len(points) <= limit:
         return points
     return [points[index] for index in np.linspace(0, len(points) - 1, limit).round().astype(int)]

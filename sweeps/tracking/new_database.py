@@ -1,4 +1,4 @@
-"""Setting up a new SQLite store, whole or not at all."""
+"""Creating an SQLite store for MLflow, atomically."""
 
 import os
 import secrets
@@ -12,7 +12,11 @@ from sweeps.folder.mlflow_store import SQLITE, artifacts_beside
 
 
 def ensure_database(file: Path) -> None:
-    """MLflow migrates in place, so an interruption or a second sweep would break it for good."""
+    """Create the database if there is none.
+
+    MLflow builds its tables in place, so an interruption, or a second sweep that starts at the
+    same time, would leave the file broken for good. It is built elsewhere and then moved in.
+    """
     if file.exists():
         return
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -26,7 +30,7 @@ def ensure_database(file: Path) -> None:
         try:
             os.link(partial, file)  # unlike a rename, it never replaces another sweep's store
         except OSError:
-            if not file.exists():  # this file system has no links
+            if not file.exists():  # this file system has no hard links
                 partial.rename(file)
     finally:
         partial.unlink(missing_ok=True)

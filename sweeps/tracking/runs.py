@@ -1,6 +1,7 @@
-"""One sweep's MLflow runs. It learns what the store has, and sends only what differs.
+"""Bringing one sweep's MLflow runs up to date.
 
-So after a failure or a restart, a new `SweepRuns` goes on without adding anything twice.
+`SweepRuns` first reads what the store has, and then sends only what differs. So after a failure or
+a restart, a new one goes on without adding anything twice.
 """
 
 import math
@@ -21,13 +22,14 @@ from sweeps.tracking import artifacts, content, view
 from sweeps.tracking.content import Point, SweepDescription, SweepStanding
 from sweeps.tracking.new_database import ensure_database
 
-KIND = {"mlflow.experimentKind": "custom_model_development"}
-METRICS_PER_CALL = 900  # MLflow takes 1,000 entries of all kinds
+# This tells MLflow's UI that the experiment trains models, and is not about language-model apps.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+METRICS_PER_CALL = 900  # one call takes 1,000 metrics, params and tags in all
 
 
 @dataclass
 class Run:
-    """As the store has it."""
+    """A copy of what the store holds for one run."""
 
     id: str
     started_ms: int
@@ -35,68 +37,80 @@ class Run:
     params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float]
-    steps: set[int] | None = None  # of its curve, once they are known
+    steps: set[int] | None = None  # the epochs of its curve, or None until they have been read
 
     @classmethod
     def of(cls, run: entities.Run) -> "Run":
         data, info = run.data, run.info
-        own = dict(data.params), dict(data.tags), dict(data.metrics)
-        return cls(info.run_id, info.start_time, info.status, *own)
+        logged = dict(data.params), dict(data.tags), dict(data.metrics)
+        return cls(info.run_id, info.start_time, info.status, *logged)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedRun:
+    """What a run should hold."""
+
     status: str
     tags: Mapping[str, str]
     params: Mapping[str, str] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
-    is_final: bool = False  # so that what else it says of the outcome is taken back
+    is_whole: bool = False  # if so, any other outcome tag or metric of the run is stale
 
     def changes(self, run: Run) -> tuple[dict[str, float], dict[str, str], list[str]]:
-        """The metrics and the tags to set, and the tags to remove."""
+        """Return the metrics to set, the tags to set, and the tags to remove."""
         metrics = {name: v for name, v in self.metrics.items() if run.metrics.get(name) != v}
         tags = {name: value for name, value in self.tags.items() if run.tags.get(name) != value}
-        if not self.is_final:
+        if not self.is_whole:
             return metrics, tags, []
-        # No metric can be removed, and a stale one would be a wrong number.
-        for name in filter(
-            content.OUTCOME_METRICS.fullmatch, run.metrics.keys() - self.metrics.keys()
-        ):
-            if not math.isnan(run.metrics[name]):
+        # MLflow can't remove a metric, so a stale one is overwritten with NaN.
+        for name in run.metrics.keys() - self.metrics.keys():
+            if content.OUTCOME_METRICS.fullmatch(name) and not math.isnan(run.metrics[name]):
                 metrics[name] = math.nan
         stale = filter(content.OUTCOME_TAGS.fullmatch, run.tags.keys() - self.tags.keys())
         return metrics, tags, list(stale)
 
 
 class SweepRuns:
+    """A sweep's parent run and its trials' child runs, each created when it is first needed.
+
+    After any exception its copy of the store may be wrong, so make a new one.
+
+    Attributes:
+        writes: A count that grows with each change to the store.
+        artifact_error: The last failure to upload files, which is left for the caller to raise.
+    """
+
     def __init__(self, store: Store, folder: SweepFolder, sweep: SweepDescription) -> None:
         self._folder, self.sweep, self.writes = folder, sweep, 0
-        self.artifact_fault: Exception | None = None
+        self.artifact_error: Exception | None = None
         if store.file:
             ensure_database(store.file)
         self._client = MlflowClient(store.uri)
         self.experiment_id = self._earlier_experiment() or self._experiment(store)
-        found: dict[str, Run] = {}
+        # A call that timed out may have created its run after all, so that there are two. The
+        # fuller one is kept.
+        found: dict[str, Run] = {}  # by trial_id, which for the parent is ""
         for run in sorted(self._search(), key=lambda run: -len(run.metrics) - len(run.params)):
             if found.setdefault(run.tags.get("trial_id", ""), run) is not run:
-                self._client.delete_run(run.id)  # a call that timed out has landed after all
+                self._client.delete_run(run.id)
                 self.writes += 1
         self.parent = found.pop("") if "" in found else self._create_parent()
         self._children = {int(number): run for number, run in found.items()}
 
     def begin_sweep(self) -> None:
-        self._bring(self.parent, Wanted("RUNNING", self._parent_tags(), self.sweep.params))
+        self._update(self.parent, WantedRun("RUNNING", self._parent_tags(), self.sweep.params))
 
     def log_points(self, record: TrialRecord, points: Sequence[Point]) -> None:
+        """Send those points of a trial's curve that its run lacks."""
         run = self._child(record)
         if not record.has_ended:
-            self._bring(run, self._wanted(record, "RUNNING"))
+            self._update(run, self._wanted(record, "RUNNING"))
         if points and run.steps is None:
             history = self._client.get_metric_history(run.id, "log_likelihood")
             run.steps = {metric.step for metric in history}
         known = run.steps if run.steps is not None else set()
         new = [point for point in points if int(point["epoch"]) not in known]
-        # Whole points, so that one metric's steps tell of all the others'.
+        # No point is split between calls, so an epoch that has one metric has them all.
         size = METRICS_PER_CALL // max(map(len, new), default=1)
         for start in range(0, len(new), size):
             metrics = [
@@ -110,20 +124,25 @@ class SweepRuns:
             self.writes += 1
 
     def end_trial(self, record: TrialRecord, is_on_front: bool | None = None) -> None:
+        """End a trial's run, with its scores and its whole curve as a file.
+
+        Args:
+            record: The trial.
+            is_on_front: Whether it is on the Pareto front. None leaves that tag as it is.
+        """
         run = self._child(record)
-        self._bring(run, self._at_its_end(record, is_on_front))
-        if record.last_epoch is not None and run.tags.get("trial_curve") != (
-            last := str(record.last_epoch)
-        ):
-            with self._artifacts():
-                if files := artifacts.present(self._folder.curve(record.trial_id)):
+        self._update(run, self._wanted_at_end(record, is_on_front))
+        last = str(record.last_epoch)  # the tag trial_curve says how far the uploaded curve goes
+        if record.last_epoch is not None and run.tags.get("trial_curve") != last:
+            with self._deferring_artifact_errors():
+                if files := artifacts.read_existing(self._folder.curve(record.trial_id)):
                     artifacts.upload(self._client, run.id, files)
-                    self._bring(run, Wanted(run.status, {"trial_curve": last}))
+                    self._update(run, WantedRun(run.status, {"trial_curve": last}))
 
     def catch_up(self, record: TrialRecord, is_on_front: bool | None) -> None:
-        """A trial that nothing is running, with its curve from the folder."""
+        """Send what the store lacks of a trial that is not running, with the folder's curve."""
         run = self._children.get(record.trial_id)
-        # A trial's points are always sent before its end.
+        # Points are sent before a run is ended, so one that ended at this epoch has them.
         has_ended = run and run.status == content.RUN_STATUS[record.status]
         if not (run and has_ended and record.last_epoch in (None, run.metrics.get("last_epoch"))):
             points = content.stored_points(self._folder, record)
@@ -131,86 +150,93 @@ class SweepRuns:
             self.log_points(record, content.with_peak(chosen, points, record))
         self.end_trial(record, is_on_front)
 
-    def end_sweep(self, outcome: SweepStanding) -> None:
-        tags = self._parent_tags() | {"sweep_ending": outcome.ending}
-        if best := outcome.best:
+    def end_sweep(self, standing: SweepStanding) -> None:
+        """End the parent run, with the sweep's results, its files and its best model."""
+        tags = self._parent_tags() | {"sweep_ending": standing.ending}
+        if best := standing.best:
             tags |= content.best_tags(best, self._child(best).id)
-        wanted = Wanted(outcome.status, tags, self.sweep.params, outcome.metrics, is_final=True)
-        self._bring(self.parent, wanted)
-        with self._artifacts():
+        wanted = WantedRun(
+            standing.status, tags, self.sweep.params, standing.metrics, is_whole=True
+        )
+        self._update(self.parent, wanted)
+        with self._deferring_artifact_errors():
             self._send_files()
-            if best and outcome.ending in ("complete", "max_time"):
+            if best and standing.ending in ("complete", "max_time"):
                 self._send_model(best)
 
-    def note_ids(self) -> None:
+    def record_ids(self) -> None:
+        """Write the ids of the experiment and the parent run into the sweep folder."""
         ids = {"mlflow_experiment_id": self.experiment_id, "mlflow_run_id": self.parent.id}
-        with suppress(OSError):  # they only save a search
+        with suppress(OSError):  # the runs can be found without them
             self._folder.update_manifest(ids)
 
     def _send_files(self) -> None:
         parent, files = self.parent, artifacts.sweep_files(self._folder)
-        if parent.tags.get("sweep_files") != (digest := artifacts.digest_of(files)):
+        digest = artifacts.digest_of(files)
+        if parent.tags.get("sweep_files") != digest:
             artifacts.upload(self._client, parent.id, files)
-            self._bring(parent, Wanted(parent.status, {"sweep_files": digest}))
+            self._update(parent, WantedRun(parent.status, {"sweep_files": digest}))
 
     def _send_model(self, best: TrialRecord) -> None:
         parent, folder = self.parent, self._folder
-        digest = artifacts.digest_of(artifacts.present(folder.best_model, folder.classifier))
+        digest = artifacts.digest_of(artifacts.read_existing(folder.best_model, folder.classifier))
         if parent.tags.get("sweep_model_digest") != digest:
-            from sweeps.tracking.logged_model import log_best_model  # slow to import
+            # mlflow.pyfunc is slow to import, and the search must not wait for it to start.
+            from sweeps.tracking.logged_model import log_best_model
 
-            params = content.flatten(best.settings | {"trial_id": best.trial_id})
+            params = content.as_texts(best.settings | {"trial_id": best.trial_id})
             uri = log_best_model(
                 self._client, folder, self.experiment_id, parent.id, digest, params
             )
             tags = {"sweep_model_digest": digest, "sweep_model_uri": uri}
-            self._bring(parent, Wanted(parent.status, tags))
+            self._update(parent, WantedRun(parent.status, tags))
 
     @contextmanager
-    def _artifacts(self) -> Iterator[None]:
-        """Their store may be another, with keys of its own. Its faults must hold no figure back."""
+    def _deferring_artifact_errors(self) -> Iterator[None]:
+        """Keep a failed upload from holding back metrics. Files may go to a separate store."""
         try:
             yield
         except Exception as error:  # whatever that store raises
-            self.artifact_fault = error
+            self.artifact_error = error
 
     def _parent_tags(self) -> dict[str, str]:
-        return {**self.sweep.tags, **self.sweep.own_tags}
+        return {**self.sweep.tags, **self.sweep.parent_tags}
 
-    def _wanted(self, record: TrialRecord, status: str) -> Wanted:
+    def _wanted(self, record: TrialRecord, status: str) -> WantedRun:
         tags = {**self.sweep.tags, "mlflow.parentRunId": self.parent.id}
-        return Wanted(
+        return WantedRun(
             status,
             tags | content.outcome_tags(record),
-            content.flatten(record.settings | {"seed": record.seed}),
-            content.finite(record.settings),  # params are text, and these sort and plot
-            is_final=True,
+            content.as_texts(record.settings | {"seed": record.seed}),
+            content.finite(record.settings),  # as metrics too, since params don't sort as numbers
+            is_whole=True,
         )
 
-    def _at_its_end(self, record: TrialRecord, is_on_front: bool | None) -> Wanted:
-        """None leaves the mark of the front as it is."""
+    def _wanted_at_end(self, record: TrialRecord, is_on_front: bool | None) -> WantedRun:
         begun = self._wanted(record, content.RUN_STATUS[record.status])
         if is_on_front is None:
             is_on_front = "trial_pareto" in self._child(record).tags
         tags = {**begun.tags, **({"trial_pareto": "true"} if is_on_front else {})}
         metrics = {**begun.metrics, **content.peak_metrics(record)}
-        return Wanted(begun.status, tags, begun.params, metrics, is_final=True)
+        return WantedRun(begun.status, tags, begun.params, metrics, is_whole=True)
 
     def _child(self, record: TrialRecord) -> Run:
+        """Return a trial's run, and create it if there is none."""
         run = self._children.get(record.trial_id)
         params = self._wanted(record, "RUNNING").params
         if run and any(run.params.get(name, value) != value for name, value in params.items()):
-            self._client.delete_run(run.id)  # its record was lost, and another trial has its number
+            # The run is of a trial whose record was lost, and whose number has been given again.
+            self._client.delete_run(run.id)
             run = None
         if run is None:
             identity = {"kind": "trial", "trial_id": str(record.trial_id)}
             tags = {**self._wanted(record, "RUNNING").tags, **identity}
-            run = self._children[record.trial_id] = self._create(
-                content.run_name(record, self.sweep), tags
-            )
+            run = self._create(content.run_name(record, self.sweep), tags)
+            self._children[record.trial_id] = run
         return run
 
-    def _bring(self, run: Run, wanted: Wanted) -> None:
+    def _update(self, run: Run, wanted: WantedRun) -> None:
+        """Send the differences between a run and what it should hold."""
         metrics, tags, stale_tags = wanted.changes(run)
         params = {name: value for name, value in wanted.params.items() if name not in run.params}
         entries = [
@@ -234,7 +260,7 @@ class SweepRuns:
             run.status = wanted.status
 
     def _next_step(self, run: Run, name: str) -> int:
-        """MLflow shows the value with the highest step."""
+        """Return the step at which a new value replaces the old, as MLflow shows the highest."""
         history = self._client.get_metric_history(run.id, name) if name in run.metrics else []
         return max((metric.step + 1 for metric in history), default=0)
 
@@ -264,7 +290,7 @@ class SweepRuns:
             yield from map(Run.of, page)
 
     def _earlier_experiment(self) -> str | None:
-        """It may have been renamed."""
+        """Return the experiment that already holds the parent run, even if it was renamed."""
         with suppress(MlflowException):  # a store that is down fails the next call too
             if self.sweep.run_id:
                 info = self._client.get_run(self.sweep.run_id).info
@@ -273,16 +299,22 @@ class SweepRuns:
         return None
 
     def _experiment(self, store: Store) -> str:
-        """The one with the sweep's name. A deleted one keeps its name, so then count upwards."""
+        """Find or create the experiment with the sweep's name.
+
+        A deleted experiment keeps its name, so then "NAME (2)" is tried, and so on.
+        """
         numbered = (f"{self.sweep.name} ({number})" for number in count(2))
         name = self.sweep.name
         while True:
             experiment = self._client.get_experiment_by_name(name)
             if experiment is None:
                 try:
-                    return str(self._client.create_experiment(name, artifacts_of(store), KIND))
-                except MlflowException:  # another sweep may have been first
-                    if (experiment := self._client.get_experiment_by_name(name)) is None:
+                    return str(
+                        self._client.create_experiment(name, artifacts_of(store), EXPERIMENT_TAGS)
+                    )
+                except MlflowException:  # another sweep may have just created it
+                    experiment = self._client.get_experiment_by_name(name)
+                    if experiment is None:
                         raise
             if experiment.lifecycle_stage == LifecycleStage.ACTIVE:
                 return str(experiment.experiment_id)

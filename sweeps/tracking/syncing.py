@@ -1,4 +1,4 @@
-"""`rbm-sweep sync`: MLflow's runs, from the sweep folder alone."""
+"""`rbm-sweep sync`: bringing MLflow up to date from a sweep folder alone."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rbm_core.errors import InputError
-from sweeps.console.display import say
+from sweeps.console.display import printable, say
 from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.mlflow_store import MLFLOW_ENVIRONMENT, Store, choose_store
 from sweeps.folder.sweep_folder import SweepFolder
@@ -17,11 +17,17 @@ from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import environment, logging_to
 from sweeps.tracking.content import SweepDescription, SweepStanding
 
-PATIENT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "120"}
+LONGER_TIMEOUT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "120"}
 
 
 def sync_folder(path: Named, asked: str | None) -> str:
-    """Returns what was done. A sweep that ran without tracking goes to the usual store."""
+    """Send MLflow whatever it lacks of a sweep, and return a sentence that says how that went.
+
+    Args:
+        path: The sweep folder.
+        asked: The store's URI. By default it is the one that the folder records, or for a sweep
+            that ran without tracking, the one that a new sweep would use.
+    """
     folder = SweepFolder.open(path)
     store = store_of(folder, asked, "--store") or choose_store(asked, "--store")
     if store is None:
@@ -29,10 +35,10 @@ def sync_folder(path: Named, asked: str | None) -> str:
     with ExitStack() as stack:
         try:
             stack.enter_context(held(folder.path, say))
-        except OSError as error:  # nobody can be writing a folder that is read-only
+        except OSError as error:  # a read-only folder needs no lease, as nothing can write to it
             if error.errno not in (errno.EROFS, errno.EACCES):
                 raise
-        stack.enter_context(environment(MLFLOW_ENVIRONMENT | PATIENT))
+        stack.enter_context(environment(MLFLOW_ENVIRONMENT | LONGER_TIMEOUT))
         try:
             has_changed = _send(folder, store)
         except InputError:
@@ -43,26 +49,27 @@ def sync_folder(path: Named, asked: str | None) -> str:
                 f"MLflow at {store.public_uri} can't be written to ({cause}). "
                 "Sync again once it is back, or name another store with --store."
             ) from None
-    return f"MLflow at {store.public_uri} {'is now' if has_changed else 'was already'} up to date."
+    state = "is now" if has_changed else "was already"
+    return printable(f"MLflow at {store.public_uri} {state} up to date.")
 
 
 def _send(folder: SweepFolder, store: Store) -> bool:
+    """Update the sweep's runs, and return whether anything in the store changed."""
     records = folder.read_records()
-    sweep, outcome = (
-        SweepDescription.of(folder),
-        SweepStanding.of(folder, records, folder.read_ending()),
-    )
-    from sweeps.tracking.runs import SweepRuns  # only now, so that refusals are quick
+    sweep = SweepDescription.of(folder)
+    standing = SweepStanding.of(folder, records, folder.read_ending())
+    # MLflow is imported only now, with its telemetry off, and after any bad input was refused.
+    from sweeps.tracking.runs import SweepRuns
 
-    with logging_to(Path(os.devnull)), ProgressMeter() as meter:
+    with logging_to(Path(os.devnull)), ProgressMeter() as progress:
         runs = SweepRuns(store, folder, sweep)
         for done, record in enumerate(records):
-            meter.show("Syncing", done / len(records))
-            runs.catch_up(record, record.trial_id in outcome.front)
-        runs.end_sweep(outcome)
+            progress.show("Syncing", done / len(records))
+            runs.catch_up(record, record.trial_id in standing.front)
+        runs.end_sweep(standing)
     with suppress(OSError):
         folder.update_manifest({"mlflow_uri": store.public_uri})
-    runs.note_ids()
-    if runs.artifact_fault:
-        raise runs.artifact_fault
+    runs.record_ids()
+    if runs.artifact_error:
+        raise runs.artifact_error
     return runs.writes > 0

@@ -1,4 +1,4 @@
-"""Opening the MLflow UI on a store."""
+"""`rbm-sweep ui`: serving the MLflow UI for a store."""
 
 import os
 import socket
@@ -7,20 +7,40 @@ from typing import NoReturn
 
 from rbm_core.errors import InputError
 from sweeps.console.display import command_line
-from sweeps.folder.mlflow_store import NO_TELEMETRY, Store, artifacts_beside
+from sweeps.folder.mlflow_store import NO_TELEMETRY, Store, artifacts_beside, choose_store
+from sweeps.tracking.view import newest_link
 
 HOST = "127.0.0.1"
 
 
 def how_to_open(store: Store) -> str:
-    """The server's address, or the command that starts one."""
+    """Return the address of the store's UI, or the command that starts one."""
     if store.is_server:
         return store.public_uri
     is_implied = store.is_default and not os.environ.get("MLFLOW_TRACKING_URI")
     return command_line("ui", *(() if is_implied else ("--store", store.public_uri)))
 
 
-def check_can_serve(store: Store, port: int) -> None:
+def open_ui(asked: str | None, port: int) -> None:
+    """Serve the UI until Ctrl-C, or if the store is a server, print its address.
+
+    Args:
+        asked: The store's URI. By default it is the one that a new sweep would use.
+        port: The port on this machine.
+    """
+    store = choose_store(asked, "--store")
+    if store is None:
+        raise InputError("--store: tracking is set to none. Name a store, such as runs/mlflow.db.")
+    if store.is_server:
+        print(f"This store is a server with a UI of its own: {store.public_uri}")
+        return
+    _check_can_serve(store, port)
+    print("Starting the MLflow UI. Ctrl-C ends it. In a few seconds, the newest sweep will be at")
+    print(f"http://{HOST}:{port}{newest_link(store)}", flush=True)
+    _serve(store, port)
+
+
+def _check_can_serve(store: Store, port: int) -> None:
     if store.file and not store.file.is_file():
         raise InputError(
             f"--store: {store.file} does not exist. Run a sweep first, change to the folder "
@@ -34,9 +54,9 @@ def check_can_serve(store: Store, port: int) -> None:
         ) from None
 
 
-def serve(store: Store, port: int) -> NoReturn:
-    """Become the MLflow server, so that signals reach it directly."""
-    # One worker and no job runner start in a third of the time, with a sixth of the memory.
+def _serve(store: Store, port: int) -> NoReturn:
+    """Replace this process with the MLflow server, so that signals reach it directly."""
+    # With one worker and no job runner, it starts in a third of the time and a sixth of the memory.
     variables = NO_TELEMETRY | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
