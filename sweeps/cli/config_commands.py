@@ -12,7 +12,10 @@ DataArgument = Annotated[
 
 
 def inspect(data: DataArgument, overrides: DataOverrides = None, as_json: AsJson = False) -> None:
-    """Show how data is read: its rows, units and classes, and what was guessed."""
+    """Show how data is read.
+
+    This lists its rows, units and classes, and what was guessed.
+    """
     from sweeps.planning import inspection
 
     found = inspection.inspect(data, overrides or ())

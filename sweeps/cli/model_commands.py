@@ -91,7 +91,10 @@ def sample(
         ),
     ] = None,
 ) -> None:
-    """Draw rows from a model, in the data's own coding or as a grid of images."""
+    """Draw rows from a model.
+
+    They are written in the data's own coding, or as a grid of images.
+    """
     from sweeps.cli.model_output import write_samples
     from sweeps.models.sampling import SamplingOptions
 
@@ -110,7 +113,10 @@ def features(
         ),
     ] = None,
 ) -> None:
-    """Write the hidden units' means for each row of DATA, with its id and label."""
+    """Write a model's features of DATA.
+
+    Each row gets the hidden units' means, E[h|x], beside its id and its label.
+    """
     from sweeps.cli.model_output import write_features
 
     write_features(model, data or (), split, out)

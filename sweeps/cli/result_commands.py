@@ -11,7 +11,10 @@ def results(
     folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweep folders.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show a sweep's leaderboard, even while it runs, or compare several."""
+    """Show a sweep's leaderboard, or compare several.
+
+    This also works while a sweep runs.
+    """
     from sweeps.results import overview
 
     if as_json:

@@ -35,7 +35,8 @@ def winner_summary(facts: Facts, stderr_over_rows: float | None) -> dict[str, An
     best = facts.best
     if best is None:
         return None
-    featured, fixed = {}, {}
+    featured: dict[str, str] = {}
+    fixed: dict[str, str] = {}
     for name, value in best.settings.items():
         is_featured = name in facts.space or not facts.space  # with no search, all of them are
         (featured if is_featured else fixed)[setting_title(name)] = setting_text(value)
