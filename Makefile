@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := .venv/installed-peers
+# A file's tests share their sweeps, so they go to one worker. tests/conftest.py orders the files.
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder --durations 20
 
-.PHONY: setup sweep ui test test-long test-cluster cluster-tools test-install lint schema bench bench-scale bench-data
+.PHONY: setup sweep ui test test-long test-cluster test-slow cluster-tools test-install lint schema bench bench-scale bench-data
 
 setup: $(INSTALLED)
 
@@ -20,16 +22,20 @@ ui: setup
 	$(BIN)/rbm-sweep ui
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) --numprocesses 2
 
 test-long: setup
-	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/long/test_*.py
+	$(OFFLINE) $(PYTEST) --numprocesses 2 tests/long/test_*.py
 
-cluster-tools: setup
+cluster-tools:
 	tests/cluster/install.sh .venv/tools
 
-test-cluster: cluster-tools
-	$(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster/test_*.py
+test-cluster: setup cluster-tools
+	$(OFFLINE) $(PYTEST) --numprocesses 2 tests/cluster/test_*.py
+
+# The last two suites in one run. Their tests often wait, so it takes three to keep two cores busy.
+test-slow: setup cluster-tools
+	$(OFFLINE) $(PYTEST) --numprocesses 3 tests/cluster/test_*.py tests/long/test_*.py
 
 test-install:
 	PYTHON=$(PYTHON) tests/install.sh

@@ -14,12 +14,16 @@ trap 'rm -rf "$scratch"' EXIT
 "$python" -m venv "$scratch/venv"
 pip=("$scratch/venv/bin/python" -m pip --quiet)
 
-trials=24 # the whole sweep once, and then only enough to show that it runs
+# The trials are short, since a missing file or dependency shows at any length. The first sweep
+# goes past TPE's ten random trials. The second finds the kernels that the first compiled.
+short=(stop.max_epochs=50 search.ais_steps=100 'classifier={c: [10], gamma: [1]}' search.concurrency=1)
+trials=24
 for package in "$scratch"/dist/*.whl "git+file://$checkout"; do
     echo "== $package"
     "${pip[@]}" install --constraint "$checkout/constraints.txt" "$package"
     folder=$(mktemp -d "$scratch/empty.XXXX")
-    (cd "$folder" && ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" run digits "search.trials=$trials") | tee "$scratch/output"
+    (cd "$folder" && ${OFFLINE:+"$OFFLINE"} "$scratch/venv/bin/rbm-sweep" run digits "search.trials=$trials" "${short[@]}") |
+        tee "$scratch/output"
     grep -q "^digits: $trials of $trials trials" "$scratch/output"
     test -s "$folder"/runs/digits-*/best/model.safetensors
     test -s "$folder"/runs/digits-*/report.html
