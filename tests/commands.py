@@ -1,6 +1,7 @@
 """Running the installed command as a user does."""
 
 import contextlib
+import io
 import os
 import socket
 import subprocess
@@ -8,14 +9,17 @@ import sys
 import time
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
+import pytest
 
 COMMAND = str(Path(sys.executable).with_name("rbm-sweep"))
 PATIENCE_SECONDS = 240  # against hangs, not a speed target
 
 
 def rbm_sweep(*arguments, cwd=None, env=None, status=0, wrapper=()):
+    """Run the command in a new process, and check its exit status."""
     result = subprocess.run(
         [*wrapper, COMMAND, *map(str, arguments)],
         cwd=cwd,
@@ -29,9 +33,34 @@ def rbm_sweep(*arguments, cwd=None, env=None, status=0, wrapper=()):
     return result
 
 
+def rbm_sweep_here(*arguments, status=0):
+    """Run the command in this process, which saves the seconds that its imports take.
+
+    Use `rbm_sweep` where the process matters: its imports, environment, signals or children.
+    """
+    # Imported here, since tests/release also uses this module with an earlier release's packages.
+    from sweeps.cli.commands import app
+    from sweeps.console.exit_status import exit_statuses
+    from sweeps.system.process_state import signal_handlers_kept
+
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+        signal_handlers_kept(defer=False),
+        pytest.raises(SystemExit) as ending,
+        exit_statuses(),
+    ):
+        app(list(map(str, arguments)), prog_name="rbm-sweep")
+    result = SimpleNamespace(stdout=stdout.getvalue(), stderr=stderr.getvalue())
+    assert (ending.value.code or 0) == status, result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
 @contextlib.contextmanager
 def in_background(*command, cwd, env=None):
-    """Its output goes to output.txt, and nothing of it outlives the block."""
+    """Start a command, with its output in output.txt. None of its processes outlives the block."""
     with (Path(cwd) / "output.txt").open("a") as output:
         process = psutil.Popen(
             list(map(str, command)),
@@ -51,12 +80,16 @@ def in_background(*command, cwd, env=None):
 
 
 def eventually(look):
-    """The first true value that `look` gives."""
+    """Call `look` until it returns a true value, and return that."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (found := look()):
+    while True:
+        started = time.thread_time()
+        if found := look():
+            return found
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return found
+        # A costly look is repeated less often, to leave the cores to what is waited for.
+        cost = time.thread_time() - started
+        time.sleep(min(0.1 + 5 * cost, 0.5))
 
 
 def started_by(leader):

@@ -1,4 +1,4 @@
-"""Something that happens just as a file is read."""
+"""Injecting a fault, or another process's write, just as a file is read."""
 
 import errno
 import itertools
@@ -10,7 +10,7 @@ def input_output_error():
 
 
 def before_reading(monkeypatch, file, act, skipping=0):
-    """It acts once, when the file has been opened `skipping` times."""
+    """Call `act` once, as `file` is opened. The first `skipping` openings are left alone."""
     openings, really_open = itertools.count(), Path.open
 
     def open_path(path, *arguments, **options):
