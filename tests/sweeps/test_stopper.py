@@ -15,7 +15,7 @@ def hump(epoch):
 
 
 def feed(stopper, epochs, trial="a", curve=hump):
-    """The result that stops the trial, if any does."""
+    """Report the curve at these epochs. Returns the result that stops the trial, if any does."""
     for epoch in epochs:
         result = {"epoch": epoch, "log_xi": curve(epoch)}
         if stopper(trial, result):
@@ -78,7 +78,7 @@ def test_in_somebody_elses_tuner(tmp_path):
         for step in itertools.count(1):
             tune.report({"mine": curves[config["shape"]](step)})
 
-    with connected_to_ray(None):
+    with connected_to_ray(None, {"CPU": 1}):
         results = tune.Tuner(
             train,
             param_space={"shape": tune.grid_search(["hump", "flat", "rising", "blows up"])},

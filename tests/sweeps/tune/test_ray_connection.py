@@ -16,7 +16,7 @@ def litter(references):
         cycle.append(cycle)
         time.sleep(0.0002)
 
-with connected_to_ray(None):
+with connected_to_ray(None, {"CPU": 1}):
     references = [ray.put(number) for number in range(5000)]
     gc.set_threshold(1, 1, 1)
     threading.Thread(target=litter, args=[references], daemon=True).start()
@@ -31,14 +31,15 @@ def test_garbage_collected_by_another_thread_does_not_end_the_process_during_shu
     assert (result.returncode, result.stdout) == (0, "survived\n"), result.stderr
 
 
-def test_the_callers_connection_and_environment_are_left_as_they_were():
-    before = dict(os.environ)
-    with connected_to_ray(None):
+def test_the_callers_connection_and_environment_are_left_as_they_were(monkeypatch):
+    for name in QUIET | LOCAL:  # or one that was set to the same value would hide a leak
+        monkeypatch.delenv(name, raising=False)
+    with connected_to_ray(None, {"CPU": 1}):
         with connected_to_ray(None):
             reference = ray.put(1)
         assert ray.get(reference) == 1
     assert not ray.is_initialized()
-    assert all(os.environ.get(name) == before.get(name) for name in QUIET | LOCAL)
+    assert not os.environ.keys() & (QUIET | LOCAL)
 
 
 def test_a_library_that_fails_as_it_loads_is_named(tmp_path, monkeypatch):

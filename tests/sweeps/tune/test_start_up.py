@@ -12,7 +12,7 @@ from tests.commands import PATIENCE_SECONDS
 WATCHED_SWEEP = """
 import json, sys, threading, time
 import psutil, ray, sweeps
-from sweeps import tuning
+from sweeps.tune import tuner
 
 seen = {"for_ray": [], "for_tracking": []}
 
@@ -30,13 +30,13 @@ def init(*arguments, real=ray.init, **options):
     real(*arguments, **options)
     Imports.is_ray_starting = False
 
-def run_trials(*arguments, real=tuning.run_trials):
+def run_trials(*arguments, real=tuner.run_trials):
     while not (ready := [p for p in family() if p.name() == "ray::IDLE"]):
         time.sleep(0.05)
     seen["ready"] = [process.pid for process in ready]
     real(*arguments)
 
-def on_trial_result(*arguments, real=tuning.LedgerCallback.on_trial_result, **info):
+def on_trial_result(*arguments, real=tuner.LedgerCallback.on_trial_result, **info):
     seen["worker"] = info["result"]["pid"]
     seen["commands"] = [" ".join(process.cmdline()[:3]) for process in family()]
     real(*arguments, **info)
@@ -45,8 +45,8 @@ def family():
     return psutil.Process().children(recursive=True)
 
 sys.meta_path.insert(0, Imports())
-ray.init, tuning.run_trials = init, run_trials
-tuning.LedgerCallback.on_trial_result = on_trial_result
+ray.init, tuner.run_trials = init, run_trials
+tuner.LedgerCallback.on_trial_result = on_trial_result
 overrides = ["search.trials=1", "stop.max_epochs=50", "resources.kernels=false", sys.argv[1]]
 sweeps.run("bars_and_stripes", overrides)
 print(json.dumps(seen | {"modules": list(sys.modules)}))
@@ -55,6 +55,7 @@ print(json.dumps(seen | {"modules": list(sys.modules)}))
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory, empty_database):
+    """What a sweep imported on each thread, and which processes Ray started for it."""
     home = tmp_path_factory.mktemp("start-up")
     (store := home / "store.db").write_bytes(empty_database.read_bytes())
     result = subprocess.run(
