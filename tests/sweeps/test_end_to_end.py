@@ -5,12 +5,10 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
 import safetensors.numpy
 from mlflow import MlflowClient
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from ray import tune
 from ray._private.utils import get_num_cpus
 from scipy.special import expit
@@ -19,14 +17,18 @@ from sklearn.datasets import load_digits
 import sweeps
 from rbm_core.data.coding.encoding import fixed_binarisation
 from sweeps import api
-from sweeps.models.evaluation import evaluate
-from tests.commands import rbm_sweep
+from sweeps.config.loading import load_config
+from tests.commands import rbm_sweep_here
 from tests.oracles import tuned_svm
-from tests.tracked import weights_in
+from tests.tracked import study_in, weights_in
 
 TRIALS = 12  # the last two are TPE's own
 SETTINGS = ["lambda", "k", "learning_rate", "weight_decay"]
+# A short AIS and a small grid of SVMs, since scoring would otherwise take most of the time.
+AIS_STEPS, CS, GAMMAS = 500, [1, 10], [0.5, 1]
 OVERRIDES = [
+    f"search.ais_steps={AIS_STEPS}",
+    f"classifier={{c: {CS}, gamma: {GAMMAS}}}",
     f"search.trials={TRIALS}",
     "search.concurrency=2",
     "trial.lambda.low=0.5",
@@ -50,13 +52,12 @@ def swept(tmp_path_factory):
     children = sorted(
         (run for run in runs if run is not parent), key=lambda run: int(run.data.tags["trial_id"])
     )
-    journal = JournalStorage(JournalFileBackend(str(sweep.path / "optuna.journal")))
     return SimpleNamespace(
         sweep=sweep,
         trials=pd.read_parquet(sweep.path / "trials.parquet").to_dict("records"),
         curves=pd.read_parquet(sweep.path / "curves.parquet"),
         tune=sorted(grids[0], key=lambda result: result.config["record"]["trial_id"]),
-        study=optuna.load_study(study_name="digits", storage=journal),
+        study=study_in(sweep.path),
         client=client,
         parent=parent,
         children=children,
@@ -70,6 +71,7 @@ def digits_in(sweep, split):
 
 
 def test_each_trial_has_exactly_one_run_with_the_settings_that_optuna_chose(swept):
+    assert swept.study.study_name == "digits"
     assert [int(run.data.tags["trial_id"]) for run in swept.children] == list(range(TRIALS))
     everywhere = zip(swept.trials, swept.children, swept.study.trials, swept.tune, strict=True)
     for trial, run, proposal, result in everywhere:
@@ -111,7 +113,9 @@ def test_the_stopper_ended_the_trials_after_their_peaks(swept):
 def test_mlflows_curves_are_the_folders_with_the_peak_and_the_last_point(swept):
     for trial, run in zip(swept.trials, swept.children, strict=True):
         curve = swept.curves[swept.curves.trial_id == trial["trial_id"]].set_index("epoch")
-        for name in curve.filter(regex="^log_(?!likelihood_method)"):
+        names = list(curve.filter(regex="^log_(?!likelihood_method)"))
+        assert {"log_xi", "log_likelihood"} <= set(names)
+        for name in names:
             history = swept.client.get_metric_history(run.info.run_id, name)
             logged = {metric.step: metric.value for metric in history}
             assert len(logged) == len(history)
@@ -148,19 +152,22 @@ def test_each_saved_model_gives_again_the_figures_logged_at_its_peak(swept):
 
 def test_evaluate_gives_the_best_trials_likelihood_again(swept, tmp_path):
     np.save(tmp_path / "valid.npy", 16 * digits_in(swept.sweep, "valid")[0])
-    as_in_a_trial = ["--method", "ais", "--chains", 128, "--steps", 10_000, "--json"]
-    output = rbm_sweep("evaluate", swept.sweep.path, tmp_path / "valid.npy", *as_in_a_trial)
+    as_in_a_trial = ["--method", "ais", "--chains", 128, "--steps", AIS_STEPS, "--json"]
+    output = rbm_sweep_here("evaluate", swept.sweep.path, tmp_path / "valid.npy", *as_in_a_trial)
     assert "AIS: 0%" in output.stderr
     result, logged = json.loads(output.stdout), swept.parent.data.metrics
     assert result["method"] == "ais"
     assert result["log_likelihood"] == pytest.approx(logged["best_peak_log_likelihood"], abs=1e-9)
     assert result["stderr"] == pytest.approx(logged["best_peak_log_likelihood_stderr"], abs=1e-9)
+    assert load_config("digits").search.ais_steps == 10_000  # which the docs give for --steps
 
 
 def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
     np.save(tmp_path / "one.npy", digits_in(swept.sweep, "test")[0][:1])
+    options = ["--chains", 128, "--steps", 1000, "--json"]
     one, every = (
-        evaluate(str(swept.sweep.path), str(d), []) for d in (tmp_path / "one.npy", "digits")
+        json.loads(rbm_sweep_here("evaluate", swept.sweep.path, rows, *options).stdout)
+        for rows in (tmp_path / "one.npy", "digits")
     )
     assert (one["rows"], every["rows"]) == (1, 1797)
     assert one["log_z"] == every["log_z"]
@@ -169,14 +176,14 @@ def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
 
 def test_the_raw_input_baseline(swept):
     train, valid = digits_in(swept.sweep, "train"), digits_in(swept.sweep, "valid")
-    error = tuned_svm(*train, *valid)[0]
+    error = tuned_svm(*train, *valid, CS, GAMMAS)[0]
     assert swept.parent.data.metrics["raw_input_validation_error"] == pytest.approx(error)
 
 
 def test_train_makes_the_same_trial_without_ray(swept, tmp_path):
     trial = swept.trials[0]
     fixed = [f"trial.{name}={trial[name]!r}" for name in SETTINGS]
-    rbm_sweep(
+    rbm_sweep_here(
         "train", swept.sweep.path / "sweep.yaml", *fixed, "tracking.uri=none", "--out", tmp_path
     )
     [again] = sweeps.load(tmp_path).trials.to_dict("records")
@@ -198,10 +205,10 @@ def test_two_workers_shared_all_the_trials(swept):
 
 
 def test_results_ranks_the_trials(swept):
-    [summary] = json.loads(rbm_sweep("results", swept.sweep.path, "--json").stdout)
+    [summary] = json.loads(rbm_sweep_here("results", swept.sweep.path, "--json").stdout)
     expected = sorted(swept.trials, key=lambda trial: trial["validation_error"])
     assert [t["trial_id"] for t in summary["trials"]] == [t["trial_id"] for t in expected]
-    lines = rbm_sweep("results", swept.sweep.path).stdout.splitlines()
+    lines = rbm_sweep_here("results", swept.sweep.path).stdout.splitlines()
     rows = [line.split() for line in lines if " AIS " in line]
     assert [row[:2] for row in rows] == [
         [str(trial["trial_id"]), f"{trial['validation_error']:.2%}"] for trial in expected

@@ -1,6 +1,6 @@
 import json
 import signal
-import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,16 @@ from mlflow import MlflowClient
 
 import sweeps
 from rbm_core.data.published.built_in import bars_and_stripes
-from sweeps.models.evaluation import EvaluationOptions, evaluate
 from tests.builders import clustered_rows, random_model
-from tests.commands import COMMAND, eventually, fetch, free_port, in_background, rbm_sweep
+from tests.commands import (
+    COMMAND,
+    eventually,
+    fetch,
+    free_port,
+    in_background,
+    rbm_sweep,
+    rbm_sweep_here,
+)
 from tests.oracles import Enumerated
 
 ONE_TRIAL = ["train", "bars_and_stripes", "trial.learning_rate=0.1", "trial.weight_decay=0"]
@@ -46,57 +53,68 @@ def test_bad_input_is_refused_before_anything_heavy_is_imported(tmp_path, argume
     assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
 
 
-def test_train_then_evaluate_then_open_the_ui(tmp_path):
-    output = rbm_sweep(*ONE_TRIAL, "name=[bold]bars\x1b", "--out", "one", cwd=tmp_path).stdout
-    assert "[bold]bars?: 1 of 1 trials" in output
-    assert "Best model: one/best/model.safetensors" in output
-    assert "rbm-sweep ui\n" in output
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """One trial in the folder `one`, tracked in the default store."""
+    home = tmp_path_factory.mktemp("trained")
+    output = rbm_sweep(*ONE_TRIAL, "name=[bold]bars\x1b", "--out", "one", cwd=home).stdout
+    return SimpleNamespace(home=home, output=output, sweep=sweeps.load(home / "one"))
 
-    sweep = sweeps.load(tmp_path / "one")
+
+@pytest.fixture(scope="module")
+def ui(trained):
+    """`rbm-sweep ui` on that store. At the end, SIGTERM has to end all of its processes."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    with in_background(COMMAND, "ui", "--port", port, cwd=trained.home) as server:
+        eventually(lambda: fetch(f"{url}/health"))
+        yield SimpleNamespace(port=port, url=url)
+        family = server.children(recursive=True)
+        server.send_signal(signal.SIGTERM)
+        assert psutil.wait_procs([server, *family], timeout=60)[1] == []
+
+
+def test_train_then_evaluate(trained):
+    assert "[bold]bars?: 1 of 1 trials" in trained.output
+    assert "Best model: one/best/model.safetensors" in trained.output
+    assert "rbm-sweep ui\n" in trained.output
+
+    sweep = trained.sweep
     arrays = safetensors.numpy.load_file(sweep.best_model_path)
     exact = Enumerated(**arrays).log_likelihood(bars_and_stripes().values)
     [trial] = sweep.trials.itertuples()
     assert (trial.log_likelihood, trial.log_likelihood_method) == (pytest.approx(exact), "exact")
     assert exact > -8  # the untrained model has −11.09
     assert sweep.curves.set_index("epoch").log_likelihood[trial.peak_epoch] == pytest.approx(exact)
-    output = rbm_sweep("evaluate", "one", "bars_and_stripes", cwd=tmp_path).stdout
+    output = rbm_sweep("evaluate", "one", "bars_and_stripes", cwd=trained.home).stdout
     assert f"log-likelihood: {exact:.3f} nats per row (exact)" in output
 
-    port = free_port()
-    run_id = json.loads((sweep.path / "sweep.json").read_text())["mlflow_run_id"]
-    with in_background(COMMAND, "ui", "--port", port, cwd=tmp_path) as ui:
-        page = eventually(lambda: fetch(f"http://127.0.0.1:{port}/"))
-        assert "<title>MLflow</title>" in page
-        assert "best_peak_epoch" in fetch(
-            f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={run_id}"
-        )
-        assert "--port" in rbm_sweep("ui", "--port", port, cwd=tmp_path, status=2).stderr
-        family = ui.children(recursive=True)
-        ui.send_signal(signal.SIGTERM)
-        assert psutil.wait_procs([ui, *family], timeout=60)[1] == []
+
+def test_the_ui_serves_the_default_store_and_refuses_a_port_in_use(trained, ui):
+    assert "<title>MLflow</title>" in fetch(f"{ui.url}/")
+    run_id = json.loads((trained.sweep.path / "sweep.json").read_text())["mlflow_run_id"]
+    assert "best_peak_epoch" in fetch(f"{ui.url}/api/2.0/mlflow/runs/get?run_id={run_id}")
+    assert "--port" in rbm_sweep("ui", "--port", ui.port, cwd=trained.home, status=2).stderr
 
 
-def test_evaluate_takes_an_npz_model(tmp_path):
+def test_evaluate_takes_an_npz_model(workdir):
     model, (values, labels) = random_model(12, 5), clustered_rows(20)
-    np.savez(tmp_path / "m.npz", **model._asdict())
-    pd.DataFrame(2 * values - 1).assign(label=labels).to_csv(tmp_path / "d.csv", index=False)
-    result = json.loads(rbm_sweep("evaluate", "m.npz", "d.csv", "--json", cwd=tmp_path).stdout)
+    np.savez("m.npz", **model._asdict())
+    pd.DataFrame(2 * values - 1).assign(label=labels).to_csv("d.csv", index=False)
+    result = json.loads(rbm_sweep_here("evaluate", "m.npz", "d.csv", "--json").stdout)
     oracle = Enumerated(*model)
     assert result["log_likelihood"] == pytest.approx(oracle.log_likelihood(values))
     assert result["log_z"] == pytest.approx(oracle.log_z())
     assert (result["method"], result["stderr"]) == ("exact", 0)
-    refusal = rbm_sweep("evaluate", "m.npz", "shifter", cwd=tmp_path, status=2).stderr
+    refusal = rbm_sweep_here("evaluate", "m.npz", "shifter", status=2).stderr
     assert "19 units" in refusal
     for method in ("ais", "reverse_ais"):
-        estimate = evaluate(
-            str(tmp_path / "m.npz"), str(tmp_path / "d.csv"), (), EvaluationOptions(method)
-        )
+        output = rbm_sweep_here("evaluate", "m.npz", "d.csv", "--method", method, "--json")
+        estimate = json.loads(output.stdout)
         assert (estimate["method"], estimate["estimators_disagree"]) == (method, None)
         assert estimate["log_z"] == pytest.approx(oracle.log_z(), abs=4 * estimate["stderr"])
-    np.savez(tmp_path / "large.npz", **random_model(40, 33)._asdict())
-    too_large = rbm_sweep(
-        "evaluate", "large.npz", "d.csv", "--method=exact", cwd=tmp_path, status=2
-    )
+    np.savez("large.npz", **random_model(40, 33)._asdict())
+    too_large = rbm_sweep_here("evaluate", "large.npz", "d.csv", "--method=exact", status=2)
     assert "the smaller one has 33" in too_large.stderr
 
 
@@ -114,25 +132,20 @@ def test_nothing_usable_is_a_failure(tmp_path):
     assert not (tmp_path / "runs" / "mlflow.db").exists()
 
 
-def test_a_sweep_of_a_csv_reaches_a_tracking_server(tmp_path, store_uri):
+def test_a_sweep_of_a_csv_reaches_a_tracking_server(tmp_path, trained, ui):
     values, labels = clustered_rows(90)
     frame = pd.DataFrame(values).add_prefix("x").assign(label=np.array(["a", "b", "c"])[labels])
     frame.to_csv(tmp_path / "mine.csv", index=False)
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    server = [sys.executable, "-m", "mlflow", "server", "--workers", 1, "--port", port]
-    no_jobs = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with in_background(*server, "--backend-store-uri", store_uri, cwd=tmp_path, env=no_jobs):
-        eventually(lambda: fetch(f"{url}/health"))
-        arguments = ["run", "mine.csv", "search.trials=2", "stop.max_epochs=500"]
-        output = rbm_sweep(*arguments, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": url}).stdout
+    arguments = ["run", "mine.csv", "search={trials: 2, concurrency: 1}", "stop.max_epochs=100"]
+    output = rbm_sweep(*arguments, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": ui.url}).stdout
     assert output.strip().startswith("mine: 2 of 2 trials, ranked by validation_error")
-    assert output.splitlines()[-1].startswith(f"MLflow UI:  {url}/#/experiments/1/runs?")
-    client = MlflowClient(store_uri)
-    runs = client.search_runs([client.get_experiment_by_name("mine").experiment_id])
-    assert [run.info.status for run in runs] == ["FINISHED"] * 3
+    client = MlflowClient(f"sqlite:///{trained.home}/runs/mlflow.db")
+    experiment = client.get_experiment_by_name("mine").experiment_id
+    link = f"{ui.url}/#/experiments/{experiment}/runs?"
+    assert output.splitlines()[-1].startswith(f"MLflow UI:  {link}")
+    assert [run.info.status for run in client.search_runs([experiment])] == ["FINISHED"] * 3
     assert not (tmp_path / "runs" / "mlflow.db").exists()
-    sent = {path.name for path in (tmp_path / "mlartifacts").rglob("*")}
+    sent = {path.name for path in (trained.home / "runs/mlartifacts" / experiment).rglob("*")}
     assert {"report.html", "curve.parquet", "MLmodel", "classifier.safetensors"} <= sent
 
 

@@ -1,4 +1,7 @@
-"""What `resume` accepts, refuses and mends. A folder of `train` has a sweep's layout."""
+"""What `resume` accepts, refuses and repairs.
+
+Most tests use a folder written by `train`, which has a sweep's layout and needs no Ray.
+"""
 
 import contextlib
 import json
@@ -33,7 +36,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def out(original, workdir):
-    """It has moved, along with its data."""
+    """A copy of the folder and its data, in another place than they were made in."""
     shutil.copytree(original, workdir, dirs_exist_ok=True)
     return workdir / "out"
 
@@ -229,7 +232,7 @@ def test_a_stored_folder_of_version_1_resumes_and_repeats(workdir):
     stored = sweeps.load(FIXTURES / "format-1")
     shutil.copytree(stored.path, "old")
     shutil.rmtree("old/trials/1")
-    resumed = sweeps.resume("old")
+    resumed = sweeps.resume("old", ["search.concurrency=1"])
     assert list(resumed.trials.seed) == list(stored.trials.seed)
     assert list(resumed.trials["lambda"]) == list(stored.trials["lambda"])
     assert list(resumed.trials.status) == ["finished"] * 2

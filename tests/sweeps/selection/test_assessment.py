@@ -4,11 +4,9 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from safetensors.numpy import load_file
 from scipy.special import expit
 
@@ -23,6 +21,7 @@ from sweeps.selection import assessment_worker
 from sweeps.tune.ray_connection import connected_to_ray
 from tests.builders import labelled_frame
 from tests.oracles import Enumerated, tuned_svm
+from tests.tracked import study_in
 
 TRIAL = {"hidden_units": 6, "learning_rate": {"low": 0.1, "high": 0.5}, "k": [2, 4]}
 FIXED = {"hidden_units": 6, "learning_rate": 0.3, "lambda": 1}
@@ -47,7 +46,7 @@ def home(tmp_path_factory):
 
 
 def searched(folder, out):
-    """TPE's own proposals come after its ten random ones."""
+    """Run a sweep with reruns. It has 12 trials, since TPE's first ten are random."""
     trial = TRIAL | {"lambda": {"low": 0.2, "high": 2}, "pairs": ["nearest", "all", "hard"]}
     search = {"trials": 12, "concurrency": 1, "rerun": {"top": 3, "seeds": 2}}
     return sweeps.run(config(folder, trial, **search), out=out)
@@ -193,14 +192,12 @@ def test_every_cell_of_a_table_gets_the_same_settings_and_seeds(home, swept, cap
 
 def test_two_objectives_give_a_pareto_front(home, store_uri, capsys):
     trial = TRIAL | {"lambda": {"low": 0.1, "high": 8, "log": True}, "learning_rate": [0.3, 1e6]}
-    settings = config(home, trial, objective=["log_likelihood", "validation_error"], trials=14)
+    objectives = ["log_likelihood", "validation_error"]
+    settings = config(home, trial, objective=objectives, trials=14, concurrency=1)
     sweep = sweeps.run(settings, [f"tracking.uri={store_uri}"], out=home / "pareto")
     trials, folder = sweep.trials, SweepFolder(sweep.path)
     assert set(trials.status) == {"finished", "diverged"}
-    storage = JournalStorage(JournalFileBackend(str(folder.study)))
-    front = {
-        trial.number for trial in optuna.load_study(study_name="d", storage=storage).best_trials
-    }
+    front = {trial.number for trial in study_in(sweep.path).best_trials}
     assert set(trials.trial_id[trials.pareto]) == front
     assert len(front) > 1
     assert sweep.best_trial_id == trials.log_likelihood.idxmax()

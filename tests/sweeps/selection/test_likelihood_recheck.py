@@ -21,7 +21,7 @@ from sweeps.selection.workers import ThisProcess
 from sweeps.trial.job import Job
 from sweeps.trial.scoring import save_and_score
 from tests.builders import clustered_rows, hidden_mode
-from tests.commands import rbm_sweep
+from tests.commands import rbm_sweep_here
 
 
 @pytest.fixture
@@ -74,11 +74,11 @@ def test_a_real_sweep_of_samplers_with_replicas(workdir, store_uri):
     overrides = [
         "data.valid=d.npz",
         "trial={hidden_units: 26, sampler: [cd, pt], temperatures: [2, 3], replicas: 2}",
-        "search={method: grid, recheck: 2}",
+        "search={method: grid, recheck: 2, ais_steps: 1000, concurrency: 1}",
         "stop={max_epochs: 60, every: 10}",
         f"tracking.uri={store_uri}",
     ]
-    output = rbm_sweep("run", "d.npz", *overrides, "--out", "out").stdout
+    output = rbm_sweep_here("run", "d.npz", *overrides, "--out", "out").stdout
     assert "mean of 2 seeds" in output
     sweep = sweeps.load("out")
     trials = sweep.trials
