@@ -7,10 +7,11 @@ import subprocess
 import pytest
 
 import sweeps
-from tests.commands import COMMAND, eventually, in_background, rbm_sweep
+from tests.commands import COMMAND, eventually, in_background, rbm_sweep, rbm_sweep_here
 from tests.tracked import runs_in, study_in, weights_in
 
 QUICK = ["bars_and_stripes", "stop={xi: none, max_epochs: 2000, every: 1000}"]
+ONE_WORKER = "search.concurrency=1"  # each worker takes seconds to start
 
 can_mount = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,
@@ -24,20 +25,23 @@ def test_a_budget_of_time_ends_an_open_search_and_adds_up_over_resumes(workdir, 
     manifest = json.loads((sweep.path / "sweep.json").read_text())
     assert (manifest["ending"], manifest["trials"]) == ("max_time", None)
     assert manifest["seconds"] >= 15
+    assert len(sweep.trials) > 0
     assert set(sweep.trials.status) <= {"finished", "unfinished"}
     assert "RUNNING" not in {run.info.status for run in runs_in(store_uri, "trial")}
     assert "RUNNING" not in {trial.state.name for trial in study_in(sweep.path).trials}
 
     before = sweep.trials
     assert sweeps.resume("out").trials.equals(before)  # its time is spent
-    assert "It ended at search.max_time" in rbm_sweep("results", "out").stdout
-    finished = sweeps.resume("out", ["search.max_time=1h"], trials=len(before) + 1)
+    assert "It ended at search.max_time" in rbm_sweep_here("results", "out").stdout
+    finished = sweeps.resume("out", ["search.max_time=1h", ONE_WORKER], trials=len(before) + 1)
     assert list(finished.trials.status) == ["finished"] * (len(before) + 1)
     assert runs_in(store_uri, "sweep")[0].data.tags["sweep_ending"] == "complete"
 
 
 def test_trials_that_keep_failing_end_the_sweep_and_are_tried_again_by_resume(tmp_path):
-    running = ["run", *QUICK, "search={trials: 6, concurrency: 1}", "tracking.uri=none"]
+    running = ["run", *QUICK, "search.trials=6", ONE_WORKER, "tracking.uri=none"]
+    # Each failure costs a new worker, which starts sooner without the kernels.
+    running += ["resources.kernels=false", "stop={max_epochs: 20, every: 10}"]
     out = tmp_path / "out"
     with in_background(COMMAND, *running, "--out", "out", cwd=tmp_path) as driver:
         eventually((out / "sweep.json").exists)
@@ -69,7 +73,7 @@ def test_a_full_disk_is_explained_and_costs_no_finished_trial(tmp_path):
     assert len(before) == output.count("max_epochs at 10") > 0
     models = [out / f"trials/{number}/model.safetensors" for number in before.trial_id]
     weights = list(map(weights_in, models))
-    after = sweeps.resume(out).trials
+    after = sweeps.resume(out, [ONE_WORKER]).trials
     assert list(after.status) == ["finished"] * 12
     assert after.loc[before.index].seconds.equals(before.seconds)
     assert list(map(weights_in, models)) == weights

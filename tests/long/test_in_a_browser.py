@@ -40,6 +40,7 @@ def swept(tmp_path_factory):
         "data.range": [0, 16],
         "trial.hidden_units": 12,
         "search": {"trials": TRIALS, "objective": ["validation_error", "log_likelihood"]},
+        "search.concurrency": 1,
         "stop": {"max_epochs": 600, "every": 5},
     }
     with contextlib.chdir(home := tmp_path_factory.mktemp("swept")):
@@ -56,26 +57,48 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def page(browser, request, tmp_path):
+def new_page(browser):
     page = browser.new_page(viewport={"width": 1500, "height": 900})
     page.set_default_timeout(PATIENCE)
     expect.set_options(timeout=PATIENCE)
-    yield page
-    page.screenshot(path=tmp_path / f"{request.node.name}.png")
-    page.close()
+    return page
 
 
 @pytest.fixture
-def report(page, swept):
-    """Whatever a test does with it, there is no error, no dialog and no request."""
+def page(browser, request, tmp_path):
+    with new_page(browser) as page:
+        yield page
+        page.screenshot(path=tmp_path / f"{request.node.name}.png")
+
+
+@pytest.fixture(scope="module")
+def drawn_report(browser, swept):
+    """The report's page, drawn once for all tests, and a list that collects its faults."""
     faults, url = [], (swept.sweep.path / "report.html").as_uri()
-    page.on("console", lambda said: faults.append(said.text) if said.type == "error" else None)
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url))
-    page.goto(url)
-    page.wait_for_selector("body[data-drawn]")
+
+    def note_error(message):
+        if message.type == "error":
+            faults.append(message.text)
+
+    def note_outside_request(request):
+        if not request.url.startswith((url, "data:", "blob:")):
+            faults.append(request.url)
+
+    with new_page(browser) as page:
+        page.on("console", note_error)
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", note_outside_request)
+        page.goto(url)
+        page.wait_for_selector("body[data-drawn]")
+        yield page, faults
+
+
+@pytest.fixture
+def report(drawn_report):
+    """The report's page. Whatever a test does, it may cause no error, dialog or request."""
+    page, faults = drawn_report
+    page.evaluate("scrollTo(0, 0)")
     yield page
     assert faults == []
 
@@ -184,7 +207,7 @@ def test_mlflow_has_the_sweeps_files_and_each_whole_curve(swept, tmp_path):
     for name in ("report.html", "sweep.yaml", "trials.parquet", "assessment.json"):
         sent = client.download_artifacts(parent.info.run_id, name, tmp_path)
         assert Path(sent).read_bytes() == (swept.sweep.path / name).read_bytes()
-    for number, run in enumerate(children_in(swept.store)):
+    for number, run in zip(range(TRIALS), children_in(swept.store), strict=True):
         sent = pd.read_parquet(
             client.download_artifacts(run.info.run_id, "curve.parquet", tmp_path)
         )

@@ -11,7 +11,7 @@ import sweeps
 from sweeps import api
 from sweeps.trial.checkpoint import SHORTEST_SECONDS
 from tests.builders import labelled_frame
-from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+from tests.commands import COMMAND, eventually, in_background, rbm_sweep, rbm_sweep_here, started_by
 from tests.pace import epochs_lasting
 from tests.tracked import assert_mlflow_has, runs_in, study_in, weights_in
 
@@ -33,6 +33,7 @@ def results(sweep):
 
 
 def kill_when(has_come, *arguments, cwd, env=None):
+    """Run the command, and kill its driver as soon as `has_come()` is true."""
     with in_background(COMMAND, *arguments, cwd=cwd, env=env) as driver:
         eventually(lambda: has_come() or driver.poll() is not None)
         assert driver.poll() is None, (cwd / "output.txt").read_text()
@@ -58,7 +59,7 @@ def test_a_sweep_that_is_killed_moved_and_grown_is_the_uninterrupted_one(tmp_pat
 
     out = first.rename(moved) / "out"
     kill_when((out / "rerun-1").exists, "resume", "moved/out", cwd=tmp_path)
-    assert "12 of 12 trials" in rbm_sweep("resume", out).stdout
+    assert "12 of 12 trials" in rbm_sweep_here("resume", out).stdout
     assert_mlflow_has(sweeps.load(out), store_uri)
     earlier = sweeps.load(out).assessment
 
@@ -75,10 +76,10 @@ def test_a_sweep_that_is_killed_moved_and_grown_is_the_uninterrupted_one(tmp_pat
     assert json.loads((out / "earlier-1/assessment.json").read_text()) == earlier
     assert grown.assessment["winner"]["trial_id"] == grown.best_trial_id
     is_new = grown.best_trial_id != earlier["winner"]["trial_id"]
-    assert ("scored for an earlier winner" in rbm_sweep("results", out).stdout) == is_new
+    assert ("scored for an earlier winner" in rbm_sweep_here("results", out).stdout) == is_new
 
 
-def test_running_trials_go_on_from_their_checkpoints_and_one_process_owns_the_folder(
+def test_running_trials_go_on_from_their_checkpoints_and_one_process_holds_the_folder(
     tmp_path, store_uri
 ):
     every = epochs_lasting(1.5 * SHORTEST_SECONDS)  # so a checkpoint falls between two points
@@ -94,7 +95,7 @@ def test_running_trials_go_on_from_their_checkpoints_and_one_process_owns_the_fo
         driver.kill()
         eventually(lambda: not started_by(driver))
     assert statuses(out)[0] == "unfinished"
-    assert "If it no longer runs: " in rbm_sweep("results", out).stdout
+    assert "If it no longer runs: " in rbm_sweep_here("results", out).stdout
 
     rbm_sweep("resume", out)
     sweep = sweeps.load(out)
@@ -122,7 +123,6 @@ def test_a_sweep_that_was_killed_before_its_manifest_can_start_again(workdir, le
         sweeps.run("shifter", out="other", resume=True)
     assert (workdir / "other/trials/mine.txt").exists()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            "sweeps.api.Driver.run_to_end", lambda _: None
-        )  # killed again, a little later
+        # As if it were killed again, a little later.
+        patch.setattr("sweeps.api.Driver.run_to_end", lambda _: None)
         assert sweeps.run("shifter", out="out", resume=True).trials.empty

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from rbm_core.classifiers.intervals import error_difference
-from tests.commands import rbm_sweep
+from tests.commands import rbm_sweep, rbm_sweep_here
 from tests.public_data import PUBLIC_DATA, needs_mnist
 
 SMALLER_STILL = [
@@ -23,13 +23,15 @@ SMALLER_STILL = [
 @needs_mnist
 def test_the_tables_and_the_claims_on_both_sets(workdir):
     command = ["reproduce", "bhattacharyya", "--quick", f"data.root={PUBLIC_DATA}", "--out", "out"]
-    output = rbm_sweep(*command, *SMALLER_STILL, "data.backgrounds.seed=4").stdout
+    output = rbm_sweep_here(*command, *SMALLER_STILL, "data.backgrounds.seed=4").stdout
     plain, backgrounds = output.split("mnist_background, in quick mode")
     assert "rebuilt" not in plain
     assert "rebuilt from the photographs of scikit-learn, with seed 4" in backgrounds
-    assert "rebuilt" in rbm_sweep("results", "out/mnist_background").stdout
+    assert "rebuilt" in rbm_sweep_here("results", "out/mnist_background").stdout
     assert Image.open("out/errors.png").width > 500
-    for source, found in json.loads((workdir / "out/findings.json").read_text()).items():
+    findings = json.loads((workdir / "out/findings.json").read_text())
+    assert list(findings) == ["mnist", "mnist_background"]
+    for source, found in findings.items():
         cells = [(cell["lambda"], cell.get("pairs"), cell.get("k")) for cell in found["cells"]]
         nearest = [(value, "nearest", k) for value in (1, "inf") for k in (3, 5)]
         assert cells == [(0, None, None), *nearest, (1, "hard", 5)]

@@ -7,7 +7,7 @@ from safetensors.numpy import load_file
 
 import sweeps
 from rbm_core.data.published.built_in import bars_and_stripes
-from tests.commands import COMMAND, eventually, in_background, rbm_sweep, started_by
+from tests.commands import COMMAND, eventually, in_background, rbm_sweep, rbm_sweep_here, started_by
 from tests.oracles import Enumerated
 
 
@@ -30,7 +30,7 @@ def test_a_short_reproduction(tmp_path):
     )
     mass = np.mean([np.exp(-m.free_energy(data) - m.log_z_over_hidden()).sum() for m in models])
     assert findings["figure-5"]["exact_matches"] == pytest.approx(mass, abs=0.03)
-    assert "not empty" in rbm_sweep("reproduce", "xi", "--out", tmp_path, status=2).stderr
+    assert "not empty" in rbm_sweep_here("reproduce", "xi", "--out", tmp_path, status=2).stderr
 
 
 def test_an_interruption_leaves_no_worker(tmp_path):
