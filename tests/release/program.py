@@ -350,13 +350,19 @@ def files_of_a_trained_stack():
 
 
 @same_types
-def files_of_a_sweep_from_python():
-    """The one probe that starts Ray."""
-    config = {"data": {"source": inputs(), "one_hot": ["colour"]}, "trial": {"lambda": 0.1}}
-    overrides = TINY | {"search.trials": 1, "search.rerun.top": 1, "search.rerun.seeds": 1}
-    sweep = sweeps.run(config, overrides, labels=rows()["shape"], out="frames", address=None)
+def files_of_a_table_from_python():
+    """The one probe that starts Ray. Both cells are rerun, so either may win."""
+    config = {
+        "data": {"source": inputs(), "one_hot": ["colour"]},
+        "trial": {"lambda": [0, 0.1], "k": [3]},
+        "search": {"method": "table", "concurrency": 1, "rerun": {"top": 2, "seeds": 1}},
+    }
+    sweep = sweeps.run(config, TINY, labels=rows()["shape"], out="table", address=None)
     assert set(sweep.best_model.predict(inputs())) <= set(rows()["shape"])
-    return files_of(sweep.path) | {"results": printed_json("results", "frames")}
+    files = files_of(sweep.path)
+    # These depend on the winner. The trained stack has them in any case.
+    del files["assessment.json"]["lambda_0"], files["best/model.safetensors"]["training"]
+    return {name: seen for name, seen in files.items() if not name.startswith("lambda-0")}
 
 
 def filled_in(out, *arguments):

@@ -136,16 +136,19 @@ def test_each_key_may_be_given_and_its_default_changes_nothing(monkeypatch):
 
 def test_each_word_that_a_key_took_is_still_taken(expected):
     """`inspect` checks a whole config, and trains nothing."""
-    needs = {"cuda": "resources: {gpus: 1}"}
-    words = [(key, word) for key, taken in expected["config_keys"].items() for word in taken]
-    for key, word in [*words, ("stop.xi", "no_such_word")]:
-        if key.startswith("data."):
-            continue
-        config = yaml.safe_load(f"data: {{source: bars_and_stripes}}\n{needs.get(word, '')}")
-        section, name = key.split(".")
-        config.setdefault(section, {})[name] = word
-        Path("config.yaml").write_text(yaml.safe_dump(config))
-        command("inspect", "config.yaml", status=2 if word == "no_such_word" else 0)
+    inputs().drop(columns="colour").to_csv("plain.csv", index=False)
+    for key, words in expected["config_keys"].items():
+        section, _, name = key.partition(".")
+        for word in words:
+            config = {"data": {"source": "plain.csv"}, "resources": {}}
+            if word == "cuda":
+                config["resources"]["gpus"] = 1
+            if section != "data":
+                config.setdefault(section, {})[name] = word
+            Path("config.yaml").write_text(yaml.safe_dump(config))
+            command("inspect", "config.yaml", *([f"{key}={word}"] if section == "data" else []))
+    Path("config.yaml").write_text("{data: {source: plain.csv}, stop: {xi: no_such_word}}")
+    command("inspect", "config.yaml", status=2)
 
 
 def test_the_modules_that_others_name_are_where_they_were():
