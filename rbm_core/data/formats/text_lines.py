@@ -1,16 +1,29 @@
 """Turning a file's bytes into lines of text. Only Unicode encodings are read."""
 
 import io
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import chardet
 
 from rbm_core.data.formats.compression import unpacked
 from rbm_core.errors import InputError
 
 MAX_LINE = 1 << 25  # in characters
 ENCODING_SAMPLE_BYTES = 4096
+# A byte-order mark or a pattern of zero bytes shows these. Any other text is read as UTF-8, so a
+# legacy encoding, which could only be guessed, fails to decode and is refused.
+ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+)
 
 
 def text_preview(start: bytes) -> str:
@@ -31,7 +44,10 @@ def open_text(path: Path) -> Iterator[Iterator[str]]:
 
 
 def _encoding_of(start: bytes) -> str:
-    return json.detect_encoding(start)
+    found = chardet.detect(
+        start[:ENCODING_SAMPLE_BYTES], include_encodings=ENCODINGS, no_match_encoding="utf-8"
+    )
+    return found["encoding"] or "utf-8"  # None means binary content, which `_lines` refuses
 
 
 def _lines(path: Path, text: io.TextIOWrapper) -> Iterator[str]:
