@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 from mlflow import MlflowClient
 from mlflow.store.db import utils
 
+from sweeps.tracking import new_database
 from sweeps.tracking.new_database import ensure_database
 
 
@@ -16,14 +19,15 @@ def test_an_interrupted_set_up_leaves_no_store(tmp_path, monkeypatch):
 
 
 def test_a_store_that_another_sweep_made_meanwhile_is_kept(tmp_path, monkeypatch, empty_database):
-    file, upgrade = tmp_path / "mlflow.db", utils._upgrade_db
+    file, open_store = tmp_path / "mlflow.db", new_database.SqlAlchemyStore
 
-    def overtaken(engine):
-        file.write_bytes(empty_database.read_bytes())
+    def overtaken(uri, artifacts):
+        shutil.copy(empty_database, file)
         MlflowClient(f"sqlite:///{file}").create_experiment("theirs")
-        upgrade(engine)
+        shutil.copy(empty_database, uri.removeprefix("sqlite:///"))  # quicker than building it
+        return open_store(uri, artifacts)
 
-    monkeypatch.setattr(utils, "_upgrade_db", overtaken)
+    monkeypatch.setattr(new_database, "SqlAlchemyStore", overtaken)
     ensure_database(file)
     assert b"theirs" in file.read_bytes()
     assert list(tmp_path.iterdir()) == [file]

@@ -19,6 +19,7 @@ from mlflow import MlflowClient
 import sweeps
 from sweeps import api
 from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.report import sample_figures
 from sweeps.tracking import writer
 from sweeps.tracking.syncing import sync_folder
 from sweeps.trial import trial
@@ -27,6 +28,12 @@ from tests.tracked import assert_mlflow_has, children_in, runs_in
 
 FIXED = ["trial.learning_rate=0.1", "trial.weight_decay=0"]
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "format-1"
+
+
+@pytest.fixture(autouse=True)
+def _short_chains(monkeypatch):
+    """Each training ends with a report, whose samples these tests don't look at."""
+    monkeypatch.setattr(sample_figures, "MOST_STEPS", 2)
 
 
 @pytest.fixture(scope="module")
@@ -63,13 +70,14 @@ def proxy(server, monkeypatch):
         def log_message(self, *_):
             pass
 
+    monkeypatch.setattr(writer, "ROUND_SECONDS", 0.1)
     monkeypatch.setattr(writer, "RETRY_SECONDS", 0.1)
     monkeypatch.setattr(writer, "SLOW_SECONDS", 0.25)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as front:
         front.fault, front.is_answering = None, threading.Event()
         front.is_answering.set()
         front.uri = f"http://127.0.0.1:{front.server_port}"
-        threading.Thread(target=front.serve_forever, daemon=True).start()
+        threading.Thread(target=front.serve_forever, args=[0.02], daemon=True).start()
         yield front
         front.is_answering.set()
         front.shutdown()
@@ -84,24 +92,35 @@ def train(proxy, out):
 def test_mlflow_catches_up_when_it_is_back_and_one_warning_says_so(
     server, proxy, tmp_path, capsys, monkeypatch, fault
 ):
-    warn, update, faults = writer.Writer._warn_once, writer.Writer.update, []
+    warn, update, is_back = writer.Writer._warn_once, writer.Writer.update, threading.Event()
 
-    def comes_back(self, text):
+    def come_back():
+        proxy.fault = None
+        is_back.set()
+
+    def warn_and_come_back_soon(self, text):
         warn(self, text)
-        threading.Timer(0.5, setattr, [proxy, "fault", None]).start()
+        threading.Timer(0.5, come_back).start()  # so that some retries fail too
+
+    def has_points():
+        folder = str(tmp_path)
+        runs = [run for run in children_in(server[1]) if run.data.tags["sweep_folder"] == folder]
+        return any("log_likelihood" in run.data.metrics for run in runs)
 
     def paced(self, record, points):
-        """The trial has to outlast the fault, on a machine of any speed."""
+        """Hold the trial back until the fault is over, and its end until points have arrived."""
+        if record.has_ended:
+            assert is_back.is_set()
+            eventually(has_points)
         update(self, record, points)
-        faults.append(proxy.fault)
-        time.sleep(2 if proxy.fault else 0.1)
+        is_back.wait(2)
 
     proxy.fault = fault
     monkeypatch.setattr(trial, "STEP_SECONDS", 0)  # a report for each point
-    monkeypatch.setattr(writer.Writer, "_warn_once", comes_back)
+    monkeypatch.setattr(writer.Writer, "_warn_once", warn_and_come_back_soon)
     monkeypatch.setattr(writer.Writer, "update", paced)
     sweep = train(proxy, tmp_path)
-    assert faults[-1] is None
+    assert is_back.is_set()
     output = capsys.readouterr().err
     assert output.count("Warning: MLflow") == 1
     assert "lacks" not in output
@@ -112,7 +131,7 @@ def test_mlflow_catches_up_when_it_is_back_and_one_warning_says_so(
 def test_training_does_not_wait_for_mlflow_and_sync_makes_up_for_it(
     server, proxy, tmp_path, capsys, monkeypatch, fault
 ):
-    monkeypatch.setattr(writer, "CLOSE_SECONDS", 2)
+    monkeypatch.setattr(writer, "CLOSE_SECONDS", 0.5)
     proxy.fault = fault
     if fault == "stalled":  # no call returns until the sweep has
         proxy.is_answering.clear()
@@ -137,16 +156,17 @@ def dump(store_uri):
 
 def test_a_deleted_store_is_rebuilt_and_a_second_sync_changes_nothing(workdir, store_uri):
     shutil.copytree(FIXTURE, "old")
-    sync_folder("old", "sqlite:///deleted.db")
-    Path("deleted.db").unlink()
+    sync_folder("old", store_uri)
+    (file := Path(store_uri.removeprefix("sqlite:///"))).unlink()
     assert "is now up to date" in rbm_sweep("sync", "old").stdout
-    rebuilt = f"sqlite:///{shutil.copy('deleted.db', workdir / 'rebuilt.db')}"
+    # This process still has the deleted file open under its URI, so it reads a copy of the new one.
+    rebuilt = f"sqlite:///{shutil.copy(file, workdir / 'rebuilt.db')}"
     assert_mlflow_has(sweeps.load("old"), rebuilt)
 
-    sync_folder("old", store_uri)
-    before = dump(store_uri), Path("old/sweep.json").read_text()
+    SweepFolder(Path("old")).update_manifest({"mlflow_uri": rebuilt})
+    before = dump(rebuilt), Path("old/sweep.json").read_text()
     assert "was already up to date" in sync_folder("old", None)
-    assert (dump(store_uri), Path("old/sweep.json").read_text()) == before
+    assert (dump(rebuilt), Path("old/sweep.json").read_text()) == before
 
 
 def test_a_run_that_a_late_call_made_twice_is_removed(workdir, store_uri):
@@ -173,7 +193,7 @@ def test_figures_that_no_longer_hold_are_taken_back(workdir, store_uri):
     assert "was already up to date" in sync_folder("old", None)
 
 
-def test_two_sweeps_start_at_once_on_no_store_and_leave_a_run_in_the_environment_alone(tmp_path):
+def test_two_sweeps_start_at_once_on_no_store_and_ignore_the_environments_experiment(tmp_path):
     own = {"MLFLOW_RUN_ID": "0" * 32, "MLFLOW_EXPERIMENT_ID": "0", "MLFLOW_EXPERIMENT_NAME": "x"}
     with ExitStack() as stack:
         command = [COMMAND, "train", "bars_and_stripes", *FIXED, "--out"]

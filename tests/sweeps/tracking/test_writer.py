@@ -42,6 +42,7 @@ def client(store_uri):
 
 @pytest.fixture
 def start(store_uri, monkeypatch, tmp_path):
+    monkeypatch.setattr(writer, "ROUND_SECONDS", 0.05)
     monkeypatch.setattr(writer, "RETRY_SECONDS", 0.05)
     monkeypatch.setattr(writer, "CLOSE_ATTEMPTS", 20)
 
@@ -143,11 +144,13 @@ def test_any_name_and_tags_are_taken_as_text(start, client):
     assert client.get_experiment(run.info.experiment_id).name == name
     assert (run.data.tags["kind"], run.data.tags["user.kind"]) == ("trial", "mine")
     assert run.data.tags["a_b__c"] == "x' or 'y"
+    assert (run.data.tags["_._up"], run.data.tags["user.mlflow.parentRunId"]) == ("1", "no")
     assert run.data.tags["mlflow.parentRunId"] == parent_run(client).info.run_id
 
 
 def test_a_deleted_experiment_stays_deleted(start, client):
-    client.delete_experiment(client.create_experiment("sweep"))
+    client.delete_experiment(deleted := client.create_experiment("sweep"))
     sweep = start()
     sweep.close("complete")
     assert client.get_experiment(parent_run(client).info.experiment_id).name == "sweep (2)"
+    assert client.get_experiment(deleted).lifecycle_stage == "deleted"
