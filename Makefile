@@ -47,7 +47,8 @@ lint: setup
 	$(BIN)/lint-imports --no-cache
 
 schema: setup
-	$(BIN)/python -m sweeps.config.json_schema docs/config.md > tune_configs/schema.json
+	$(BIN)/python -m sweeps.config.json_schema > tune_configs/schema.json
+	$(BIN)/python -m sweeps.config.key_tables docs/reference/config.md
 
 $(PEERS): $(INSTALLED)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[bench]'

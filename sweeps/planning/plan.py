@@ -26,8 +26,6 @@ from sweeps.planning.defaults import (
     watching_of,
     with_pair_defaults,
 )
-from sweeps.planning.defaults import peak_rule as peak_rule
-from sweeps.planning.defaults import watches_term as watches_term
 from sweeps.planning.lambda_k_table import LambdaKTable, lambda_k_table_of
 from sweeps.planning.size_limits import check_model_size
 from sweeps.planning.starter import starter_for

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rbm_core.errors import InputError
 from rbm_core.system.http_download import download_chunks
+from sweeps.config.data_section import Data
 from sweeps.config.inputs import Input, inputs_of, with_inputs
-from sweeps.config.schema import Data
 from sweeps.console.progress_bar import ProgressMeter
 from sweeps.storage.places import copy_down, place_of, s3_faults_explained
 from sweeps.system.credentials import without_credentials

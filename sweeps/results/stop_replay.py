@@ -18,7 +18,7 @@ from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.console.display import plain_console, print_table, printable
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
-from sweeps.planning.plan import peak_rule, watches_term
+from sweeps.planning.defaults import peak_rule, watches_term
 from sweeps.planning.stored_config import as_started
 from sweeps.storage.places import read_parquet
 

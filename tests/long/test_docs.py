@@ -19,7 +19,7 @@ from sweeps.tune.ray_connection import connected_to_ray
 from tests.builders import labelled_frame
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHORT = ["stop.max_epochs=20", "stop.every=5", "search.ais_steps=100", "search.recheck=0"]
 # These need a cluster, public data or minutes, and other tests run their like. They are parsed.
