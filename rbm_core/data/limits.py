@@ -1,4 +1,7 @@
-"""Limits on the size of data, which readers check before they allocate. See docs/data.md."""
+"""Limits on the size of data, which readers check before they allocate.
+
+docs/guides/data.md lists them.
+"""
 
 import math
 from collections.abc import Sequence

@@ -32,7 +32,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a source. The fields follow the config's `data` section: see docs/data.md."""
+    """How to read a source. The fields follow the config's `data` keys: see docs/guides/data.md."""
 
     label: Label = "auto"  # or "none", one-hot columns, an array, or the path of a labels file
     drop: tuple[Column, ...] = ()

@@ -1,1 +1,1 @@
-"""The sweep folder and what is stored in it. docs/sweep-folder.md gives the format."""
+"""The sweep folder and what is stored in it. docs/reference/sweep-folder.md gives the format."""

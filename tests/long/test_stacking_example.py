@@ -6,7 +6,7 @@ from tests.commands import rbm_sweep
 
 
 def test_the_worked_example(workdir, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "stacking.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/stacking.md").read_text()
     commands, script = (
         re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python")
     )

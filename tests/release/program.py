@@ -321,7 +321,7 @@ def replayed_stopping():
 
 
 def files_of(folder):
-    """The keys, columns and arrays of each file that docs/sweep-folder.md describes."""
+    """The keys, columns and arrays of each file that docs/reference/sweep-folder.md describes."""
     seen = {}
     for path in sorted(Path(folder).rglob("[!.]*.*")):
         name = str(path.relative_to(folder))

@@ -40,7 +40,7 @@ USAGES = [
     "jobs stop TARGET ID",
 ]
 
-# As docs/config.md gave them. The values that they lead to are among the answers of program.py.
+# As the release documented them. The values that they lead to are among the answers of program.py.
 DEFAULTS = yaml.safe_load("""
 seed: 0
 trial_seed: null
