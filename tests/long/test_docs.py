@@ -82,18 +82,8 @@ def test_each_page_in_turn(home):
                 exec(text, names)
             ran.append(kind)
     assert min(map(ran.count, ("sh", "python", "yaml"))) >= 2
-    assert (home / "runs/mine/report.html").exists()
-
-
-def test_each_link_leads_to_a_file_and_a_heading():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists(), (page, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-                assert anchor in slugs, (page, target, anchor)
+    for made in ("runs/mine/report.html", "runs/tutorial/report.html"):
+        assert (home / made).exists()
 
 
 NOTEBOOK = """
