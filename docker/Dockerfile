@@ -1,10 +1,12 @@
-# One image for a single sweep, and for each service of compose.yaml but PostgreSQL.
-# Build it from the repository's root (docs/cluster.md). `--build-arg TORCH=gpu` gives the CUDA variant.
+# This image runs a sweep by itself, and also every service of compose.yaml except PostgreSQL.
+# Build it from the repository's root (docs/guides/cluster.md).
+# `--build-arg TORCH=gpu` gives the CUDA variant.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
 ARG TORCH=cpu
-# torch's own index has the CPU build. PyPI's brings CUDA with it, so the base needs none.
+# The CPU build of torch comes from torch's own index. The build on PyPI brings the CUDA libraries
+# with it, so the GPU variant needs no CUDA base image.
 ARG CPU_INDEX=https://download.pytorch.org/whl/cpu
 COPY . /source
 RUN case "$TORCH" in cpu) index="$CPU_INDEX" ;; gpu) index="" ;; *) echo "TORCH is cpu or gpu."; exit 2 ;; esac \
@@ -14,8 +16,8 @@ RUN case "$TORCH" in cpu) index="$CPU_INDEX" ;; gpu) index="" ;; *) echo "TORCH 
 
 FROM ${BASE}
 COPY --from=build /opt/rbm-sweep /opt/rbm-sweep
-# A new volume takes the owner of the folder that it is mounted on.
-# With that one file there, Ray doesn't ask metadata addresses which cloud it is on.
+# The mount points are made here because a new volume takes the owner of the folder it is mounted on.
+# Where ray_bootstrap_config.yaml exists, Ray doesn't ask cloud metadata addresses where it runs.
 RUN useradd --create-home --uid 1000 sweeper \
     && install -d -o sweeper /work /home/sweeper/rbm-sweep /home/sweeper/mlartifacts /run/ray-token /run/db-password \
     && echo '{}' > /home/sweeper/ray_bootstrap_config.yaml

@@ -2,33 +2,36 @@
 #
 #   docker compose -f docker/compose.yaml run --build --rm sweep
 #
-# docs/cluster.md has the rest.
+# docs/guides/cluster.md has the rest.
 name: rbm-sweep
 
 x-ours: &ours
   image: rbm-sweep:${RBM_SWEEP_TORCH:-cpu}
-  pull_policy: never  # it is built here, and a registry's image of that name is a stranger's
+  pull_policy: never  # it is built here. An image of that name in a registry is not ours
 
 x-ray: &ray
   <<: *ours
-  entrypoint: [ray, start, --block, "--object-store-memory=${RBM_SWEEP_STORE_GB:-4}000000000"]
+  # This is `ray start`, with time limits that a busy machine can meet.
+  entrypoint: [python, -m, sweeps.cluster.patient_ray, start, --block, "--object-store-memory=${RBM_SWEEP_STORE_GB:-4}000000000"]
   init: true
   restart: unless-stopped
-  shm_size: ${RBM_SWEEP_STORE_GB:-4}gb  # in GiB, so the store fits. It holds each running sweep's data
+  # Ray's object store holds the data of each running sweep. It is sized in GB and this in GiB, so it fits.
+  shm_size: ${RBM_SWEEP_STORE_GB:-4}gb
   volumes:
     - ray-token:/run/ray-token:ro
     - sweeps:/home/sweeper/rbm-sweep
 
-x-checking: &checking
+x-health-timing: &health-timing
   interval: 10s
   timeout: 20s
   retries: 6
-  start_period: 180s
+  start_period: 10m  # for a busy machine. The first check that passes ends it
 
 x-token: &token
   RAY_AUTH_TOKEN_PATH: /run/ray-token/token
 
 services:
+  # This service builds the image, and makes the Ray token and the database password on first use.
   secrets:
     <<: *ours
     build:
@@ -53,7 +56,7 @@ services:
       - db-password:/run/db-password:ro
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      <<: *checking
+      <<: *health-timing
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, mlflow]
     depends_on:
       secrets: {condition: service_completed_successfully}
@@ -78,21 +81,27 @@ services:
       - db-password:/run/db-password:ro
       - mlartifacts:/home/sweeper/mlartifacts
     healthcheck:
-      <<: *checking
+      <<: *health-timing
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:5000/health')"]
     depends_on:
       postgres: {condition: service_healthy}
 
   ray-head:
     <<: *ray
-    command: [--head, --port=6379, --num-cpus=0, --dashboard-host=0.0.0.0, --disable-usage-stats]
+    command:
+      - --head
+      - --port=6379
+      - --num-cpus=0
+      - --include-dashboard=true  # it serves the Jobs API, so the head must not go on without it
+      - --dashboard-host=0.0.0.0
+      - --disable-usage-stats
     environment:
       <<: *token
       MLFLOW_TRACKING_URI: http://mlflow:5000
     ports: ["127.0.0.1:${RBM_SWEEP_DASHBOARD_PORT:-8265}:8265"]
     healthcheck: &ray-is-up
-      <<: *checking
-      # The agent, which starts jobs, is the last part of a node to come up.
+      <<: *health-timing
+      # This asks the node's agent, which starts jobs, and is the last part of a node to come up.
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:52365/api/local_raylet_healthz')"]
     depends_on:
       secrets: {condition: service_completed_successfully}

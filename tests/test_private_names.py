@@ -32,6 +32,7 @@ class Use(NamedTuple):
 CONNECTION, TUNER = "sweeps/tune/ray_connection.py", "sweeps/tune/tuner.py"
 SCHEDULER, JOBS = "sweeps/tune/scheduler.py", "sweeps/submission/jobs.py"
 KERNELS, ESTIMATOR = "rbm_core/backends/kernels", "rbm_core/estimator.py"
+PATIENT_RAY = "sweeps/cluster/patient_ray.py"
 RAYLET = "core/src/ray/raylet/raylet"  # a binary
 
 # Ray's environment variables are all listed, documented or not: it ignores an unknown one silently.
@@ -88,6 +89,66 @@ USES = [
             "RAY_worker_niceness",
         ],
         RAYLET,
+    ),
+    Use(
+        "ray",
+        CONNECTION,
+        "Choose the agents' ports, for which `ray.init` has no options",
+        [
+            "--metrics-agent-port",
+            "--metrics_export_port",
+            "--runtime-env-agent-port",
+            "--runtime_env_agent_port",
+        ],
+        "_private/services.py",
+    ),
+    Use(
+        "ray",
+        CONNECTION,
+        "The same, for the port that Ray never passes to the raylet",
+        ["dashboard_agent_listen_port"],
+        RAYLET,
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Change the raylet's command line",
+        ["ray._private.services.start_ray_process"],
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Find the agent's HTTP port in that command line",
+        ["--listen-port"],
+        "_private/services.py",
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Have the raylet bear with slow agents, and run trials at normal priority",
+        ["RAY_agent_register_timeout_ms", "RAY_worker_niceness", "dashboard_agent_listen_port"],
+        RAYLET,
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Give the dashboard time to start",
+        ["RAY_DASHBOARD_STARTUP_TIMEOUT_S"],
+        "_private/ray_constants.py",
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Give each part of the dashboard time to start",
+        ["RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT"],
+        "dashboard/consts.py",
+    ),
+    Use(
+        "ray",
+        PATIENT_RAY,
+        "Run `ray start` in this process",
+        ["ray.scripts.scripts.main"],
+        "scripts/scripts.py",
     ),
     Use(
         "ray",
@@ -213,6 +274,13 @@ USES = [
         "The newer autoscaler starts no workers on a fixed list of machines",
         ["RAY_enable_autoscaler_v2"],
         RAYLET,
+    ),
+    Use(
+        "ray",
+        "tests/cluster/node_provider.py",
+        "Test the autoscaler with nodes that are processes, each with ports of its own",
+        ["FakeMultiNodeProvider", "RayParams", "_create_node_with_resources_and_labels"],
+        "autoscaler/_private/fake_multi_node/node_provider.py",
     ),
     Use(
         "numba",

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import logging
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -20,6 +21,7 @@ from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
 from rbm_core.system.garbage_collection import garbage_collection_paused
+from sweeps.cluster.patient_ray import raylet_command_changed
 from sweeps.cluster.slots import Amounts
 from sweeps.system.cpu_allocation import allocated_cpus
 from sweeps.system.process_state import environment, replaced, signal_handlers_kept
@@ -103,7 +105,32 @@ def _minimal_local_start() -> Iterator[None]:
             stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
         # Ray is told that `ray[default]` is missing, as its web server and exporters load slowly.
         stack.enter_context(replaced(utils, "get_dashboard_dependency_error", ImportError))
+        stack.enter_context(raylet_command_changed(_with_agent_ports))
         yield
+
+
+def _with_agent_ports(command: list[str]) -> list[str]:
+    """Tell the raylet its agents' ports, or it aborts on a busy machine (see `patient_ray`)."""
+    port, agents_option = _reserved_port(), "--runtime-env-agent-port"
+    return [
+        *(word.replace(f"{agents_option}=0", f"{agents_option}={port}") for word in command),
+        f"--runtime_env_agent_port={port}",
+        # Nothing here talks to the dashboard agent, and -1 is Ray's word for an unused port.
+        "--dashboard_agent_listen_port=-1",
+        "--metrics-agent-port=-1",
+        "--metrics_export_port=-1",
+    ]
+
+
+def _reserved_port() -> int:
+    """A free port on loopback, which the system won't hand to another program for a while.
+
+    Closing a connection leaves the port in TIME_WAIT, where it can only be bound by its number.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()):
+            server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 def _connect(address: str | None, machine: Amounts, preloads: bool) -> None:

@@ -1,8 +1,10 @@
-"""Runs a sweep through a plain `ray submit`. It takes what follows TARGET in `rbm-sweep submit`:
+"""Runs a sweep through a plain `ray submit`.
+
+Its arguments are those that follow TARGET in `rbm-sweep submit`:
 
     ray submit cluster.yaml tune_configs/clusters/entry.py -- digits search.trials=8
 
-Files are looked for on the head, and its shell expands the arguments once more.
+No file is uploaded, so paths name files on the head. The head's shell expands the arguments again.
 """
 
 import sys
