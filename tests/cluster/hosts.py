@@ -1,4 +1,8 @@
-"""Test hosts on a network with no way out. Each has its own processes, name, /tmp and home."""
+"""Test hosts, made from Linux namespaces, on a network that has no route to the outside.
+
+Each host has its own processes, name, address, /tmp and home. It shares this checkout and its venv,
+and so their compiled kernels and bytecode.
+"""
 
 import contextlib
 import json
@@ -7,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -15,9 +20,9 @@ import pytest
 from tests.commands import eventually
 
 CHECKOUT = Path(__file__).parents[2]
-TOOLS = Path(sys.prefix) / "tools"  # where install.sh puts what conda-forge has
+TOOLS = Path(sys.prefix, "tools").resolve()  # install.sh puts the programs from conda-forge here
 HOME = "/home/sweeper"
-PATIENCE_SECONDS = 600  # against hangs, not a speed target
+PATIENCE_SECONDS = 600  # it ends a hang, and is no speed target
 ACCOUNTS = f"""\
 root:*:0:0::{HOME}:/bin/bash
 sshd:*:100:65534::/run/sshd:/bin/false
@@ -29,10 +34,12 @@ ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "PATH": f"{Path(sys.executable).parent}:{TOOLS}/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "MLFLOW_DISABLE_TELEMETRY": "true",
-    "RAY_worker_niceness": "0",  # else the other test process starves the trials
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
 }
+# The log monitor forwards workers' logs, which no driver here listens to.
+RAY_START = ["python", "-m", "sweeps.cluster.patient_ray", "start", "--include-log-monitor=false"]
+RAY_AGENT_PORT = 52365  # the agent, which starts jobs, is the last part of a node to come up
 
 
 def require(*programs):
@@ -42,6 +49,8 @@ def require(*programs):
 
 
 class Network:
+    """A bridge in a network namespace of its own, and the hosts that are plugged into it."""
+
     def __init__(self, folder):
         self.folder, self.hosts = folder, []
         if os.geteuid() or subprocess.run(["unshare", "--net", "--mount", "true"]).returncode:
@@ -55,7 +64,7 @@ class Network:
         _ip(self._switch.pid, "link add switch up type bridge")
 
     def add(self, name, mounts=(), read_only=()):
-        """Mounts are pairs of a folder here and its path there."""
+        """Start a host. Each mount is a pair: a folder on this machine, and its path there."""
         number = len(self.hosts) + 10
         host = Host(self.folder, name, f"10.99.0.{number}", mounts, read_only)
         self.hosts.append(host)
@@ -83,7 +92,7 @@ class Host:
         self.home = self.folder / "home"
         for own in self.home, self.folder / "tmp":
             own.mkdir(parents=True)
-        # With this file, Ray doesn't ask metadata addresses which cloud it is on.
+        # Where this file exists, Ray doesn't ask cloud metadata addresses where it runs.
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         binds = [(self.folder / "tmp", "/tmp"), (self.home, HOME), *mounts]
         binds += [(path, path) for path in (CHECKOUT, sys.base_prefix, sys.prefix)]
@@ -93,10 +102,11 @@ class Host:
             command += ["--tmpfs", fresh]
         command += [word for pair in binds for word in ("--bind", *pair)]
         command += [word for pair in (*fixed, *read_only) for word in ("--ro-bind", *pair)]
+        command += ["--ro-bind-try", TOOLS, TOOLS]  # it may be a link that leads out of the venv
         command += ["--unshare-net", "--unshare-pid", "--unshare-uts", "--hostname", name]
         self._holder = subprocess.Popen(
             [*map(str, command), "sh", "-c", "echo up; exec cat"],
-            stdin=subprocess.PIPE,  # so it ends with the tests, however they end
+            stdin=subprocess.PIPE,  # `cat`, and so the host, ends when this process does
             stdout=subprocess.PIPE,
         )
         assert self._holder.stdout.readline() == b"up\n"
@@ -108,45 +118,33 @@ class Host:
         becoming = ["unshare", f"--map-user={user}", f"--map-group={user}"] if user else []
         return list(map(str, [*entering, *becoming, "env", "-i", "-C", cwd, *variables, *command]))
 
-    def run(self, *command, env=None, cwd=HOME, user=0, status=0):
+    def run(self, *command, env=None, cwd=HOME, user=0, status=0, timeout=PATIENCE_SECONDS):
+        """Run a command to its end. It must exit with `status`, unless that is None."""
         result = subprocess.run(
             self._command(command, env, cwd, user),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=timeout,
         )
         assert status in (None, result.returncode), result.stdout + result.stderr
         return result
 
     def python(self, code, *arguments, env=None):
-        """The JSON that the code prints."""
+        """Run the code, and return the JSON that it prints."""
         return json.loads(self.run("python", "-c", code, *arguments, env=env).stdout)
 
     def start(self, *command, env=None, cwd=HOME, user=0):
-        """In the background. Its output goes to the file that is its `output`."""
-        path = self.folder / f"output-{len(self._started)}.txt"
-        with path.open("w") as output:
-            process = subprocess.Popen(
-                self._command(command, env, cwd, user),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        process.output = path
-        self._started.append(process)
-        return process
+        log = self.folder / f"output-{len(self._started)}.txt"
+        self._started.append(Background(self._command(command, env, cwd, user), log))
+        return self._started[-1]
 
-    def signal(self, process, number):
-        """To the command itself, and not to the nsenter that waits for it."""
-        psutil.Process(process.pid).children()[0].send_signal(number)
-
-    def reaches(self, address, port):
-        return not self.run("bash", "-c", f": </dev/tcp/{address}/{port}", status=None).returncode
+    def wait_for_port(self, port):
+        waiting = f"until : </dev/tcp/{self.ip}/{port}; do sleep 0.5; done"
+        self.run("bash", "-c", waiting)
 
     def kill(self):
-        """As by a power cut: the end of its first process ends all the others."""
+        """End all its processes at once, as a power cut would, by killing its process 1."""
         if self.is_up:
             self.is_up = False
             with contextlib.suppress(ProcessLookupError):
@@ -154,6 +152,43 @@ class Host:
             for process in self._started:
                 process.wait()
             self._holder.communicate()
+
+
+class Background(subprocess.Popen):
+    """A command that runs on a host while the test goes on."""
+
+    def __init__(self, command, log):
+        self._log = log
+        with log.open("w") as file:
+            super().__init__(
+                command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
+            )
+
+    @property
+    def output(self):
+        """Its standard output and error so far."""
+        return self._log.read_text()
+
+    def wait_until(self, look, pause=1, patience=PATIENCE_SECONDS):
+        """Return the first true value of `look()`. Fail at once if the command ends without one.
+
+        The pause keeps a costly `look` from taking the processor from what it waits for.
+        """
+        deadline = time.monotonic() + patience
+        while True:
+            has_ended = self.poll() is not None
+            if found := look():
+                return found
+            assert not has_ended, f"it ended with status {self.returncode}:\n{self.output}"
+            assert time.monotonic() < deadline, f"it never happened:\n{self.output}"
+            time.sleep(pause)
+
+    def wait_for(self, text):
+        self.wait_until(lambda: text in self.output, pause=0.1)
+
+    def signal(self, number):
+        """Signal the command itself, and not the nsenter that is its parent."""
+        psutil.Process(self.pid).children()[0].send_signal(number)
 
 
 def _ip(pid, *commands):

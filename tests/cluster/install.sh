@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the programs that tests/cluster needs, where it can. A test that lacks one skips.
+# Installs the programs that tests/cluster needs, where it can. A test is skipped if one is missing.
+# Usage: install.sh FOLDER, where FOLDER takes the programs from conda-forge.
 set -euo pipefail
 tools=$1
 

@@ -1,4 +1,7 @@
-"""Run on a host: reads and writes of S3 objects that are disturbed at their worst moment."""
+"""A script for a test host: it disturbs reads or writes of an S3 object at the worst moment.
+
+Its argument is `reads` or `writes`, and it prints the outcome as JSON.
+"""
 
 import collections
 import hashlib
@@ -26,7 +29,7 @@ def object_at(server):
 
 
 class Relay(http.server.BaseHTTPRequestHandler):
-    """It passes requests on, and lets another writer in just before each one for bytes."""
+    """A proxy for the S3 server. Before it passes a download on, it makes the next change."""
 
     protocol_version = "HTTP/1.1"
 
@@ -53,7 +56,11 @@ def copied(place):
 
 
 def reads():
-    """For each case and reader: the version that it got or its error, and its downloads."""
+    """Read an object that changes meanwhile, both into memory and into a file.
+
+    Returns, for each case and each way of reading, the name of the version that was read or the
+    error, and the number of downloads that it took.
+    """
     direct, rng = object_at(SERVER), random.Random(0)
     sizes = {"empty": 0, "short": 900, "long": 1200, "model": 2_000_000}
     sizes |= {"table": CHUNK_BYTES + 1000, "other table": CHUNK_BYTES + 1000}
@@ -87,7 +94,7 @@ def reads():
 
 
 def writes():
-    """How often each content is found after a Ctrl-C, which comes ever later in a write."""
+    """Interrupt writes with Ctrl-C, each a little later. Count what the object holds afterwards."""
     place, found = object_at(SERVER), collections.Counter()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -1,21 +1,21 @@
-"""Compose without an engine: each service's own command, environment and volumes, on a test host.
+"""Runs compose.yaml without Docker: each service's command, environment and volumes on a test host.
 
-Our image is stood in for by this checkout's venv. PostgreSQL's is stood in for by Debian's server,
-set up from the service's environment as that image's entry script does it.
+This checkout's venv stands in for our image. Debian's PostgreSQL stands in for that image, and is
+set up from the service's environment, as the image's entry script would do it.
 """
 
 import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from tests.cluster.hosts import CHECKOUT, TOOLS
-from tests.commands import eventually
 
 COMPOSE_FILE = CHECKOUT / "docker/compose.yaml"
 USER = 1000
-WORK = "/mnt/work"  # for the image's /work, which a test host can't make
+WORK = "/mnt/work"  # stands in for the image's /work, as a test host's root is read-only
 POSTGRES = """
 set -e
 data=/var/lib/postgresql/data
@@ -29,7 +29,7 @@ exec postgres -D $data -c listen_addresses='*' -c unix_socket_directories=/tmp
 
 
 def resolved(*files, **variables):
-    """The file as docker-compose itself validates and resolves it."""
+    """The compose files, validated, merged and filled in by docker-compose itself."""
     named = [word for file in files or [COMPOSE_FILE] for word in ("--file", file)]
     command = [TOOLS / "bin/docker-compose", *named, "--profile", "*", "config", "--format", "json"]
     result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
@@ -41,23 +41,31 @@ def postgres_programs():
     return next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)), None)
 
 
+def seconds_in(duration):
+    """Read a duration as docker-compose writes it, such as 10m0s."""
+    units = {"h": 3600, "m": 60, "s": 1}
+    return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([hms])", duration))
+
+
 class Project:
+    """The services of compose.yaml, with `up`, `run` and `down` as in `docker compose`."""
+
     def __init__(self, network, **variables):
         self._network, self.services = network, resolved(**variables)["services"]
         self.volumes = network.folder / "volumes"
         self.running = {}
 
     def up(self, *names):
-        """These services, after all that they depend on, each waited for as its condition says."""
+        """Start these services and all they depend on. Wait until each is healthy or has ended."""
         for name in names:
             if name not in self.running:
                 self._start(name)
         for name in names:
             service, (host, process) = self.services[name], self.running[name]
             if "healthcheck" in service:
-                eventually(lambda s=service, h=host, p=process: self._is_healthy(s, h, p))
+                self._wait_until_healthy(service, host, process)
             else:
-                assert process.wait() == 0, process.output.read_text()
+                assert process.wait() == 0, process.output
 
     def run(self, name, *command, status=0, env=None):
         service = self.services[name]
@@ -71,7 +79,7 @@ class Project:
             host.kill()
 
     def down(self):
-        """Containers go, and named volumes stay."""
+        """Remove the containers, and keep the named volumes."""
         for host, _ in reversed(self.running.values()):
             host.kill()
         self.running = {}
@@ -89,18 +97,26 @@ class Project:
     def _host(self, name):
         writable, read_only = [], []
         for mount in self.services[name].get("volumes", ()):
-            source = self.volumes / mount["source"]  # a bind's source is a whole path
+            source = self.volumes / mount["source"]  # a bind mount's absolute path stays as it is
             source.mkdir(mode=0o700, parents=True, exist_ok=True)
             target = WORK if mount["target"] == "/work" else mount["target"]
             (read_only if mount.get("read_only") else writable).append((source, target))
         return self._network.add(name, writable, read_only)
 
-    def _is_healthy(self, service, host, process):
-        assert process.poll() is None, process.output.read_text()
-        kind, *command = service["healthcheck"]["test"]
+    def _wait_until_healthy(self, service, host, process):
+        """The service gets only the time that its health check allows."""
+        check = service["healthcheck"]
+        kind, *command = check["test"]
         assert kind == "CMD"
-        env = self._environment(service)
-        return not host.run(*command, env=env, user=USER, status=None).returncode
+        env, timeout = self._environment(service), seconds_in(check["timeout"])
+
+        def is_healthy():
+            with suppress(subprocess.TimeoutExpired):
+                result = host.run(*command, env=env, user=USER, status=None, timeout=timeout)
+                return result.returncode == 0
+            return False
+
+        process.wait_until(is_healthy, patience=seconds_in(check["start_period"]))
 
     def _environment(self, service):
         own = {"PATH": f"{postgres_programs()}:/usr/bin:/bin"}

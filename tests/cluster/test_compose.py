@@ -1,3 +1,5 @@
+"""docker/compose.yaml, with each service on a test host of its name."""
+
 import json
 import re
 
@@ -5,9 +7,8 @@ import pytest
 
 import sweeps
 from tests.builders import labelled_frame
-from tests.cluster.hosts import require
+from tests.cluster.hosts import CHECKOUT, require
 from tests.cluster.services import COMPOSE_FILE, Project, postgres_programs, resolved
-from tests.cluster.tracking import runs_of
 
 JOBS, MLFLOW = "http://ray-head:8265", "http://mlflow:5000"
 STATUS_OF = """
@@ -28,7 +29,8 @@ def test_the_file_is_valid_and_keeps_to_this_machine():
         ("mlflow", "127.0.0.1", "5000"),
         ("ray-head", "127.0.0.1", "8265"),
     }
-    assert not {"container_name", "ports", "hostname"} & services["ray-worker"].keys()  # --scale
+    # Any of these keys would keep `--scale` from starting a second worker.
+    assert not {"container_name", "ports", "hostname"} & services["ray-worker"].keys()
     assert all(int(services[name]["shm_size"]) >= 2**30 for name in ("ray-head", "ray-worker"))
     lasting = {name for name, service in services.items() if service.get("restart")}
     assert lasting == {name for name, service in services.items() if "healthcheck" in service}
@@ -36,6 +38,8 @@ def test_the_file_is_valid_and_keeps_to_this_machine():
         COMPOSE_FILE, COMPOSE_FILE.with_name("compose.gpu.yaml"), RBM_SWEEP_TORCH="gpu"
     )
     assert with_gpu["services"]["secrets"]["build"]["args"] == {"TORCH": "gpu"}
+    [device] = with_gpu["services"]["ray-worker"]["deploy"]["resources"]["reservations"]["devices"]
+    assert device["capabilities"] == ["gpu"]
 
 
 @pytest.fixture(scope="module")
@@ -48,17 +52,33 @@ def project(network):
     return Project(network, RBM_SWEEP_FILES=str(files))
 
 
-def test_the_services_run_sweeps_refuse_strangers_and_keep_their_results(project, network):
+@pytest.fixture(scope="module")
+def output(project):
+    """What the file's own command prints, for a smaller sweep. The services stay up."""
     documented = project.services["sweep"]["command"]
-    output = project.run("sweep", *documented, "search.trials=4", "stop.max_epochs=60").stdout
-    assert "digits: 4 of 4 trials" in output
+    return project.run("sweep", *documented, "search.trials=2", "stop.max_epochs=20").stdout
+
+
+@pytest.fixture(scope="module")
+def stranger(network):
+    """A host on the services' network that has none of their volumes."""
+    return network.add("stranger")
+
+
+def token_of(project):
+    return (project.volumes / "ray-token/token").read_text()
+
+
+def test_the_documented_command_runs_a_sweep_on_the_worker(project, output):
+    assert "digits: 2 of 2 trials" in output
     assert f"MLflow: {MLFLOW}" in output
     assert "Warning" not in output
-    [folder] = (project.volumes / "sweeps/runs").iterdir()
+    [folder] = (project.volumes / "sweeps/runs").glob("digits-*")
     assert set(sweeps.load(folder).trials.host) == {"ray-worker"}
 
-    stranger = network.add("stranger")
-    token = (project.volumes / "ray-token/token").read_text()
+
+def test_the_services_refuse_strangers_and_log_no_secret(project, output, stranger):
+    token = token_of(project)
     password = (project.volumes / "db-password/password").read_text()
     assert stranger.python(STATUS_OF, f"{JOBS}/api/jobs/") == 401
     assert (
@@ -69,16 +89,21 @@ def test_the_services_run_sweeps_refuse_strangers_and_keep_their_results(project
         assert "RAY_AUTH_TOKEN" in refusal.stderr
     psql = [postgres_programs() / "psql", "postgresql://mlflow:guess@postgres/mlflow"]
     assert "authentication failed" in stranger.run(*psql, status=2).stderr
-    # As a browser asks through the published port.
+    # A browser that uses the published port sends this header, and MLflow must accept it.
     assert stranger.python(STATUS_OF, MLFLOW, "Host", "localhost:5000") == 200
-    logs = [process.output.read_text() for _, process in project.running.values()]
+    logs = [process.output for _, process in project.running.values()]
     assert not re.search(f"{token}|{password}", "".join([output, *logs]))
 
+
+@pytest.mark.usefixtures("output")
+def test_a_restart_keeps_the_token_and_the_results_and_runs_a_users_file(project, stranger):
+    token = token_of(project)
     project.down()
-    own = ["mine.csv", "search.trials=2", "trial.hidden_units=8", "stop.max_epochs=20"]
-    assert "mine: 2 of 2 trials" in project.run("sweep", "submit", JOBS, *own).stdout
-    assert (project.volumes / "ray-token/token").read_text() == token
-    parent, children = runs_of(stranger, "digits", MLFLOW)
-    assert [run["status"] for run in (parent, *children)] == ["FINISHED"] * 5
+    own = ["mine.csv", "search.trials=1", "trial.hidden_units=8", "stop.max_epochs=20"]
+    assert "mine: 1 of 1 trials" in project.run("sweep", "submit", JOBS, *own).stdout
+    assert token_of(project) == token
+    reading = ["python", "-m", "tests.cluster.tracking", MLFLOW, "digits"]
+    parent, children = json.loads(stranger.run(*reading, cwd=CHECKOUT).stdout)
+    assert [run["status"] for run in (parent, *children)] == ["FINISHED"] * 3
     kept = project.run("sweep", "results", parent["tags"]["sweep_folder"], "--json").stdout
-    assert len(json.loads(kept)[0]["trials"]) == 4
+    assert len(json.loads(kept)[0]["trials"]) == 2

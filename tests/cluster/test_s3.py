@@ -1,4 +1,4 @@
-"""Hosts that share an S3 server and no folder, driven through the Jobs API."""
+"""Sweeps sent through Ray's Jobs API to hosts that share an S3 server, and no folder."""
 
 import json
 import re
@@ -8,17 +8,19 @@ from types import SimpleNamespace
 import pytest
 
 from tests.builders import labelled_frame
-from tests.cluster.hosts import CHECKOUT, require
-from tests.cluster.tracking import runs_of
-from tests.commands import eventually
-
-ACCESS, SECRET, TOKEN = (
-    "sweeper",
-    f"{secrets.token_hex(6)}/{secrets.token_hex(6)}",
-    secrets.token_hex(32),
+from tests.cluster.hosts import (
+    CHECKOUT,
+    PATIENCE_SECONDS,
+    RAY_AGENT_PORT,
+    RAY_START,
+    require,
 )
+from tests.cluster.tracking import HEADS_STORE, runs_on
+
+ACCESS = "sweeper"
+SECRET = f"{secrets.token_hex(6)}/{secrets.token_hex(6)}"  # AWS's secrets may hold a slash too
 KEYS = {"AWS_ACCESS_KEY_ID": ACCESS, "AWS_SECRET_ACCESS_KEY": SECRET}
-RAY = {"RAY_AUTH_TOKEN": TOKEN}
+RAY = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 JOBS = "http://head:8265"
 SERVER = "?endpoint_override=s3:8333&scheme=http"
 ENDLESS = ["bars_and_stripes", "stop={xi: none, max_epochs: 1e5, every: 1e4}", "search.trials=9999"]
@@ -34,12 +36,14 @@ print(json.dumps({{o["Key"]: read(o["Key"]) for o in found if not o["Key"].endsw
 
 
 def uri(path, with_keys=False):
-    return f"s3://{f'{ACCESS}:{SECRET}@' * with_keys}lab/{path}{SERVER}"
+    keys = f"{ACCESS}:{SECRET}@" if with_keys else ""
+    return f"s3://{keys}lab/{path}{SERVER}"
 
 
 def join(network, name, env):
+    """Add a host to the network, and to the cluster as a node with one slot."""
     host = network.add(name)
-    host.run("ray", "start", "--address=head:6379", "--num-cpus=1", env=RAY | env)
+    host.run(*RAY_START, "--address=head:6379", "--num-cpus=1", env=RAY | env)
     return host
 
 
@@ -52,10 +56,11 @@ def cluster(network):
     (s3.home / "users.json").write_text(json.dumps(users))
     small = ["-master.volumeSizeLimitMB=64", "-volume.max=20", "-master.telemetry=false"]
     s3.start("weed", "server", "-dir=/tmp", f"-ip={s3.ip}", "-s3", "-s3.config=users.json", *small)
-    starting = ["ray", "start", "--head", "--num-cpus=1", "--dashboard-host=0.0.0.0"]
+    starting = [*RAY_START, "--head", "--num-cpus=1", "--dashboard-host=0.0.0.0", "--no-monitor"]
     head.run(*starting, env=RAY | KEYS | {"RBM_SWEEP_RUNS": uri("runs")})
     worker = join(network, "worker", KEYS)
-    eventually(lambda: laptop.reaches("s3", 8333))
+    s3.wait_for_port(8333)
+    head.wait_for_port(RAY_AGENT_PORT)
     labelled_frame(150).to_csv(laptop.home / "rows.csv", index=False)
     filling = 's3.create_bucket(Bucket="lab"); s3.upload_file("rows.csv", "lab", "data/rows.csv")'
     laptop.run("python", "-c", BUCKET + filling, env=KEYS)
@@ -63,22 +68,18 @@ def cluster(network):
     def rbm_sweep(*arguments, env=KEYS, status=0):
         return laptop.run("rbm-sweep", *arguments, env=RAY | env, status=status)
 
-    def start(*arguments):
-        """A detached sweep's id, and the process that follows it."""
-        output = rbm_sweep("submit", JOBS, *arguments, "--detach").stdout
-        [job] = re.findall(f"^Follow it: rbm-sweep jobs follow {JOBS} (.*)", output, re.MULTILINE)
-        return job, laptop.start("rbm-sweep", "jobs", "follow", JOBS, job, env=RAY)
+    def submit(*arguments):
+        """Submit in the background. Returns the job's id, and the process, which follows it."""
+        process = laptop.start("rbm-sweep", "submit", JOBS, *arguments, env=RAY | KEYS)
+        submitted = process.wait_until(lambda: re.search("Submitted: (.*)\n", process.output))
+        return submitted[1], process
 
     def trials(job):
         return json.loads(rbm_sweep("results", uri(f"runs/{job}"), "--json").stdout)[0]["trials"]
 
     return SimpleNamespace(
-        head=head, worker=worker, laptop=laptop, rbm_sweep=rbm_sweep, start=start, trials=trials
+        head=head, worker=worker, laptop=laptop, rbm_sweep=rbm_sweep, submit=submit, trials=trials
     )
-
-
-def says(follower, text):
-    eventually(lambda: text in follower.output.read_text())
 
 
 def meddled_with(cluster, what):
@@ -119,15 +120,15 @@ def test_a_sweep_reads_and_writes_s3_and_leaks_no_key(cluster):
     assert {trial["host"] for trial in found["trials"]} == {"head", "worker"}
     assert found["assessment"]["lambda_0"]["test_error"]
     assert found["best_model_path"] == uri("first/best/model.safetensors")
-    assert len(runs_of(cluster.head, "first")[1]) == 8
+    assert len(runs_on(cluster.head, "first")[1]) == 8
 
     stored = cluster.laptop.python(DUMP, "first/", env=KEYS)
-    assert stored["first/optuna.journal"].count('"op_code":4') == 8  # each trial's creation
+    assert stored["first/optuna.journal"].count('"op_code":4') == 8  # Optuna's CREATE_TRIAL
     assert {"first/sweep.log", "first/curves.parquet", "first/rerun-1"} <= {
         "/".join(key.split("/")[:2]) for key in stored
     }
     assert uri("data/rows.csv") in stored["first/sweep.yaml"]
-    logs = [cluster.head.home / "rbm-sweep/runs/mlflow.db"]
+    logs = [cluster.head.home / HEADS_STORE]
     for host in cluster.head, cluster.worker:
         logs += [p for p in host.folder.glob("tmp/ray/session_2*/logs/**/*") if p.is_file()]
     assert any(path.name.startswith("job-driver-first") for path in logs)
@@ -147,9 +148,7 @@ def test_the_other_commands_take_a_folder_on_s3(cluster):
     above = rbm_sweep("train", "rows.csv", *settings, f"data.through={folder}")
     assert "takes the 6 features of the one below" in above.stderr
     assert "is not empty" in rbm_sweep("train", "rows.csv", "--out", folder, status=2).stderr
-    assert (
-        f"Did you mean {uri('')[: -len(SERVER)]}" in rbm_sweep("results", uri(""), status=2).stderr
-    )
+    assert "Did you mean s3://lab/" in rbm_sweep("results", uri(""), status=2).stderr
     assert "AWS_ACCESS_KEY_ID" in rbm_sweep("results", folder, env={}, status=2).stderr
     missing = rbm_sweep("train", uri("data/none.csv", with_keys=True), status=2).stderr
     assert f"data.source: {uri('data/none.csv')} does not exist" in missing
@@ -162,51 +161,70 @@ def test_a_request_that_no_node_meets_is_reported(cluster):
     assert "a trial asks for 64 CPUs, and the most in this cluster is 1 CPU" in refusal.stderr
 
 
-def test_two_sweeps_share_the_cluster_and_can_be_stopped(cluster):
-    first, first_follower = cluster.start(*ENDLESS, "name=a")
-    says(first_follower, "[3/9999]")
-    second, second_follower = cluster.start(*ENDLESS, "name=b")
-    says(second_follower, "[3/9999]")
-    says(first_follower, "up to 1 trial at once, beside 1 other sweep")
+@pytest.fixture(scope="module")
+def running(cluster):
+    """The id of an endless sweep named a, and the process that follows it. It has both slots."""
+    output = cluster.rbm_sweep("submit", JOBS, *ENDLESS, "name=a", "--detach").stdout
+    [job] = re.findall(f"^Follow it: rbm-sweep jobs follow {JOBS} (.*)", output, re.MULTILINE)
+    follower = cluster.laptop.start("rbm-sweep", "jobs", "follow", JOBS, job, env=RAY)
+    follower.wait_for("[3/9999]")
+    return job, follower
+
+
+def test_two_sweeps_share_the_cluster_and_can_be_stopped(cluster, running):
+    first, first_follower = running
+    settings = [*ENDLESS, "name=b", "tracking.uri=none"]
+    second, second_follower = cluster.submit(*settings)
+    second_follower.wait_for("[1/9999]")
+    first_follower.wait_for("up to 1 trial at once, beside 1 other sweep")
     assert "is stopped" in cluster.rbm_sweep("jobs", "stop", JOBS, first).stdout
-    assert first_follower.wait(120) == 130
-    says(second_follower, "up to 2 trials at once.")
+    assert first_follower.wait(PATIENCE_SECONDS) == 130
+    second_follower.wait_for("up to 2 trials at once.")
     listed = json.loads(cluster.rbm_sweep("jobs", "list", JOBS, "--json").stdout)[-2:]
+    again = ["--resume", "--out", uri(f"runs/{second}")]
+    refusal = cluster.rbm_sweep("submit", JOBS, *settings, *again, status=2).stderr
+    cluster.rbm_sweep("jobs", "stop", JOBS, second)
+
+    assert "is in use by process" in refusal
     assert [(job["id"], job["status"]) for job in listed] == [
         (first, "stopped"),
         (second, "running"),
     ]
     assert listed[0]["folder"] == uri(f"runs/{first}")
     ended = [trial for trial in cluster.trials(first) if trial["status"] == "finished"]
-    assert len(ended) == listed[0]["trials_ended"]
-    parent, children = runs_of(cluster.head, "a")
+    assert len(ended) == listed[0]["trials_ended"] >= 3
+    parent, children = runs_on(cluster.head, "a")
     assert parent["status"] == "KILLED"
+    assert len(children) >= len(ended)
     assert "RUNNING" not in {run["status"] for run in children}
-    again = ["--resume", "--out", uri(f"runs/{second}")]
-    refusal = cluster.rbm_sweep("submit", JOBS, *ENDLESS, "name=b", *again, status=2).stderr
-    assert "is in use by process" in refusal
-    cluster.rbm_sweep("jobs", "stop", JOBS, second)
-    third, follower = cluster.start(*ENDLESS, "name=a", "--resume", "--out", uri(f"runs/{first}"))
-    says(follower, f"[{len(ended) + 2}/9999]")
-    cluster.rbm_sweep("jobs", "stop", JOBS, third)
-    trials = cluster.trials(first)
-    assert all(trial in trials for trial in ended)
-    assert len(runs_of(cluster.head, "a")[1]) <= len(trials)
     typo = cluster.rbm_sweep("jobs", "stop", JOBS, second[:-1], status=2)
     assert f"Did you mean {second}?" in typo.stderr
 
 
-def test_a_node_that_joins_gets_trials_unless_it_lacks_the_keys(cluster, network):
-    job, follower = cluster.start(*ENDLESS, "name=growing")
-    says(follower, "[2/9999]")
+def test_a_resumed_sweep_uses_nodes_that_join_unless_they_lack_the_keys(cluster, network, running):
+    first, first_follower = running
+    if first_follower.poll() is None:  # the test above, which stops it, was not run
+        cluster.rbm_sweep("jobs", "stop", JOBS, first)
+    ended = [trial for trial in cluster.trials(first) if trial["status"] == "finished"]
+    job, follower = cluster.submit(*ENDLESS, "name=a", "--resume", "--out", uri(f"runs/{first}"))
+    follower.wait_for("2 nodes, and up to 2 trials at once")
     join(network, "keyless", {})
-    says(follower, "Warning: the node keyless can't use s3://lab/runs/growing")
     join(network, "late", KEYS)
-    says(follower, "3 nodes, and up to 3 trials at once")
-    eventually(lambda: "late" in {trial["host"] for trial in cluster.trials(job)})
+    follower.wait_for(f"Warning: the node keyless can't use s3://lab/runs/{first}")
+    follower.wait_for("3 nodes, and up to 3 trials at once")
+    follower.wait_for(f"[{len(ended) + 2}/9999]")
+    follower.wait_until(lambda: "late" in {trial["host"] for trial in cluster.trials(first)}, 5)
     cluster.rbm_sweep("jobs", "stop", JOBS, job)
-    assert {trial["status"] for trial in cluster.trials(job)} <= {"finished", "unfinished"}
 
+    trials = cluster.trials(first)
+    assert {trial["status"] for trial in trials} <= {"finished", "unfinished"}
+    assert ended
+    assert all(trial in trials for trial in ended)
+    tracked = [int(run["tags"]["trial_id"]) for run in runs_on(cluster.head, "a")[1]]
+    assert len(tracked) == len(set(tracked)) > len(ended)
+    assert set(tracked) <= {trial["trial_id"] for trial in trials}
+
+    # A new sweep is refused while the node without keys is in the cluster.
     refusal = cluster.rbm_sweep("submit", JOBS, "shifter", "--out", "refused", status=2).stderr
     assert re.search("the node keyless can't use .* AWS_ACCESS_KEY_ID", refusal)
     assert cluster.laptop.python(DUMP, "runs/refused", env=KEYS) == {}
