@@ -21,7 +21,7 @@ def views(model: Parameters) -> Arrays:
 
 @intrinsic
 def flattened(_: Any, array: Any) -> Definition:
-    """A view. numba's `reshape` is a call into its runtime."""
+    """A flat view of an array. numba's own `reshape` would be a slow call into its runtime."""
     assert array.layout == "C"
     kind = array.copy(ndim=1)
 

@@ -1,4 +1,4 @@
-"""From a batch's stacks to new parameters: the gradient, centring, the step and the average.
+"""A step's second stage: the gradient from the `Stacks`, centring, the step and the average.
 
 W's gradient never exists whole. Each block of its rows is made and used while it is in the cache,
 and threads split the blocks.
@@ -19,19 +19,21 @@ from rbm_core.backends.kernels.team import Member, own_part
 from rbm_core.backends.kernels.transposing import transpose
 from rbm_core.backends.kernels.units import dot
 
-# Centring sums over each group of rows apart, so that the split between threads changes nothing.
+# Centring keeps a separate sum for each group of W's rows, so that the order of the additions does
+# not depend on how threads split the rows.
 GROUP = 8
 BLOCK = 14 * GROUP
 NARROW = 16  # fewer hidden units than this leave vectors half empty
 # The most rows in a stack, the fewest hidden units and the most terms a row, for `_is_thin`.
 THIN_DEPTH, THIN_WIDTH, THIN_TERMS = 32, 4 * STRIP, 8
-# Many CPUs handle denormals slowly. Momentum would shrink an idle velocity into them, so it is cut
-# off. Decay would do so to an idle weight, so a trace in the gradient holds that up.
+# Many CPUs handle denormal numbers slowly. Momentum would shrink a velocity that gets no gradient
+# down to them, so a NEGLIGIBLE one is set to 0. Decay would do the same to a weight that gets no
+# gradient, so a TRACE is added to every gradient.
 NEGLIGIBLE, TRACE = float32(1e-30), float32(1e-20)
 
 
 class Block(NamedTuple):
-    """One thread's room for a block of W's rows. The arrays are flat."""
+    """One thread's scratch memory for a block of W's rows. The arrays are flat."""
 
     units: Floats  # their columns of the visible stack
     gradient: Floats  # with room for its transpose, if the hidden layer is narrow
@@ -39,6 +41,8 @@ class Block(NamedTuple):
 
 
 class Move(NamedTuple):
+    """The factors of one step."""
+
     share: float32  # of each row in the batch's mean
     rate: float32
     momentum: float32
@@ -112,7 +116,7 @@ def move_weights(
 
 @stage
 def _turned_product(visible: Floats, hidden: Floats, block: Block, space: Workspace) -> None:
-    """All of W's gradient, as (hiddenᵀ · visible)ᵀ: the same bits, from fuller vectors."""
+    """All of W's gradient, as (hiddenᵀ · visible)ᵀ. With few hidden units, this order is faster."""
     (depth, count), width = visible.shape, hidden.shape[1]
     turned = shaped(block.gradient[count * width :], width, count)
     transpose(hidden, 0, width, block.units)
@@ -122,7 +126,10 @@ def _turned_product(visible: Floats, hidden: Floats, block: Block, space: Worksp
 
 @stage
 def _is_thin(units: Floats, hidden: Floats, space: Workspace) -> bool:
-    """With so few terms for each, W's rows go one at a time, and many need no product at all."""
+    """Whether the batch is so small and sparse that W's rows are best updated one at a time.
+
+    Many visible units are then off in every row, and their gradient needs no product at all.
+    """
     count, depth = units.shape
     if depth > THIN_DEPTH or hidden.shape[1] < THIN_WIDTH:
         return False
@@ -131,7 +138,7 @@ def _is_thin(units: Floats, hidden: Floats, space: Workspace) -> bool:
 
 @stage
 def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
-    """Decay leaves them alone."""
+    """Step both biases. Weight decay does not apply to them."""
     if step.centered:
         _add_rows(sums.centring, float32(-1), sums.hidden)
     ascend(state.model[1], state.velocity[1], state.average[1], sums.visible, move, float32(0))
@@ -160,6 +167,7 @@ def _decay_and_centre(
 def ascend(
     parameter: Floats, velocity: Floats, average: Floats, total: Floats, move: Move, decay: float32
 ) -> None:
+    """Step `parameter` along `total`, the gradient summed over the batch, and move its average."""
     share, rate, momentum, recency = move
     pull, shrink = rate * share, rate * decay
     if momentum:

@@ -1,6 +1,7 @@
-"""A step's first stage: from a batch to its stacks. Rows are independent, so threads split them.
+"""A step's first stage: filling the batch's `Stacks`. Rows are independent, so threads split them.
 
-A batch's key gives one to each block of draws, in the order in which the torch path asks for them.
+Each block of random numbers has its own key, which is split off the batch's key. The blocks come in
+the order in which the torch path asks for them, so that the two can be compared.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from rbm_core.backends.kernels.compilation import routine, stage
 from rbm_core.backends.kernels.elementwise import sigmoid, split_key, uniform
 from rbm_core.backends.kernels.lanes import as_floats, filled, load, store
 from rbm_core.backends.kernels.products import STRIP, Workspace, affine, row_by_row
-from rbm_core.backends.kernels.step import Data, Indices, Layout, Place, Stacks, Step, Views
+from rbm_core.backends.kernels.step import Data, Indices, Layout, Position, Stacks, Step, Views
 from rbm_core.backends.kernels.team import Member, own_part
 from rbm_core.backends.kernels.units import activate, binarise, copy, sample
 
@@ -22,7 +23,7 @@ def fill_stacks(
     data: Data,
     batch: Indices,
     step: Step,
-    place: Place,
+    position: Position,
     stacks: Stacks,
     layout: Layout,
     member: Member,
@@ -31,8 +32,8 @@ def fill_stacks(
     (values, pool, runs), (visible, hidden, means, drawn) = data, stacks
     (weights, _, hidden_bias), (n, given, used) = state.model, layout
     first, last = own_part(n, member)
-    x, h, key, draws = visible[first:last], hidden[first:last], place.key, 0
-    if not place.is_repeat:
+    x, h, key, draws = visible[first:last], hidden[first:last], position.key, 0
+    if not position.is_repeat:
         for i in range(first, last):
             _copy_row(values, batch[i], visible, i)
     if step.sampled:
@@ -83,8 +84,11 @@ def _run_chains(
     spare: Floats,
     space: Workspace,
 ) -> None:
-    """From the hidden states in `h`. Leaves the last rows and their hidden inputs, and in `kept`
-    the states from which PCD goes on."""
+    """Run the Gibbs chains that start at the hidden states in `h`.
+
+    It leaves their last visible rows in `x`, those rows' hidden inputs in `h`, and in `kept` the
+    hidden states from which PCD goes on.
+    """
     (weights, _, hidden_bias), (first, chains) = model, part
     _visible_inputs(model, h, x, chains, space)
     for _ in range(step.gibbs_steps - 1):
@@ -117,7 +121,7 @@ def _visible_inputs(model: Arrays, h: Floats, x: Floats, chains: int, space: Wor
 
 @stage
 def _copy_row(source: Floats, row: int, target: Floats, position: int) -> None:
-    """The source may hold bytes."""
+    """Copy one row as floats. The source may hold bytes."""
     units, eight = source.shape[1], filled(float32(0), 8)
     for j in range(0, units - 7, 8):
         store(target, position * units + j, as_floats(load(source, row * units + j, eight)))

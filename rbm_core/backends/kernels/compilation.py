@@ -62,12 +62,12 @@ class _Routine(_Compiled):
 
 
 def kernel(function: Function) -> Function:
-    """Python can call it, as well as compiled code."""
+    """Compile a function that both Python and other compiled code can call."""
     return _compiled(function, _OPTIONS | {"nogil": True})
 
 
 def routine(function: Function) -> Function:
-    """For compiled callers only. It may make views of arrays, but no new ones."""
+    """Compile a function for compiled callers only. It may make views, but no new arrays."""
     return _compiled(function, _ROUTINE)
 
 
@@ -81,7 +81,7 @@ def allocating_routine(function: Function) -> Function:
 
 
 def summing_routine(function: Function) -> Function:
-    """It may add in any order, without which a sum along a row can't be vectorised."""
+    """A routine whose sums may be reordered. Only then can a sum along a row be vectorised."""
     return _compiled(function, _ROUTINE | {"fastmath": {"contract", "reassoc"}})
 
 
@@ -99,7 +99,7 @@ def entry_point(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]
 
 
 def has_feature(name: str) -> bool:
-    """Of the processor that kernels are compiled for. numba keeps a cache for each kind."""
+    """Whether the processor that kernels are compiled for has a feature, such as avx512f."""
     features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
     return f"+{name}" in (get_host_cpu_features() if features is None else features).split(",")
 

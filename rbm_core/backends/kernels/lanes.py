@@ -61,7 +61,7 @@ def width(_: Any, lanes: Any) -> Definition:
 
 @intrinsic
 def load(_: Any, array: Any, place: Any, like: Any) -> Definition:
-    """As many values as `like` has."""
+    """Load as many values as `like` has, from this flat place in the array."""
     lanes = _Lanes(array.dtype, like.count)
 
     def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
@@ -122,7 +122,7 @@ def times(_: Any, lanes: Any, others: Any) -> Definition:
 
 @intrinsic
 def as_floats(_: Any, lanes: Any) -> Definition:
-    """From float32 or bytes."""
+    """The lanes as float32. They may hold float32 already, or bytes."""
     floats = _Lanes(types.float32, lanes.count)
     assert lanes.dtype in (types.float32, types.uint8)
     return (

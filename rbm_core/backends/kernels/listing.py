@@ -22,7 +22,7 @@ ONE_IN_EACH_BYTE = uint64(0x0101010101010101)
 def list_nonzero(
     rows: Floats, first: int, depth: int, places: NDArray[uint8], counts: NDArray[uint8]
 ) -> int:
-    """Among `depth` values of each row, from `first`. Gives the number found in all rows."""
+    """List where each row is not 0, among `depth` columns from `first`. Returns how many in all."""
     eight, total = filled(float32(0), 8), 0
     for i in range(len(rows)):
         found = 0

@@ -35,7 +35,8 @@ from rbm_core.backends.kernels.transposing import transpose
 DEPTH, STRIP = 96, 64  # a panel's rows and columns: 24 KiB
 ROWS_AT_ONCE = 256
 DENSE_LANES = 32 if has_feature("avx512f") else 16  # two registers, for each of four rows
-# In cycles for a strip, with AVX2: a term of a dense row, one of a sparse row, and a sparse row.
+# Cycles for one strip, with AVX2: for each term of a dense row, for each term of a sparse row, and
+# once for each sparse row.
 TERM_COST, LISTED_TERM_COST, LISTED_ROW_COST = 4, 6, 30
 COPY_AFTER = 4  # uses of each row of a panel. With fewer, it is read where it lies
 
@@ -150,7 +151,7 @@ def _add_listed(terms: Terms, listed: int, bias: Floats, out: Floats, space: Wor
 def listed_row(
     rows: Floats, i: int, matrix: Floats, bias: Floats, out: Floats, space: Workspace
 ) -> None:
-    """`affine` for row `i` alone, of rows that are listed whole, and for at least a strip."""
+    """`affine` for row `i` alone. `list_nonzero` must have seen it all, and `out` fill a strip."""
     lanes, columns = filled(float32(0), STRIP), len(bias)
     for start in range(0, columns, STRIP):
         left = min(start, columns - STRIP)
@@ -210,7 +211,7 @@ def _add_all(terms: Terms, bias: Floats, out: Floats, panel: Floats, lanes: Lane
 
 @stage
 def _four_from(top: int, last: int) -> FourRows:
-    """The last row fills up a short four."""
+    """Four row numbers from `top`. Where the rows run out, the last one is repeated."""
     i, j, m, n = min(top, last), min(top + 1, last), min(top + 2, last), min(top + 3, last)
     return uint64(i), uint64(j), uint64(m), uint64(n)
 

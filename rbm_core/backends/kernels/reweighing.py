@@ -18,7 +18,7 @@ def reweigh(
     after: Floats,
     log_weights: NDArray[float64],
 ) -> None:
-    """Add F_before(x) − F_after(x), from the hidden inputs under each. `before` is used up.
+    """Add F_before(x) − F_after(x), from the hidden inputs under each. It overwrites `before`.
 
     The visible bias moves by `share` of `bias_change`.
     """

@@ -78,7 +78,7 @@ def _interpolate(start: Floats, end: Floats, share: float32, out: Floats, member
 
 @routine
 def _resample(inputs: Floats, spare: Floats, log_weights: NDArray[float64], key: uint64) -> bool:
-    """Resample if the effective size is below half. The hidden inputs stand for the particles."""
+    """Resample if the effective size is below half. Only the particles' hidden inputs are moved."""
     count, largest, total, squares = len(log_weights), -np.inf, 0.0, 0.0
     for log_weight in log_weights:
         largest = max(largest, log_weight)
@@ -90,8 +90,8 @@ def _resample(inputs: Floats, spare: Floats, log_weights: NDArray[float64], key:
     copy(inputs, spare)
     source, cumulative = 0, np.exp(log_weights[0] - largest)
     for m in range(count):
-        tooth = (m + float64(uniform(key, 0))) / count * total
-        while cumulative <= tooth and source < count - 1:
+        mark = (m + float64(uniform(key, 0))) / count * total
+        while cumulative <= mark and source < count - 1:
             source += 1
             cumulative += np.exp(log_weights[source] - largest)
         copy(spare[source], inputs[m])

@@ -11,6 +11,8 @@ Indices = NDArray[int64]
 
 
 class Step(NamedTuple):
+    """The settings of training, in the types that the kernels are compiled for."""
+
     rate: float32
     momentum: float32
     decay: float32
@@ -36,7 +38,7 @@ class Data(NamedTuple):
 
 
 class Views(NamedTuple):
-    """Of the parts of a `State`."""
+    """The tensors of a `State`, as arrays that share their memory."""
 
     model: Arrays
     velocity: Arrays
@@ -47,7 +49,7 @@ class Views(NamedTuple):
 
 
 class Stacks(NamedTuple):
-    """Each holds the data, then the partners if λ > 0, then the chains if λ < ∞.
+    """One batch's rows, stacked: the data, then the partners if λ > 0, then the chains if λ < ∞.
 
     `hidden` ends up as the objective's derivative by each row's hidden input. So one product,
     visibleᵀ · hidden, gives every term of W's gradient.
@@ -59,8 +61,8 @@ class Stacks(NamedTuple):
     drawn: Floats  # the chains' 0/1 rows, where `visible` has their probabilities
 
 
-class Place(NamedTuple):
-    """Of a step in the training."""
+class Position(NamedTuple):
+    """Where a step stands in the training."""
 
     batch: int  # within its epoch
     update: int  # from 1, through all epochs
@@ -69,11 +71,11 @@ class Place(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Of the stacks, for one batch."""
+    """How many rows of the stacks one batch fills."""
 
-    rows: int  # of data
-    given: int  # with their partners
-    used: int  # with the chains
+    rows: int  # the data's
+    given: int  # the data's and the partners'
+    used: int  # those and the chains'
 
 
 class Sums(NamedTuple):

@@ -20,7 +20,7 @@ from rbm_core.effort import WORK_PER_THREAD
 
 ARRIVALS, DISBANDED = 0, 1
 SLIGHT_LOSS = 0.3  # of a core
-PATIENCE = 10  # how many times its own duration a crowded team's lesson lasts
+PATIENCE = 10  # after a crowded run, teams stay small for so many times its duration
 
 
 class Member(NamedTuple):
@@ -30,9 +30,10 @@ class Member(NamedTuple):
 
 
 class Crowding:
-    """A member that shares its core with another program holds up all the rest at each meeting.
+    """Shrinks teams while other programs use the cores.
 
-    So teams keep, for a while, to the cores that the last crowded one really had.
+    A thread that shares its core holds up all the rest whenever they wait for each other. So for a
+    while, teams get only as many threads as the last crowded one really had cores.
     """
 
     def __init__(self) -> None:
@@ -50,7 +51,7 @@ crowding = Crowding()
 
 
 def team_size(multiply_adds: int) -> int:
-    """For stages of so much dense work, within the threads that torch has been given."""
+    """How many threads suit stages of so much work, up to the number that torch has been given."""
     return crowding.allows(max(1, min(torch.get_num_threads(), multiply_adds // WORK_PER_THREAD)))
 
 
@@ -82,7 +83,7 @@ def run_as_team(size: int, kernel: Any, *arguments: Any) -> None:
 
 
 def alone(kernel: Any, *arguments: Any) -> Callable[..., None]:
-    """For many short calls on one thread, whose further arguments keep their types.
+    """Bind a kernel's first arguments, for many short calls on one thread with the same types.
 
     numba would work out every argument's type in each call, which takes longer than a tiny step.
     """
@@ -97,7 +98,7 @@ def alone(kernel: Any, *arguments: Any) -> Callable[..., None]:
 
 
 def _share_of_a_core(kernel: Any, arguments: tuple[Any, ...]) -> float:
-    """That this thread has while it runs `kernel`."""
+    """Run `kernel`, and return the share of a core that this thread got meanwhile."""
     started, used = time.perf_counter(), time.thread_time()
     kernel(*arguments)
     return (time.thread_time() - used) / (time.perf_counter() - started)
@@ -110,7 +111,7 @@ def own_part(count: int, member: Member) -> tuple[int, int]:
 
 @routine
 def meet(member: Member) -> bool:
-    """Wait until all have come this far, and see what they wrote. False means give up."""
+    """A barrier: wait until all threads have come this far. False means that the team gave up."""
     if member.size == 1:
         return True
     everyone = (_add_atomically(member.shared, ARRIVALS, 1) // member.size + 1) * member.size
@@ -126,7 +127,7 @@ _yield_the_core = types.ExternalFunction("sched_yield", types.intc())
 
 @intrinsic
 def _add_atomically(_: Any, array: Any, place: Any, amount: Any) -> Definition:
-    """Gives the value from before."""
+    """Add `amount` to array[place], and return the value from before."""
 
     def code(context: Any, builder: Any, _: Any, given: Any) -> Any:
         data = context.make_array(array)(context, builder, given[0]).data

@@ -15,7 +15,16 @@ from rbm_core.backends.kernels.batch import fill_stacks
 from rbm_core.backends.kernels.compilation import kernel, routine
 from rbm_core.backends.kernels.elementwise import random_bits, split_key
 from rbm_core.backends.kernels.products import Workspace, new_workspace
-from rbm_core.backends.kernels.step import Data, Indices, Layout, Place, Stacks, Step, Sums, Views
+from rbm_core.backends.kernels.step import (
+    Data,
+    Indices,
+    Layout,
+    Position,
+    Stacks,
+    Step,
+    Sums,
+    Views,
+)
 from rbm_core.backends.kernels.team import Member, alone, meet, run_as_team, team_size
 from rbm_core.settings import Training, term_weights
 from rbm_core.training import loop
@@ -110,8 +119,8 @@ def _train(
         is_repeat = batches == 1 and not step.sampled and epoch > epochs[0]
         for index in range(part[0], min(part[1], batches)):
             number, key = epoch * batches + index + 1, split_key(epoch_key, 1 + index)
-            place = Place(index, number, key, is_repeat)
-            if not _update(state, data, order, place, step, stacks, sums, member, block, space):
+            position = Position(index, number, key, is_repeat)
+            if not _update(state, data, order, position, step, stacks, sums, member, block, space):
                 return
 
 
@@ -120,7 +129,7 @@ def _update(
     state: Views,
     data: Data,
     order: Indices,
-    place: Place,
+    position: Position,
     step: Step,
     stacks: Stacks,
     sums: Sums,
@@ -129,15 +138,15 @@ def _update(
     space: Workspace,
 ) -> bool:
     """False means that the team has given up."""
-    batch = order[place.batch * step.batch_size : (place.batch + 1) * step.batch_size]
+    batch = order[position.batch * step.batch_size : (position.batch + 1) * step.batch_size]
     n, is_leader = len(batch), member.number == 0
     given = 2 * n if step.term_weight > 0 else n
     used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
     layout = Layout(n, given, used)
-    memory = min(step.averaging, step.longest_memory * place.update)
+    memory = min(step.averaging, step.longest_memory * position.update)
     move = ascent.Move(float32(1 / n), step.rate, step.momentum, float32(1 / max(1, memory)))
 
-    fill_stacks(state, data, batch, step, place, stacks, layout, member, space)
+    fill_stacks(state, data, batch, step, position, stacks, layout, member, space)
     if meet(member) and is_leader:
         ascent.sum_biases(state, step, stacks, layout, sums)
     if meet(member):

@@ -16,6 +16,7 @@ TERMS_PER_LOG = 1000  # each at most doubles a product, which must stay within f
 
 @routine
 def sample(inputs: Floats, key: uint64, first: int) -> None:
+    """Replace each unit's input a by a draw that is 1 with probability sigmoid(a)."""
     flat, start = flattened(inputs), first * inputs.shape[1]
     for i in range(len(flat)):
         chance = uniform(key, start + i)
@@ -24,7 +25,7 @@ def sample(inputs: Floats, key: uint64, first: int) -> None:
 
 @routine
 def activate(inputs: Floats, factor: float32) -> None:
-    """factor × the sigmoid."""
+    """Replace each unit's input a by factor × sigmoid(a)."""
     flat = flattened(inputs)
     for i in range(len(flat)):
         flat[i] = factor * sigmoid(flat[i])
@@ -39,7 +40,7 @@ def binarise(probabilities: Floats, key: uint64, first: int) -> None:
 
 @routine
 def copy(source: Floats, target: Floats) -> None:
-    """numba's own assignment is several times slower."""
+    """target[:] = source, which numba itself does several times more slowly."""
     values, flat = flattened(source), flattened(target)
     for i in range(len(flat)):
         flat[i] = values[i]

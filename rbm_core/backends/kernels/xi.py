@@ -23,7 +23,7 @@ CODES = {"random": RANDOM, "complement": COMPLEMENT, "mean_complement": MEAN_COM
 def row_means(
     model: Parameters, x: Tensor, variants: Sequence[str], uniform: Uniform
 ) -> dict[str, float]:
-    """`uniform` must repeat its blocks, since the variants share one."""
+    """As the torch function. `uniform` must repeat its blocks, since the variants share one."""
     draws = uniform([xi_repeats(len(x)) * len(x), len(model.hidden_bias)]).numpy()
     codes = np.array([CODES[variant] for variant in variants])
     totals = np.zeros((-(-len(x) // ROWS_AT_ONCE), 2 + len(codes)))
@@ -64,7 +64,7 @@ def _measure(
 
 @routine
 def _sum_free_energy(model: Arrays, x: Floats, inputs: Floats, space: Workspace) -> float64:
-    """It leaves the hidden inputs."""
+    """The sum of F over the rows `x`. Their hidden inputs are left in `inputs`."""
     affine(x, model[0], False, model[2], inputs, space)
     total = -sum_softplus(inputs)
     for i in range(len(x)):
