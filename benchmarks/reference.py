@@ -20,7 +20,7 @@ def main() -> None:
     result = evaluate(*files)
     print(f"{describe(result)}\nin {time.monotonic() - started:.0f} s", flush=True)
     for seed in OTHER_SEEDS:
-        other = evaluate(*files, request=EvaluationOptions("ais", seed=seed))
+        other = evaluate(*files, options=EvaluationOptions("ais", seed=seed))
         print(f"seed {seed}: log Z {other['log_z']:.2f} ± {other['stderr']:.2f}", flush=True)
     if (
         max(abs(result["log_z"] - LOG_Z), abs(result["log_likelihood"] - LOG_LIKELIHOOD))
