@@ -62,7 +62,7 @@ class Trial(Section):
     """The hyperparameters of training. A value is fixed, and a list or a range is searched."""
 
     lambda_: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0)])] = Field(
-        default=0.0,
+        default=Training.lambda_,
         alias="lambda",
         description="λ, the weight of the Bhattacharyya term, which pushes the hidden features "
         "of different classes apart. Above 0 it needs labels. `inf`, alone or in a list, trains "
@@ -87,26 +87,27 @@ class Trial(Section):
         default=0.1, description="The step size of each update."
     )
     weight_decay: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = Field(
-        default=0.0,
+        default=Training.weight_decay,
         description="The strength of the L2 penalty on the weights. The biases have none.",
     )
     hidden_units: Annotated[WholeSetting, searchable(HiddenUnits)] = Field(
         default=64, description="The number of hidden units."
     )
     sampler: Annotated[Sampler | list[Sampler], choosable(Sampler)] = Field(
-        default="cd",
+        default=Training.sampler,
         description="How the gradient's samples are drawn from the model: `cd` (contrastive "
         "divergence), `pcd` (persistent chains), `fpcd` (persistent chains with fast weights), "
         "`pt` (parallel tempering) or `rdm` (chains that start at random).",
     )
     gibbs_steps: Annotated[WholeSetting, searchable(Count)] = Field(
-        default=1, description="The number of Gibbs steps in each update: the n of CD-n."
+        default=Training.gibbs_steps,
+        description="The number of Gibbs steps in each update: the n of CD-n.",
     )
     batch_size: Annotated[WholeSetting, searchable(Count)] = Field(
         default=32, description="The number of rows in each update."
     )
     momentum: Annotated[RealSetting, searchable(Share)] = Field(
-        default=0.0,
+        default=Training.momentum,
         description="The share of the previous update that is added to the next. It must be "
         "below 1.",
     )
