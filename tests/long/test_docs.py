@@ -24,7 +24,7 @@ BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHORT = ["stop.max_epochs=20", "stop.every=5", "search.ais_steps=100", "search.recheck=0"]
 # These need a cluster, public data or minutes, and other tests run their like. They are parsed.
 ELSEWHERE = re.compile(r"^(submit|jobs|reproduce|ui) ?|s3://|DATA/|mnist|\$SLURM|runs/layer")
-NOT_OURS = re.compile(r"(make|docker|ray|export|source|RBM_SWEEP_FILES=|optuna-dashboard)")
+NOT_OURS = re.compile(r"(make|docker|python|ray|export|source|RBM_SWEEP_FILES=|optuna-dashboard)")
 
 
 @pytest.fixture(scope="module")
