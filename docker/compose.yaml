@@ -12,7 +12,7 @@ x-ours: &ours
 x-ray: &ray
   <<: *ours
   # This is `ray start`, with time limits that a busy machine can meet.
-  entrypoint: [python, -m, sweeps.cluster.patient_ray, start, --block, "--object-store-memory=${RBM_SWEEP_STORE_GB:-4}000000000"]
+  entrypoint: [python, -m, sweeps.cluster.start_ray, start, --block, "--object-store-memory=${RBM_SWEEP_STORE_GB:-4}000000000"]
   init: true
   restart: unless-stopped
   # Ray's object store holds the data of each running sweep. It is sized in GB and this in GiB, so it fits.

@@ -32,7 +32,7 @@ class Use(NamedTuple):
 CONNECTION, TUNER = "sweeps/tune/ray_connection.py", "sweeps/tune/tuner.py"
 SCHEDULER, JOBS = "sweeps/tune/scheduler.py", "sweeps/submission/jobs.py"
 KERNELS, ESTIMATOR = "rbm_core/backends/kernels", "rbm_core/estimator.py"
-PATIENT_RAY = "sweeps/cluster/patient_ray.py"
+START_RAY = "sweeps/cluster/start_ray.py"
 RAYLET = "core/src/ray/raylet/raylet"  # a binary
 
 # Ray's environment variables are all listed, documented or not: it ignores an unknown one silently.
@@ -111,41 +111,41 @@ USES = [
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Change the raylet's command line",
         ["ray._private.services.start_ray_process"],
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Find the agent's HTTP port in that command line",
         ["--listen-port"],
         "_private/services.py",
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Have the raylet bear with slow agents, and run trials at normal priority",
         ["RAY_agent_register_timeout_ms", "RAY_worker_niceness", "dashboard_agent_listen_port"],
         RAYLET,
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Give the dashboard time to start",
         ["RAY_DASHBOARD_STARTUP_TIMEOUT_S"],
         "_private/ray_constants.py",
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Give each part of the dashboard time to start",
         ["RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT"],
         "dashboard/consts.py",
     ),
     Use(
         "ray",
-        PATIENT_RAY,
+        START_RAY,
         "Run `ray start` in this process",
         ["ray.scripts.scripts.main"],
         "scripts/scripts.py",

@@ -13,7 +13,7 @@ from sweeps.console.display import setting_text, setting_title
 from sweeps.folder.ranking import front_and_winner
 from sweeps.folder.records import TrialRecord
 from sweeps.results.facts import Facts
-from sweeps.results.wider_search import wider_list, wider_range
+from sweeps.results.search_edges import wider_list, wider_range
 
 NOTABLE_SHARE = 0.2  # of the trials, above which divergence or the epoch cap gets a warning
 MIN_TRIALS_FOR_EDGE = 5  # among fewer, a winner at the edge of a range may well be chance

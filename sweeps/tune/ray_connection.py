@@ -21,7 +21,7 @@ from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
 from rbm_core.system.garbage_collection import garbage_collection_paused
-from sweeps.cluster.patient_ray import raylet_command_changed
+from sweeps.cluster.start_ray import raylet_command_changed
 from sweeps.cluster.slots import Amounts
 from sweeps.system.cpu_allocation import allocated_cpus
 from sweeps.system.process_state import environment, replaced, signal_handlers_kept
@@ -110,7 +110,7 @@ def _minimal_local_start() -> Iterator[None]:
 
 
 def _with_agent_ports(command: list[str]) -> list[str]:
-    """Tell the raylet its agents' ports, or it aborts on a busy machine (see `patient_ray`)."""
+    """Tell the raylet its agents' ports, or it aborts on a busy machine (see `start_ray`)."""
     port, agents_option = _reserved_port(), "--runtime-env-agent-port"
     return [
         *(word.replace(f"{agents_option}=0", f"{agents_option}={port}") for word in command),

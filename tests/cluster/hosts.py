@@ -38,7 +38,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "off",
 }
 # The log monitor forwards workers' logs, which no driver here listens to.
-RAY_START = ["python", "-m", "sweeps.cluster.patient_ray", "start", "--include-log-monitor=false"]
+RAY_START = ["python", "-m", "sweeps.cluster.start_ray", "start", "--include-log-monitor=false"]
 RAY_AGENT_PORT = 52365  # the agent, which starts jobs, is the last part of a node to come up
 
 

@@ -7,7 +7,7 @@ from unittest import mock
 from ray._private import parameter
 from ray.autoscaler._private.fake_multi_node.node_provider import FakeMultiNodeProvider
 
-from sweeps.cluster.patient_ray import raylet_command_changed, with_http_port
+from sweeps.cluster.start_ray import raylet_command_changed, with_http_port
 
 AGENT_PORTS = (
     "dashboard_agent_listen_port",
@@ -23,7 +23,7 @@ def with_fixed_ports(ray_params, **options):
 
 
 class Provider(FakeMultiNodeProvider):
-    """Starts each node as `patient_ray` would, but with ports of its own, as all share one host."""
+    """Starts each node as `start_ray` would, but with ports of its own, as all share one host."""
 
     def _create_node_with_resources_and_labels(self, *arguments):
         fixed = functools.partial(with_fixed_ports, parameter.RayParams, include_log_monitor=False)

@@ -52,14 +52,14 @@ setup_commands:
   - grep -qs rbm-sweep/venv ~/.bashrc || echo 'PATH=~/rbm-sweep/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []  # Ray's default commands would install another version of boto3
 
-# `patient_ray start` is `ray start`, with time limits that a busy machine can meet.
+# `start_ray start` is `ray start`, with time limits that a busy machine can meet.
 head_start_ray_commands:
   - ray stop
   # RBM_SWEEP_RUNS is where sweep folders go. The bucket must exist.
   - >-
     ulimit -n 65536; RBM_SWEEP_RUNS='s3://BUCKET/runs?region=REGION' RAY_USAGE_STATS_REPORT_URL=off
-    python -P -m sweeps.cluster.patient_ray start --head --port=6379 --disable-usage-stats
+    python -P -m sweeps.cluster.start_ray start --head --port=6379 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; python -P -m sweeps.cluster.patient_ray start --address=$RAY_HEAD_IP:6379
+  - ulimit -n 65536; python -P -m sweeps.cluster.start_ray start --address=$RAY_HEAD_IP:6379

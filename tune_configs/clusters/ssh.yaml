@@ -29,15 +29,15 @@ setup_commands:
   - grep -qs rbm-sweep/venv ~/.bashrc || echo 'PATH=~/rbm-sweep/venv/bin:$PATH' >> ~/.bashrc
 
 # `ray stop` ends every Ray process of this user on the machine.
-# `patient_ray start` is `ray start`, with time limits that a busy machine can meet.
+# `start_ray start` is `ray start`, with time limits that a busy machine can meet.
 head_start_ray_commands:
   - ray stop
   # RBM_SWEEP_RUNS is where sweep folders go: a folder that all the machines mount, or an s3:// URI.
   # Ray's newer autoscaler starts no workers on a fixed list of machines, so it is turned off.
   - >-
     RBM_SWEEP_RUNS='SHARED_FOLDER' RAY_enable_autoscaler_v2=0 RAY_USAGE_STATS_REPORT_URL=off
-    python -P -m sweeps.cluster.patient_ray start --head --port=6379 --disable-usage-stats
+    python -P -m sweeps.cluster.start_ray start --head --port=6379 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - python -P -m sweeps.cluster.patient_ray start --address=$RAY_HEAD_IP:6379
+  - python -P -m sweeps.cluster.start_ray start --address=$RAY_HEAD_IP:6379

@@ -1,6 +1,6 @@
 """`ray start`, changed so that a node also starts on a machine that is busy with other programs.
 
-    python -m sweeps.cluster.patient_ray start --head
+    python -m sweeps.cluster.start_ray start --head
 
 It takes the options of `ray start`. Users' copies of the compose and cluster files run it, so it
 keeps its path. The name ends in "ray" because `ray up` looks for "ray start" in such a file.
