@@ -56,6 +56,7 @@ def test_it_works_in_a_pipeline(weight):
     rbm = RBM(64, n_iter=30, bhattacharyya_weight=weight, random_state=0)
     pipeline = make_pipeline(rbm, LogisticRegression(C=100, max_iter=500)).fit(x[::2] / 16, y[::2])
     assert pipeline.score(x[1::2] / 16, y[1::2]) > 0.9
+    assert rbm.curve_["log_likelihood"].max() > rbm.curve_["log_likelihood"][0] + 1
     assert ("log_bhattacharyya" in rbm.curve_) == bool(weight)
 
 
@@ -80,7 +81,10 @@ def test_what_it_says_of_bad_input():
 
 
 def test_it_needs_no_ray():
-    script = "import sys, rbm_core; rbm_core.RBM(2, n_iter=0); print(*sys.modules)"
+    script = (
+        "import sys, rbm_core; rbm_core.RBM(2, n_iter=1).fit([[0, 1], [1, 0]])"
+    script += "; print(*sys.modules)"
+    )
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "torch" in modules
     assert not {"ray", "mlflow", "optuna", "sweeps"} & set(modules)

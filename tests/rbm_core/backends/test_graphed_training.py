@@ -180,7 +180,7 @@ def test_a_failed_or_wrong_graph_gives_one_warning_and_the_same_results(
 
 
 @every_setting
-def test_an_epoch_stays_on_the_device(settings, monkeypatch):
+def test_an_epoch_stays_on_the_device(settings, monkeypatch, caplog):
     stand_in_for_cuda(monkeypatch)
     rows = rows_for(settings, "cpu")
     state = initial_state(rows.values, settings, 0)
@@ -189,6 +189,7 @@ def test_an_epoch_stays_on_the_device(settings, monkeypatch):
     with StaysOnDevice():
         loop.train_epochs(state, rows, settings, 7, range(1))
         train(range(1))
+    assert not caplog.records, "it fell back to eager training"
 
 
 @every_setting

@@ -64,7 +64,7 @@ def test_hard_pairs_start_as_the_nearest_and_are_found_again_on_schedule():
             if epochs.start in (4, 8, 12):
                 earlier, expected = expected, hard_pairs(model, DATA.train, DATA.train, 2)
                 assert (earlier != expected).any()
-            np.testing.assert_array_equal(schedule.partners.pool.view(90, 2), expected)
+            np.testing.assert_array_equal(schedule.pair_table.pool.view(90, 2), expected)
             model.weights.copy_(random_model(12, 5, seed=epochs.stop).weights)
             stretches.append(list(epochs))
     assert stretches == [[0, 1], [2, 3], [4, 5, 6, 7], [8], [9, 10, 11], [12]]

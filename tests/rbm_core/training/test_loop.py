@@ -153,6 +153,8 @@ def test_a_setting_beyond_float32_diverges_without_an_error(backend, absurd):
     ids=lambda variation: variation.get("sampler", "cd"),
 )
 def test_training_recovers_a_teacher(backend, variation):
+    if backend is KERNELS and variation.get("sampler") in ("fpcd", "pt", "rdm"):
+        pytest.skip("the kernels hand this sampler to torch, which has its own case")
     weights = random_model(6, 2, 3, seed=4).weights
     teacher = Enumerated(weights, -weights.sum(1) / 2, -weights.sum(0) / 2)  # each unit is 50% on
     drawn = np.random.default_rng(0).choice(64, 2000, p=teacher.chances())

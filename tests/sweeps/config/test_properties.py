@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rbm_core.errors import InputError
 from sweeps.config.known_keys import fields_by_key
 from sweeps.config.loading import load_config, validated
-from sweeps.config.yaml_text import dump_yaml, flow_yaml, parse_yaml
+from sweeps.config.yaml_text import MAX_DEPTH, dump_yaml, flow_yaml, parse_yaml
 
 KEYS = sorted(fields_by_key())
 SCALARS = (
@@ -53,8 +53,12 @@ def test_any_text_is_refused_with_its_origin_or_read_as_pyyaml_reads_it(text):
         found = parse_yaml(text, "c.yaml")
     except InputError as error:
         assert re.match(r"c\.yaml[:,] ", str(error))  # noqa: PT017
-        is_our_own_rule = re.search("given twice|levels deep", str(error))
-        if not is_our_own_rule:
+        if "given twice" in str(error):
+            keys = [token for token in yaml.scan(text) if isinstance(token, yaml.KeyToken)]
+            assert len(keys) > 1 or "{" in str(text)
+        elif "levels deep" in str(error):
+            assert "*" in str(text) or len(re.findall(r"[-?:\[{]", str(text))) >= MAX_DEPTH
+        else:
             with pytest.raises((yaml.YAMLError, ValueError)):
                 yaml.safe_load(text)
     else:
@@ -62,8 +66,12 @@ def test_any_text_is_refused_with_its_origin_or_read_as_pyyaml_reads_it(text):
             assert found == yaml.safe_load(text)
 
 
+def test_tags_of_text_and_numbers_are_accepted():
+    tags = validated({"data": {"source": "digits"}, "tags": {"a": "b", 1: 2.5}}).tags
+    assert tags == {"a": "b", "1": "2.5"}
+
+
 @given(st.dictionaries(SCALARS, VALUES, max_size=2) | VALUES)
-@example({"a": "b", 1: 2.5})
 def test_any_tags_are_refused_by_name_or_kept_as_text(tags):
     try:
         kept = validated({"data": {"source": "digits"}, "tags": tags}).tags

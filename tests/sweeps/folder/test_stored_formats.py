@@ -29,7 +29,8 @@ def test_the_tables_are_whole(folder):
     assert sweep.best_trial_id == sweep.trials.validation_error.idxmin()
 
 
-def test_every_stored_curve_is_replayed_to_the_same_stop(folder):
+@pytest.mark.parametrize("criterion", ["complement", "tracked"])
+def test_a_replay_keeps_the_peak_of_each_stored_curve(folder, criterion):
     """The expected values come from curves.parquet, and the replay reads the trials' own files."""
     runs = pd.DataFrame(replay_folder(str(folder))["runs"])
     runs = runs.set_index(["trial_id", "replica", "criterion"])
@@ -41,8 +42,9 @@ def test_every_stored_curve_is_replayed_to_the_same_stop(folder):
         # The whole loss is watched, which at λ = ∞ is the Bhattacharyya term alone.
         own, weight = (0, 1) if np.isinf(lambdas[trial_id]) else (1, lambdas[trial_id])
         truth = own * curve.log_likelihood - weight * curve.log_bhattacharyya
-        watched = own * curve.log_xi_complement - weight * curve.log_bhattacharyya
-        run = runs.loc[trial_id, replica, "complement"]
+        watched = own * curve[f"log_xi_{criterion}"] - weight * curve.log_bhattacharyya
+        run = runs.loc[trial_id, replica, criterion]
+        assert (run.stop_epoch, run.stop_reason) == (curve.index.max(), "max_epochs")
         assert run.kept_epoch == watched.drop(0).idxmax()
         assert run.regret == pytest.approx(truth.max() - truth[run.kept_epoch])
         assert run.gain == pytest.approx(truth.max() - truth[0])
