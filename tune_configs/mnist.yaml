@@ -1,5 +1,5 @@
 # Features for classifying MNIST, from 10,000 training rows.
-# docs/measurements/labelled.md has its result and time.
+# docs/measurements/labelled.md has its result.
 # The files are downloaded, unless data.root names their folder.
 name: mnist
 data:

@@ -1,4 +1,4 @@
-# MNIST on background images. docs/measurements/labelled.md has its result and time.
+# MNIST on background images. docs/measurements/labelled.md has its result.
 # The set is rebuilt from MNIST and photographs, unless data.root has the original files.
 name: mnist_background
 data:

@@ -1,5 +1,5 @@
 # Likelihood on binarised MNIST, with 500 hidden units.
-# docs/measurements/likelihood.md has its result and time.
+# docs/measurements/likelihood.md has its result.
 # It reads the original IDX files. Name their folder as data.root.
 name: mnist_binarized
 data:
