@@ -172,6 +172,11 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         Args:
             X: One batch of rows.
             y: Not used.
+
+        Example:
+            >>> from rbm_core import RBM
+            >>> RBM(n_components=2).partial_fit([[0, 1, 1], [1, 0, 0]]).components_.shape
+            (2, 3)
         """
         super().partial_fit(X, y)
         return self
@@ -184,6 +189,13 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
 
         Args:
             X: The rows to score.
+
+        Example:
+            >>> from rbm_core import RBM
+            >>> rbm = RBM(n_components=2, n_iter=5, random_state=0).fit([[0, 1, 1], [0, 1, 0]])
+            >>> usual, unusual = rbm.score_samples([[0, 1, 1], [1, 0, 1]])
+            >>> bool(usual > unusual)
+            True
         """
         check_is_fitted(self)
         rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)

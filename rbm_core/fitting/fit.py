@@ -139,6 +139,6 @@ class Fit:
 
 
 def training_rows(data: Dataset, training: Training, device: str) -> TrainingRows:
-    partners = first_pairs(data.train, training, device)
+    pair_table = first_pairs(data.train, training, device)
     sampled = data.binarize == "sample" and not is_binary(data.train.values)
-    return TrainingRows(rows_on(device, data.train.values), partners, sampled)
+    return TrainingRows(rows_on(device, data.train.values), pair_table, sampled)

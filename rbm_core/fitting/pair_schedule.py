@@ -27,10 +27,10 @@ class PairSchedule:
 
     def __init__(self, train: Rows, first: PairTable, settings: Training) -> None:
         self._train, self._every = train, settings.pairs_every
-        self.partners, self._table = first, None
+        self.pair_table, self._table = first, None
         if settings.lambda_ and settings.pairs == "hard":
-            self.partners = first._replace(pool=first.pool.clone())  # replicas share `first`
-            self._table = self.partners.pool.view(len(first.runs), -1)
+            self.pair_table = first._replace(pool=first.pool.clone())  # replicas share `first`
+            self._table = self.pair_table.pool.view(len(first.runs), -1)
 
     def tensors(self) -> dict[str, Tensor]:
         """Hard pairs come from earlier weights, so they are part of the state."""
@@ -39,7 +39,7 @@ class PairSchedule:
     def stretches(
         self, epochs: range, model: Parameters, has_begun: bool = False
     ) -> Iterator[range]:
-        """Cut `epochs` into stretches, before each of which `partners` may change in place.
+        """Cut `epochs` into stretches, before each of which `pair_table` may change in place.
 
         The caller trains `model` on one stretch before it asks for the next. `has_begun` says that
         some batches of the first epoch have been trained already, so its pairs must stay.

@@ -38,8 +38,8 @@ class Replica:
         self.seed = seed
         self._monitor, self._backend, self._batches = monitor, backend, batch_count(rows, training)
         self._state = initial_state(rows.values, training, derive_seed(seed, "weights"))
-        self._pair_schedule = PairSchedule(train, rows.partners, training)
-        rows = rows._replace(partners=self._pair_schedule.partners)
+        self._pair_schedule = PairSchedule(train, rows.pair_table, training)
+        rows = rows._replace(pair_table=self._pair_schedule.pair_table)
         self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
         self._tracker = Tracker(self.model, rows.values, seed)
         self.curve = {name: array("d") for name in monitor.metric_names}

@@ -1,1 +1,1 @@
-"""Limits on what a computation takes of the machine: memory, threads and garbage collection."""
+"""Help with the machine: memory, threads, garbage collection and HTTP downloads."""

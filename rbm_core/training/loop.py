@@ -33,7 +33,7 @@ class TrainingRows(NamedTuple):
     """The data that batches are drawn from."""
 
     values: Tensor  # float32 in 0..1, or 0/1 as uint8
-    partners: PairTable  # only λ > 0 needs any. They may change in place between epochs
+    pair_table: PairTable  # only λ > 0 needs one. It may change in place between epochs
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
 
 
@@ -63,7 +63,7 @@ def gradient(
     terms = []
     if term_weight:
         # One partner a row keeps the gradient unbiased, at a cost that is independent of k.
-        partners = present(rows.partners.pick(batch, uniform(batch.shape)))
+        partners = present(rows.pair_table.pick(batch, uniform(batch.shape)))
         terms.append(bhattacharyya_gradient(state.model, x, partners).times(-term_weight))
     if likelihood_weight:
         terms.append(contrastive_gradient(x, h, *negative_phase(state, h, settings, uniform)))

@@ -25,7 +25,7 @@ from sweeps.report.sample_figures import sample_figures
 from sweeps.report.search_figures import search_figures
 from sweeps.report.summary import standard_error_over_rows, winner_summary
 from sweeps.results.advice import report_warnings
-from sweeps.results.columns import Cell, leaderboard_columns
+from sweeps.results.columns import SortableText, leaderboard_columns
 from sweeps.results.facts import Facts
 from sweeps.storage.places import Named, Place, write_atomically
 from sweeps.system.credentials import without_credentials
@@ -126,7 +126,7 @@ def _subtitle(facts: Facts) -> str:
 
 def _leaderboard(facts: Facts) -> dict[str, Any]:
     """Return the table that page.js draws, and under "table" the fuller one for its CSV."""
-    ranks = [Cell(str(rank), rank) for rank in range(1, len(facts.records) + 1)]
+    ranks = [SortableText(str(rank), rank) for rank in range(1, len(facts.records) + 1)]
     columns = {"rank": ranks} | leaderboard_columns(facts, facts.records, setting_title)
     shown = {title: cells for title, cells in columns.items() if any(cell.text for cell in cells)}
     trials = [spell_infinity(row) for row in trial_rows(facts.records, facts.objectives)]
@@ -138,6 +138,6 @@ def _leaderboard(facts: Facts) -> dict[str, Any]:
     }
 
 
-def _for_json(cell: Cell) -> Cell:
+def _for_json(cell: SortableText) -> SortableText:
     """JSON has no infinity, so λ = ∞ sorts as a very large number."""
     return cell._replace(value=1e308) if cell.value == math.inf else cell

@@ -64,7 +64,7 @@ CLAIMS = {
     "hard_pairs": "hard pairs, against nearest",
 }
 
-Cell = dict[str, Any]  # one of an assessment's "cells"
+CellScores = dict[str, Any]  # one of an assessment's "cells"
 
 
 def reproduce(out: str | os.PathLike[str] | None, overrides: Sequence[str], quick: bool) -> Place:
@@ -126,7 +126,7 @@ class _Table:
         self.infinite = [cell for cell in cells if cell["lambda"] == "inf"]
         self.finite = [cell for cell in cells if cell["lambda"] != "inf"]
 
-    def is_wrong(self, cell: Cell) -> NDArray[np.bool_]:
+    def is_wrong(self, cell: CellScores) -> NDArray[np.bool_]:
         predicted = self._predictions[f"trial_{cell['trial_id']}"].to_numpy()
         return np.asarray(predicted != self._predictions["label"].to_numpy())
 
@@ -149,7 +149,7 @@ def _findings(nearest_folder: SweepFolder, hard_folder: SweepFolder) -> dict[str
 
 
 def _comparison(
-    table: _Table, cells: list[Cell], other_table: _Table, other_cells: list[Cell]
+    table: _Table, cells: list[CellScores], other_table: _Table, other_cells: list[CellScores]
 ) -> dict[str, Any] | None:
     """Compare the test errors of the best of `cells` and the best of `other_cells`.
 
@@ -157,7 +157,7 @@ def _comparison(
     Returns None if either side has no model.
     """
 
-    def chosen(among: list[Cell]) -> Cell | None:
+    def chosen(among: list[CellScores]) -> CellScores | None:
         scored = (cell for cell in among if cell["validation_error"])
         return min(scored, key=lambda cell: cell["validation_error"]["value"], default=None)
 
@@ -194,6 +194,6 @@ def print_findings(folder: Place) -> None:
     console.print(f"\nFigure and findings: {short_path(folder)}")
 
 
-def _cell_text(cell: Cell) -> str:
+def _cell_text(cell: CellScores) -> str:
     pairs = f", {pairs_title(cell)}" if cell["lambda"] else ""
     return f"{cell['test_error']['value']:.2%} (λ = {setting_text(cell['lambda'])}{pairs})"

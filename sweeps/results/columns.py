@@ -10,14 +10,14 @@ from sweeps.results.facts import Facts
 RECHECK_FINDINGS = {None: "", False: "done", True: "DISAGREE"}  # by `estimators_disagree`
 
 
-class Cell(NamedTuple):
+class SortableText(NamedTuple):
     text: str
     value: float | str | None  # what the report sorts by
 
 
 def leaderboard_columns(
     facts: Facts, records: Sequence[TrialRecord], title_of: Callable[[str], str]
-) -> dict[str, list[Cell]]:
+) -> dict[str, list[SortableText]]:
     """Return each column's heading and its cells, one for each record.
 
     Args:
@@ -26,8 +26,8 @@ def leaderboard_columns(
         title_of: Gives the heading of a setting's column from the setting's name.
     """
 
-    def scores(name: str) -> list[Cell]:
-        return [Cell(score_text(record, name), record.score(name)) for record in records]
+    def scores(name: str) -> list[SortableText]:
+        return [SortableText(score_text(record, name), record.score(name)) for record in records]
 
     columns = {"trial": [_plain(record.trial_id) for record in records]}
     if any(record.validation_error is not None for record in records):
@@ -35,10 +35,12 @@ def leaderboard_columns(
     columns["log-likelihood"] = scores("log_likelihood")
     if any(record.is_rechecked for record in records):
         findings = [RECHECK_FINDINGS[record.estimators_disagree] for record in records]
-        columns["recheck"] = [Cell(finding, finding or None) for finding in findings]
+        columns["recheck"] = [SortableText(finding, finding or None) for finding in findings]
     if any(record.is_rerun for record in records):
         columns["fresh seeds"] = [
-            Cell(rerun_text(record, facts.objectives), record.score(f"rerun_{facts.objective}"))
+            SortableText(
+                rerun_text(record, facts.objectives), record.score(f"rerun_{facts.objective}")
+            )
             for record in records
         ]
     for name in facts.manifest["searched"]:
@@ -49,5 +51,5 @@ def leaderboard_columns(
     return columns
 
 
-def _plain(value: float | str | None) -> Cell:
-    return Cell(setting_text(value), value)
+def _plain(value: float | str | None) -> SortableText:
+    return SortableText(setting_text(value), value)

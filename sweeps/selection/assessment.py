@@ -25,7 +25,7 @@ from sweeps.storage.places import write_atomically, write_parquet
 from sweeps.trial.job import Job
 
 # A cell of the λ × k table: its settings and count of failures, and its best trial, if it has one.
-Cell = tuple[dict[str, Any], Entry | None]
+TableCell = tuple[dict[str, Any], Entry | None]
 
 SECOND_LOOK = (
     "The test rows were also scored for an earlier winner, before the sweep went on. "
@@ -44,7 +44,7 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
     if test is None and not plan.can_classify:
         return
     roles = {"winner": Entry(_name(winner), record=winner)}
-    cells: list[Cell] = []
+    cells: list[TableCell] = []
     if plan.can_classify:
         if plan.assesses:
             control = _at_lambda_0(winner, list(ledger.records.values()))
@@ -78,9 +78,9 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
         ledger.folder.write_assessment(document)
 
 
-def _table_cells(plan: Plan, records: list[TrialRecord]) -> list[Cell]:
+def _table_cells(plan: Plan, records: list[TrialRecord]) -> list[TableCell]:
     failed = [cell_of(record.settings) for record in records if record.status == "failed"]
-    cells: list[Cell] = []
+    cells: list[TableCell] = []
     for settings, best in cell_winners(records, plan.objectives):
         entry = Entry(_name(best), record=best) if best else None
         cells.append((settings | {"failed": failed.count(settings)}, entry))
@@ -123,7 +123,7 @@ class _Comparison:
         self._test = plan.data.test if has_test else None
         self._classes = np.array(plan.data.classes or [], dtype=np.str_)
 
-    def describe(self, roles: dict[str, Entry], cells: list[Cell]) -> dict[str, Any]:
+    def describe(self, roles: dict[str, Entry], cells: list[TableCell]) -> dict[str, Any]:
         """The content of assessment.json."""
         winner, valid = roles["winner"], self._plan.data.raw.valid
         document: dict[str, Any] = {

@@ -21,8 +21,8 @@ from ray._private import node, ray_constants, utils
 
 from rbm_core.errors import InputError
 from rbm_core.system.garbage_collection import garbage_collection_paused
-from sweeps.cluster.start_ray import raylet_command_changed
 from sweeps.cluster.slots import Amounts
+from sweeps.cluster.start_ray import raylet_command_changed
 from sweeps.system.cpu_allocation import allocated_cpus
 from sweeps.system.process_state import environment, replaced, signal_handlers_kept
 

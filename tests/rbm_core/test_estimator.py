@@ -81,10 +81,8 @@ def test_what_it_says_of_bad_input():
 
 
 def test_it_needs_no_ray():
-    script = (
-        "import sys, rbm_core; rbm_core.RBM(2, n_iter=1).fit([[0, 1], [1, 0]])"
+    script = "import sys, rbm_core; rbm_core.RBM(2, n_iter=1).fit([[0, 1], [1, 0]])"
     script += "; print(*sys.modules)"
-    )
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "torch" in modules
     assert not {"ray", "mlflow", "optuna", "sweeps"} & set(modules)

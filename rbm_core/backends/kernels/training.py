@@ -39,10 +39,10 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
     """As `rbm_core.training.loop.trainer`, which takes over for the rarer samplers."""
     if settings.sampler not in SAMPLERS:
         return loop.trainer(state, rows, settings, seed)
-    if settings.lambda_ and not len(rows.partners.pool):
+    if settings.lambda_ and not len(rows.pair_table.pool):
         raise ValueError("λ > 0 needs at least one neighbour for each row")
     step = _step(settings, len(rows.values), rows.sampled)
-    data = Data(rows.values.contiguous().numpy(), *(part.numpy() for part in rows.partners))
+    data = Data(rows.values.contiguous().numpy(), *(part.numpy() for part in rows.pair_table))
     arrays = Views(
         views(state.model),
         views(state.velocity),
