@@ -209,7 +209,7 @@ def test_results_ranks_the_trials(swept):
     expected = sorted(swept.trials, key=lambda trial: trial["validation_error"])
     assert [t["trial_id"] for t in summary["trials"]] == [t["trial_id"] for t in expected]
     lines = rbm_sweep_here("results", swept.sweep.path).stdout.splitlines()
-    rows = [line.split() for line in lines if " AIS " in line]
+    rows = [line.split() for line in lines if " AIS " in line and "%" in line]
     assert [row[:2] for row in rows] == [
         [str(trial["trial_id"]), f"{trial['validation_error']:.2%}"] for trial in expected
     ]

@@ -110,7 +110,7 @@ def test_an_image_grid_shows_the_rows():
         command("sample", model, "-n", 4, "--steps", 5, "--out", out)
     first = np.asarray(Image.open("s.png"))[3:39:18, 3:57:18]
     assert first.tolist() == np.load("s.npy")[0].reshape(2, 3).tolist()
-    with pytest.raises(sweeps.InputError, match="no images"):
+    with pytest.raises(sweeps.InputError, match="not images"):
         command("sample", "out", "--out", "s.png")
 
 
