@@ -28,6 +28,7 @@ def both_agents_were_held(host):
 
 
 def test_a_node_starts(host):
+    host.run("ray", "get-auth-token", "--generate")
     host.run(*RAY_START, "--head", "--include-dashboard=false", "--no-monitor", env=HELD_BACK)
     assert both_agents_were_held(host)
 
