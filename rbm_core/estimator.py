@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from rbm_core.backends.backend import KERNELS
 from rbm_core.data.coding.encoding import Coding
@@ -21,14 +22,20 @@ from rbm_core.data.neighbours import most_neighbours
 from rbm_core.fitting.fit import Fit
 from rbm_core.measures.spacing import automatic_spacing
 from rbm_core.peak import DEFAULT_PATIENCE, PeakRule
-from rbm_core.settings import Sampler, Training, Watching, XiVariant
+from rbm_core.settings import Optimizer, Sampler, Schedule, Training, Watching, XiVariant, with_term
 from rbm_core.system.blocks import row_blocks
 from rbm_core.system.threads import one_thread
 
+FLOATS = (np.float64, np.float32)
 MAX_EPOCHS = 2000
 FEWEST_POINTS = 10
 MIN_VALIDATION_ROWS = 10
 UNITS_PER_SCORE = 32
+# `partial_fit` is scikit-learn's own update, which knows none of these.
+UNUSED_BY_PARTIAL_FIT = (
+    *("sampler", "gibbs_steps", "weight_decay", "momentum", "bhattacharyya_weight"),
+    *("centered", "averaging", "optimizer", "schedule", "schedule_updates", "l1"),
+)
 
 
 class RBM(BernoulliRBM):  # type: ignore[misc]
@@ -36,7 +43,7 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
 
     ξ is a ratio of probabilities that rises and falls with the log-likelihood, so training can end
     where more of it stops helping. The class takes the arguments of scikit-learn's `BernoulliRBM`,
-    and has its methods and attributes. The values in each row must lie in 0..1.
+    and has its methods and attributes. Each method clips values outside 0..1, with a warning.
 
     Args:
         n_components: The number of hidden units.
@@ -59,6 +66,15 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         patience: The fewest points of the curve to wait for after its last gain.
         validation_fraction: The share of rows on which ξ is measured. With 0, or fewer than ten
             such rows, it is measured on the training rows.
+        centered: Whether to follow the centred gradient, which often gives a better likelihood.
+        averaging: The number of updates that a running average of the weights remembers. That
+            average is what is measured and kept. With 0, the last weights are.
+        optimizer: "sgd" or "adam". Adam needs a far lower rate, such as 0.003. It takes `momentum`
+            as its β₁, and 0.9 if that is 0.
+        schedule: How the rate falls. After t updates it is divided by 1 + t / `schedule_updates`
+            for "inverse", and by the root of that for "inverse_sqrt". "constant" leaves it alone.
+        schedule_updates: The schedule's time scale, in updates.
+        l1: The factor of the L1 penalty on the weights.
 
     Attributes:
         peak_epoch_: The epoch of the weights that were kept.
@@ -88,6 +104,12 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         "xi": [StrOptions(set(get_args(XiVariant)))],
         "patience": [Interval(Integral, 2, None, closed="left")],
         "validation_fraction": [Interval(Real, 0, 1, closed="left")],
+        "centered": ["boolean"],
+        "averaging": [Interval(Integral, 0, None, closed="left")],
+        "optimizer": [StrOptions(set(get_args(Optimizer)))],
+        "schedule": [StrOptions(set(get_args(Schedule)))],
+        "schedule_updates": [Interval(Integral, 1, None, closed="left")],
+        "l1": [Interval(Real, 0, None, closed="left")],
     }
 
     def __init__(
@@ -108,6 +130,12 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         xi: XiVariant = "tracked",
         patience: int = DEFAULT_PATIENCE,
         validation_fraction: float = 0.1,
+        centered: bool = False,
+        averaging: int = 0,
+        optimizer: Optimizer = "sgd",
+        schedule: Schedule = "constant",
+        schedule_updates: int = Training.schedule_updates,
+        l1: float = 0.0,
     ) -> None:
         self.n_components, self.learning_rate = n_components, learning_rate
         self.batch_size, self.n_iter = batch_size, n_iter
@@ -116,6 +144,12 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.weight_decay, self.momentum = weight_decay, momentum
         self.bhattacharyya_weight, self.n_neighbors = bhattacharyya_weight, n_neighbors
         self.xi, self.patience, self.validation_fraction = xi, patience, validation_fraction
+        self.centered, self.averaging, self.optimizer, self.l1 = centered, averaging, optimizer, l1
+        self.schedule, self.schedule_updates = schedule, schedule_updates
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that an earlier release pickled gets the defaults of newer arguments."""
+        super().__setstate__(RBM().get_params() | state)
 
     def fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
         """Train until ξ has peaked, and keep the weights from the peak.
@@ -126,11 +160,15 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
 
         Raises:
             ValueError: An argument is invalid, or training diverged.
+
+        Warns:
+            ConvergenceWarning: The kept weights are no better than the untrained ones, or ξ had
+                not peaked by the default cap.
         """
         self._validate_params()
-        rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
+        rows = validate_data(self, X, accept_sparse="csr", dtype=FLOATS)
         random = check_random_state(self.random_state)
-        data = self._dataset(rows, y, random)
+        data = self._dataset(_clipped(rows), y, random)
         with one_thread():
             fit = Fit(
                 data, self._training(data), self._watching(data), random.randint(2**31), KERNELS
@@ -143,10 +181,8 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
                 f"Training diverged by epoch {fit.epoch}. Lower learning_rate, momentum or "
                 "bhattacharyya_weight."
             )
-        if fit.verdict.reason == "max_epochs" and self.n_iter is None and self.xi != "none":
-            warnings.warn(
-                f"ξ had not peaked in {MAX_EPOCHS} epochs. Set n_iter.", ConvergenceWarning, 2
-            )
+        if fault := self._convergence_fault(fit):
+            warnings.warn(fault, ConvergenceWarning, stacklevel=2)
         model = (fit.peak_models or [fit.replicas[0].model])[0]
         weights, visible_bias, hidden_bias = (t.numpy().astype(rows.dtype) for t in model)
         self.components_ = weights.T
@@ -161,13 +197,45 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         self.n_iter_, self.stop_reason_ = fit.epoch, fit.verdict.reason or "max_epochs"
         return self
 
-    def _mean_hiddens(self, v: Any) -> Any:
-        """E[h|v], for `transform`. Rows are clipped to 0..1, as they were in training."""
-        is_scaled = v.min() >= 0 and v.max() <= 1
-        return super()._mean_hiddens(v if is_scaled else _dense(v).clip(0, 1))
+    def _convergence_fault(self, fit: Fit) -> str | None:
+        if (peak := fit.verdict.peak) is None:  # n_iter is 0
+            return None
+        likelihood = np.array(fit.curve["log_likelihood"])
+        overlap = np.array(fit.curve.get("log_bhattacharyya", 0 * likelihood))
+        objective = with_term(likelihood, overlap, self.bhattacharyya_weight)
+        if objective[peak] <= objective[0]:
+            return (
+                "Training ended no better than it began: the log-likelihood is "
+                f"{likelihood[peak]:.2f} at the kept epoch, and was {likelihood[0]:.2f} untrained. "
+                "Try a lower learning_rate, or averaging=1000."
+            )
+        if fit.verdict.reason == "max_epochs" and self.n_iter is None and self.xi != "none":
+            return f"ξ had not peaked in {MAX_EPOCHS} epochs. Set n_iter."
+        return None
+
+    def transform(self, X: Any) -> Any:  # noqa: N803
+        """E[h|x] for each row.
+
+        Args:
+            X: Rows × units in 0..1.
+        """
+        check_is_fitted(self)
+        rows = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
+        return expit(_clipped(rows) @ self.components_.T + self.intercept_hidden_)
+
+    def gibbs(self, v: Any) -> Any:
+        """The rows after one Gibbs step.
+
+        Args:
+            v: Rows × units in 0..1, or one such row.
+        """
+        check_is_fitted(self)
+        return super().gibbs(_clipped(v))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
-        """Make one of `BernoulliRBM`'s own updates. ξ is not measured.
+        """Make one of `BernoulliRBM`'s own updates, by plain PCD-1. ξ is not measured.
+
+        It warns if an argument was set that this update can't follow, such as `momentum`.
 
         Args:
             X: One batch of rows.
@@ -178,7 +246,13 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
             >>> RBM(n_components=2).partial_fit([[0, 1, 1], [1, 0, 0]]).components_.shape
             (2, 3)
         """
-        super().partial_fit(X, y)
+        defaults = RBM().get_params()
+        if unused := [n for n in UNUSED_BY_PARTIAL_FIT if getattr(self, n) != defaults[n]]:
+            warnings.warn(
+                f"partial_fit makes plain PCD-1 updates, and ignores {', '.join(unused)}. Use fit.",
+                stacklevel=2,
+            )
+        super().partial_fit(_clipped(X), y)
         return self
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
@@ -198,7 +272,7 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
             True
         """
         check_is_fitted(self)
-        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        rows = _clipped(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
         blocks = row_blocks(rows.shape, 8 * len(self.components_))
         return np.concatenate([self._pseudo_likelihood(_dense(rows[block])) for block in blocks])
 
@@ -216,13 +290,6 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
 
     def _dataset(self, rows: Any, y: Any, random: np.random.RandomState) -> Dataset:
         values = _dense(rows.astype(np.float32))
-        if values.min() < 0 or values.max() > 1:
-            warnings.warn(
-                f"X runs from {values.min():g} to {values.max():g}, and is clipped to 0..1. "
-                "Scale it first, as with MinMaxScaler.",
-                stacklevel=3,
-            )
-            values = values.clip(0, 1)
         labels = None
         if self.bhattacharyya_weight:
             if y is None or np.size(y) != len(values):
@@ -256,6 +323,12 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
             float(self.bhattacharyya_weight),
             sampler=self.sampler,
             chains=min(int(self.batch_size), len(data.train.values)),
+            centered=bool(self.centered),
+            averaging=int(self.averaging),
+            optimizer=self.optimizer,
+            schedule=self.schedule,
+            schedule_updates=int(self.schedule_updates),
+            l1=float(self.l1),
         )
 
     def _watching(self, data: Dataset) -> Watching:
@@ -274,6 +347,22 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
             print(
                 f"[RBM] Epoch {fit.epoch}, log ξ = {fit.watched[-1]:.2f}, time = {fit.seconds:.2f}s"
             )
+
+
+def _clipped(rows: Any) -> Any:
+    """The rows within 0..1, with a warning unless they were. A data frame stays one."""
+    values = check_array(rows, accept_sparse="csr", dtype=FLOATS, ensure_2d=False, input_name="X")
+    low, high = values.min(), values.max()
+    if low >= 0 and high <= 1:
+        return rows
+    warnings.warn(
+        f"X runs from {low:g} to {high:g}, and is clipped to 0..1. "
+        "Scale it first, as with MinMaxScaler.",
+        stacklevel=3,
+    )
+    if scipy.sparse.issparse(values):
+        return values.maximum(0).minimum(1)
+    return rows.clip(0, 1) if hasattr(rows, "iloc") else values.clip(0, 1)
 
 
 def _dense(rows: Any) -> NDArray[Any]:

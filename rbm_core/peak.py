@@ -25,6 +25,7 @@ COLLAPSE_SHARE = 0.5
 # plus this many deviations, since the highest of many noisy points lies three above their level.
 FALL_SHARE = 0.05
 NOISE_DEVIATIONS = 4
+FEATURE_SLACK = 0.05  # errors of the features that differ by this share count as equal
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,30 @@ def judge(rule: PeakRule, epochs: Series, values: Series) -> Verdict:
         peak = int(trained.argmax())
         reason = _reason_to_stop(trained, float(curve[0]), rule.patience, rule.tolerance)
     return Verdict(first + peak, reason or ("max_epochs" if is_capped else None))
+
+
+def feature_level(errors: Series) -> NDArray[np.float64]:
+    """The features' error as a curve that rises. A step of 0.01 is 1% fewer errors."""
+    return np.asarray(-np.log(errors))
+
+
+def feature_curve(errors: Series, log_xi: Series) -> NDArray[np.float64]:
+    """What the rule judges of the features' error, from epoch 0 on.
+
+    Random weights already give fair features, and training often makes them worse before it makes
+    them better. An untrained model must not be kept for that. So the curve stays at 0, an error of
+    100%, until ξ has moved and the error has clearly fallen from its highest.
+
+    A point that is about as good as the best so far is put just above it. The validation rows
+    can't tell such points apart, and the later one is more often the better on new rows.
+    """
+    level, xi = feature_level(errors), np.asarray(log_xi)
+    has_moved = np.logical_or.accumulate(abs(xi - xi[:1]) >= RISE_NATS)
+    has_fallen = level > np.minimum.accumulate(level) + FEATURE_SLACK
+    counts = np.logical_or.accumulate(has_moved & has_fallen) | ~np.isfinite(level)
+    curve = np.where(counts, level, 0)
+    best = np.maximum.accumulate(curve)
+    return np.where(curve >= best - FEATURE_SLACK, best + 1e-13 * np.arange(len(curve)), curve)
 
 
 def _moving_mean(curve: NDArray[np.float64], reach: int) -> NDArray[np.float64]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from rbm_core.peak import PeakRule
 
 Sampler = Literal["cd", "pcd", "fpcd", "pt", "rdm"]
+Optimizer = Literal["sgd", "adam"]
+Schedule = Literal["constant", "inverse_sqrt", "inverse"]
 LastVisible = Literal["sample", "probabilities"]
 InitialBiases = Literal["data", "zero", "random"]
 XiVariant = Literal["tracked", "complement", "mean_complement", "random", "none"]
@@ -33,7 +35,14 @@ CONDITIONAL_SETTINGS = {
     "temperatures": Condition("sampler", ("pt",)),
     "k": Condition("pairs", ("nearest", "hard")),
     "pairs_every": Condition("pairs", ("hard",)),
+    "schedule_updates": Condition("schedule", ("inverse_sqrt", "inverse")),
 }
+
+SCHEDULE_POWERS = {"constant": 0.0, "inverse_sqrt": 0.5, "inverse": 1.0}
+"""After t updates, the learning rate is divided by (1 + t / schedule_updates) to this power."""
+
+# The constants of Kingma and Ba. `Training.momentum`, if it is set, takes the place of β₁.
+ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON = 0.9, 0.999, 1e-8
 
 
 def term_weights(lambda_: float) -> tuple[float, float]:
@@ -72,6 +81,10 @@ class Training:
     initial_weights: float = 0.01
     initial_biases: InitialBiases = "data"
     replicas: int = 1
+    optimizer: Optimizer = "sgd"
+    schedule: Schedule = "constant"
+    schedule_updates: int = 10_000
+    l1: float = 0.0
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Training":
@@ -81,6 +94,14 @@ class Training:
     @property
     def chain_count(self) -> int:
         return self.chains or self.batch_size
+
+    @property
+    def adam_beta1(self) -> float:
+        return self.momentum or ADAM_BETA1
+
+    @property
+    def has_varying_rate(self) -> bool:
+        return self.optimizer == "adam" or self.schedule != "constant"
 
 
 @dataclass(frozen=True)
@@ -93,3 +114,5 @@ class Watching:
     estimator: Estimator = "auto"
     rows: Literal["train", "valid"] = "valid"
     includes_term: bool = False  # watch log ξ − λ·log B, the whole loss
+    measures_features: bool = False  # each point has a `feature_error`
+    stops_on_features: bool = False  # and the rule judges that

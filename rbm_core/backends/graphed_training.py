@@ -16,11 +16,12 @@ from rbm_core.model.random_numbers import seeded_uniform, uniform_from
 from rbm_core.settings import Training
 from rbm_core.training import loop
 from rbm_core.training.loop import TrainingRows
+from rbm_core.training.optimizers import rate_factor
 from rbm_core.training.state import State
 
 logger = logging.getLogger(__name__)
 
-# The update on which a new graph is checked. Its share of the average is not the captured one.
+# The update on which a new graph is checked. Its factors are not the captured ones.
 CHECK_NUMBER, CHECK_SEED = 30, 1
 
 
@@ -35,11 +36,11 @@ class GraphedUpdate:
         device = rows.values.device
         self._settings, self._generator = settings, torch.Generator(device)
         self._batch = torch.zeros(size, dtype=torch.int64, device=device)
-        self._share = state.model.weights.new_ones(())
+        self._factors = loop.Factors(*state.model.weights.new_ones(2))
         uniform = uniform_from(self._generator)
         with _undone(state):
             self._graph = cuda_graph.capture(
-                lambda: loop.step(state, rows, self._batch, self._share, settings, uniform),
+                lambda: loop.step(state, rows, self._batch, self._factors, settings, uniform),
                 self._generator,
             )
         self._check(state, rows)
@@ -47,7 +48,9 @@ class GraphedUpdate:
     def __call__(self, batch: Tensor, number: int, seed: int) -> None:
         self._batch.copy_(batch)
         if self._settings.averaging:
-            self._share.fill_(loop.average_share(number, self._settings))
+            self._factors.average_share.fill_(loop.average_share(number, self._settings))
+        if self._settings.has_varying_rate:
+            self._factors.rate.fill_(rate_factor(number, self._settings))
         self._generator.manual_seed(seed)
         self._graph.replay()
 

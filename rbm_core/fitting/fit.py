@@ -14,7 +14,7 @@ from rbm_core.fitting.pair_schedule import first_pairs
 from rbm_core.fitting.replica import Replica
 from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
-from rbm_core.peak import Verdict, judge
+from rbm_core.peak import Verdict, feature_curve, judge
 from rbm_core.seeds import replica_seed
 from rbm_core.settings import Training, Watching
 from rbm_core.training.loop import TrainingRows, batch_count
@@ -65,6 +65,9 @@ class Fit:
     @property
     def watched(self) -> "array[float]":
         """The curve that the rule judges. With no ξ chosen, it only shows divergence."""
+        if self._watching.stops_on_features:
+            errors, log_xi = self.curve["feature_error"], self.curve["log_xi_tracked"]
+            return array("d", feature_curve(errors, log_xi))
         return self.curve.get("log_xi", self.curve["log_xi_tracked"])
 
     @property

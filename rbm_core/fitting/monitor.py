@@ -7,11 +7,12 @@ from torch import Tensor
 
 from rbm_core.backends.backend import Backend
 from rbm_core.data.coding.encoding import fixed_binarisation
-from rbm_core.data.dataset import Dataset
+from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.effort import MAX_EXACT_FOR_CURVE
 from rbm_core.fitting.pair_search import OtherClasses, hard_pairs
 from rbm_core.fitting.tracker import Tracker
 from rbm_core.measures import spacing
+from rbm_core.measures.feature_error import LabelledRows, feature_error
 from rbm_core.measures.pseudo_likelihood import log_pseudo_likelihood
 from rbm_core.model.bhattacharyya import log_bhattacharyya
 from rbm_core.model.equations import Parameters, mean_free_energy
@@ -49,6 +50,12 @@ class Monitor:
             x, others = rows_on(device, rows.values), rows_on(device, data.train.values)
             self._pairs = x, others, torch.tensor(table, device=device)
 
+        self._classified: tuple[LabelledRows, LabelledRows] | None = None
+        if watching.measures_features:
+            fitted = _some_of(data.train, spacing.FITTED_ROWS, device)
+            judged = _some_of(data.measured("valid"), spacing.JUDGED_ROWS, device)
+            self._classified = fitted, judged
+
         is_small = min(data.units, training.hidden_units) <= MAX_EXACT_FOR_CURVE
         self.is_exact = is_small or watching.estimator == "exact"
         self._has_particles = watching.estimator == "particles" or not self.is_exact
@@ -59,6 +66,7 @@ class Monitor:
         names = ["log_likelihood", "log_xi_tracked", "log_reconstruction"]
         names += [f"log_xi_{variant}" for variant in self._variants]
         names += ["log_bhattacharyya"] if self._pairs else []
+        names += ["feature_error"] if self._classified else []
         return [*names, "log_pseudo_likelihood" if self._is_uncut else "log_xi"]
 
     def measure(self, model: Parameters, tracker: Tracker, epoch: int) -> dict[str, float]:
@@ -79,6 +87,8 @@ class Monitor:
         }
         if self._pairs:
             point["log_bhattacharyya"] = self._overlap(model, *self._pairs)
+        if self._classified:
+            point["feature_error"] = feature_error(model, *self._classified)
         if not self._is_uncut:
             chosen = point[f"log_xi_{self._watching.xi}"]
             point["log_xi"] = with_term(chosen, point.get("log_bhattacharyya", 0), self._lambda)
@@ -107,3 +117,10 @@ class Monitor:
             found = hard_pairs(model, self._rows, self._train, table.shape[1])
             table = torch.tensor(found, device=table.device)
         return log_bhattacharyya(model, x, others, table, self._backend.log_overlap)
+
+
+def _some_of(rows: Rows, count: int, device: torch.device) -> LabelledRows:
+    """A random part of the rows. All trials get the same, so that their curves can be compared."""
+    chosen = np.sort(np.random.default_rng(0).permutation(len(rows.values))[:count])
+    labels = torch.tensor(rows.classes[chosen], device=device)
+    return LabelledRows(rows_on(device, rows.values[chosen]), labels)

@@ -85,7 +85,8 @@ class Replica:
     def restore(self, saved: dict[str, Tensor]) -> None:
         saved = {name: tensor.to(self._backend.device) for name, tensor in saved.items()}
         for name, tensor in (self._state.tensors() | self._pair_schedule.tensors()).items():
-            tensor.copy_(saved[name])
+            if tensor.numel():  # an earlier release's state lacks the parts that it had no use for
+                tensor.copy_(saved[name])
         kept = {int(name.split(".")[1]) for name in saved if name.startswith("kept.")}
         self.models = {
             index: Parameters(*(saved[f"kept.{index}.{name}"] for name in Parameters._fields))

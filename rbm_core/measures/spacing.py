@@ -21,6 +21,10 @@ MEASURED_ROW_COST = 1.7
 # From so many units, matrix products take most of the time. Measuring needs dense ones, and
 # training only sparse ones, so a measured row then costs more.
 WIDE_UNITS, WIDE_ROW_COST = 512, 2.7
+# The error of the features is measured on so many rows at most, which bounds its cost.
+FITTED_ROWS, JUDGED_ROWS = 10_000, 2000
+FITTED_ROW_COST = 0.4
+COMPARISON_COST = 0.6  # of a judged row with a fitted one, in a layer of one visible unit
 # A tiny set trains faster than any point can be measured. Its points are kept close regardless.
 WIDEST_SPACING = 50
 
@@ -30,8 +34,11 @@ def xi_repeats(measured_rows: int) -> int:
     return max(1, XI_DRAWS // measured_rows)
 
 
-def automatic_spacing(data: Dataset, rows: str) -> int:
-    """The fewest epochs between points at which watching keeps to its share."""
+def automatic_spacing(data: Dataset, rows: str, with_features: bool = False) -> int:
+    """The fewest epochs between points at which watching keeps to its share.
+
+    Features can peak within a few epochs, so watching them may take as long as the training.
+    """
     training, units = data.train.values.shape
     measured = len(data.measured(rows).values)
     row_cost = MEASURED_ROW_COST if units < WIDE_UNITS else WIDE_ROW_COST
@@ -39,6 +46,11 @@ def automatic_spacing(data: Dataset, rows: str) -> int:
     cost += FRESH_PARTICLES + 80_000 / units  # the floor, and the calls from Python
     if data.train.labels is not None:
         cost += 0.6 * (training + measured) + 200 * measured / units  # the Bhattacharyya term
+    if with_features:
+        fitted, judged = min(training, FITTED_ROWS), min(measured, JUDGED_ROWS)
+        cost += fitted * (FITTED_ROW_COST + COMPARISON_COST * judged / units)
+        cost += PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS
+        return min(WIDEST_SPACING, math.ceil(cost / training))
     with_fewest_steps = (cost + PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS) / WATCHING_SHARE
     with_tracker_share = cost / (WATCHING_SHARE - TRACKER_SHARE)
     return min(WIDEST_SPACING, math.ceil(max(with_fewest_steps, with_tracker_share) / training))

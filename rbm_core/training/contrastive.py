@@ -1,4 +1,8 @@
-"""The contrastive estimate of the likelihood's gradient, and its centred form."""
+"""The contrastive estimate of the likelihood's gradient, and its centred form.
+
+Centring (Melchior et al.) takes the step that the same model would take if its units were measured
+from offsets, such as their means. The stored model keeps its plain form.
+"""
 
 from torch import Tensor
 
@@ -14,14 +18,18 @@ def contrastive_gradient(x: Tensor, h: Tensor, y: Tensor, h_y: Tensor) -> Parame
     return Parameters(by_weights, _difference_of_means(x, y), _difference_of_means(h, h_y))
 
 
-def centred(gradient: Parameters, visible_offset: Tensor, hidden_offset: Tensor) -> Parameters:
-    """The step that the same model would take with its units measured from these offsets.
+def as_centred_gradient(
+    gradient: Parameters, visible_offset: Tensor, hidden_offset: Tensor
+) -> Parameters:
+    """The gradient by the parameters of the centred model. Only that of the weights differs."""
+    by_weights = gradient.weights.addr(visible_offset, gradient.hidden_bias, alpha=-1)
+    by_weights.addr_(gradient.visible_bias, hidden_offset, alpha=-1)
+    return gradient._replace(weights=by_weights)
 
-    This is the centred gradient (Melchior et al.), which leaves the model's form alone.
-    """
-    by_weights, by_visible, by_hidden = gradient
-    by_weights = by_weights.addr(visible_offset, by_hidden, alpha=-1)
-    by_weights.addr_(by_visible, hidden_offset, alpha=-1)
+
+def as_plain_step(step: Parameters, visible_offset: Tensor, hidden_offset: Tensor) -> Parameters:
+    """A step of the centred model's parameters, as a step of the plain model's."""
+    by_weights, by_visible, by_hidden = step
     return Parameters(
         by_weights,
         by_visible.addmv(by_weights, hidden_offset, alpha=-1),

@@ -18,7 +18,8 @@ from rbm_core.model.random_numbers import Uniform, bernoulli, seeded_uniform
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training, term_weights
 from rbm_core.training import samplers
-from rbm_core.training.contrastive import centred, contrastive_gradient
+from rbm_core.training.contrastive import as_centred_gradient, as_plain_step, contrastive_gradient
+from rbm_core.training.optimizers import adam_direction, rate_factor
 from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import State
 
@@ -37,6 +38,13 @@ class TrainingRows(NamedTuple):
     sampled: bool  # grey values are drawn as 0/1 afresh in each batch
 
 
+class Factors(NamedTuple):
+    """The numbers that change from one update to the next, as tensors with one value."""
+
+    rate: Tensor  # it multiplies the learning rate
+    average_share: Tensor
+
+
 Train = Callable[[range, range], None]
 """Trains one state on these epochs, and on these batches of each."""
 
@@ -48,7 +56,7 @@ def batch_count(rows: TrainingRows, settings: Training) -> int:
 def gradient(
     state: State, rows: TrainingRows, batch: Tensor, settings: Training, uniform: Uniform
 ) -> Parameters:
-    """The direction of ascent on one batch: the likelihood's gradient − λ·∇log B − decay·W.
+    """The gradient on one batch: that of the likelihood − λ·∇log B − decay·W − l1·sign(W).
 
     As a side effect, the persistent chains and the centring offsets in `state` move on.
     """
@@ -71,10 +79,21 @@ def gradient(
     # Decay precedes centring, which would otherwise move the point where training comes to rest.
     if settings.weight_decay:
         _add(total.weights, -settings.weight_decay, state.model.weights)
-    if not settings.centered:
-        return total
-    state.hidden_offset.lerp_(h.mean(0), OFFSET_RATE)
-    return centred(total, state.visible_offset, state.hidden_offset)
+    if settings.l1:
+        _add(total.weights, -settings.l1, state.model.weights.sign())
+    if settings.centered:
+        state.hidden_offset.lerp_(h.mean(0), OFFSET_RATE)
+    return total
+
+
+def direction(state: State, ascent: Parameters, settings: Training) -> Parameters:
+    """The direction of a step, from the gradient. Adam acts on the centred model's parameters."""
+    offsets = state.visible_offset, state.hidden_offset
+    if settings.centered:
+        ascent = as_centred_gradient(ascent, *offsets)
+    if settings.optimizer == "adam":
+        ascent = adam_direction(state, ascent, settings)
+    return as_plain_step(ascent, *offsets) if settings.centered else ascent
 
 
 def negative_phase(state: State, h: Tensor, settings: Training, uniform: Uniform) -> samplers.Phase:
@@ -97,27 +116,30 @@ def step(
     state: State,
     rows: TrainingRows,
     batch: Tensor,
-    share: Tensor,
+    factors: Factors,
     settings: Training,
     uniform: Uniform,
 ) -> None:
-    """v ← momentum·v + rate·gradient, then θ ← θ + v. The average moves `share` of the way to θ.
+    """v ← momentum·v + rate·direction, then θ ← θ + v. The average moves its share of the way to θ.
 
-    Without momentum, v is left alone.
+    Without momentum, and with Adam, which has its own, θ moves by rate·direction.
     """
-    ascent, rate = gradient(state, rows, batch, settings, uniform), settings.learning_rate
+    ascent = direction(state, gradient(state, rows, batch, settings, uniform), settings)
+    if settings.has_varying_rate:
+        ascent = Parameters(*(part.mul_(factors.rate) for part in ascent))
+    rate = settings.learning_rate
     if settings.sampler == "fpcd":
         # Fast weights (Tieleman and Hinton) learn quickly and forget, which keeps chains moving.
         for fast, part in zip(state.fast, ascent, strict=True):
             _add(fast.mul_(1 - settings.fast_decay), settings.fast_rate * rate, part)
     for parameter, speed, part in zip(state.model, state.velocity, ascent, strict=True):
-        if settings.momentum:
+        if settings.momentum and settings.optimizer == "sgd":
             parameter.add_(_add(speed.mul_(settings.momentum), rate, part))
         else:
             _add(parameter, rate, part)
     if settings.averaging:
         for mean, parameter in zip(state.average, state.model, strict=True):
-            mean.lerp_(parameter, share)
+            mean.lerp_(parameter, factors.average_share)
 
 
 def average_share(number: int, settings: Training) -> float:
@@ -134,8 +156,9 @@ def update(
     uniform: Uniform,
 ) -> None:
     """Make the step that has this number, counted from 1 through all epochs."""
-    share = state.model.weights.new_full((), average_share(number, settings))
-    step(state, rows, batch, share, settings, uniform)
+    values = rate_factor(number, settings), average_share(number, settings)
+    factors = Factors(*(state.model.weights.new_full((), value) for value in values))
+    step(state, rows, batch, factors, settings, uniform)
 
 
 def schedule(

@@ -14,7 +14,8 @@ class State(NamedTuple):
     """The state of training. Updates change it in place, and a part that is not used is empty."""
 
     model: Parameters
-    velocity: Parameters  # the last step, for momentum
+    velocity: Parameters  # the last step, for momentum. With Adam, a running mean of the gradient
+    mean_square: Parameters  # Adam's running mean of the gradient's square
     average: Parameters  # a running average of the model
     fast: Parameters  # what fast PCD adds to the model for its chains
     chains: Tensor  # the hidden states of persistent chains
@@ -59,6 +60,7 @@ def initial_state(x: Tensor, settings: Training, seed: int) -> State:
     return State(
         model=model,
         velocity=model.zeros(),
+        mean_square=model.zeros() if settings.optimizer == "adam" else unused,
         average=model.clone() if settings.averaging else unused,
         fast=model.zeros() if settings.sampler == "fpcd" else unused,
         chains=(chains < 0.5).to(means),

@@ -1,10 +1,14 @@
 import inspect
 import subprocess
 import sys
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
@@ -69,11 +73,56 @@ def test_score_samples_is_the_pseudo_likelihood():
     assert rbm.score_samples(x) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame, scipy.sparse.csr_array])
+@pytest.mark.parametrize("method", ["fit", "partial_fit", "transform", "score_samples", "gibbs"])
+def test_every_method_clips_values_outside_0_to_1_and_says_so(method, kind):
+    x = clustered_rows(200)[0]
+
+    def result(rows):
+        found = getattr(RBM(3, n_iter=40, random_state=0).fit(x), method)(kind(rows))
+        return getattr(found, "components_", found)
+
+    with warnings.catch_warnings(action="error"):
+        expected = result(x)
+    with pytest.warns(UserWarning, match="runs from -1 to 255, and is clipped"):
+        assert np.array_equal(result(256 * x - 1), expected)
+
+
+def test_partial_fit_names_the_arguments_that_it_ignores():
+    with pytest.warns(UserWarning, match="ignores sampler, momentum. Use fit"):
+        RBM(4, momentum=0.9, sampler="cd").partial_fit(clustered_rows(40)[0])
+
+
+def test_it_warns_when_it_ends_no_better_than_it_began():
+    x = (load_digits().data[:300] > 8) * 1.0
+    with pytest.warns(ConvergenceWarning, match="no better than it began"):
+        RBM(8, learning_rate=30, n_iter=10, random_state=0).fit(x)
+    with warnings.catch_warnings(action="error"):
+        RBM(8, learning_rate=0.05, n_iter=10, random_state=0).fit(x)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"centered": True},
+        {"averaging": 50},
+        {"optimizer": "adam"},
+        {"schedule": "inverse"},
+        {"l1": 0.001},
+    ],
+    ids=str,
+)
+def test_each_training_setting_changes_a_model_that_still_learns(setting):
+    x = clustered_rows(100)[0]
+    rate = 0.005 if "optimizer" in setting else 0.05
+    common = {"learning_rate": rate, "n_iter": 100, "xi": "none", "random_state": 0}
+    plain, changed = (RBM(4, **common, **own).fit(x) for own in ({}, setting))
+    assert not np.allclose(plain.components_, changed.components_, atol=1e-3)
+    assert oracle(changed).log_likelihood(x) > changed.curve_["log_likelihood"][0] + 0.5
+
+
 def test_what_it_says_of_bad_input():
     x = clustered_rows(40)[0]
-    with pytest.warns(UserWarning, match="runs from 0 to 255"):
-        clipping = RBM(3, n_iter=1).fit(255 * x)
-    assert (clipping.transform(255 * x) == clipping.transform(x)).all()
     with pytest.raises(ValueError, match="Lower learning_rate"):
         RBM(3, learning_rate=1e6).fit(x)
     with pytest.raises(ValueError, match="needs a class for each row"):

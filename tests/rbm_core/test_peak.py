@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbm_core.peak import PeakRule, Verdict, judge
+from rbm_core.peak import PeakRule, Verdict, feature_curve, judge
 
 T = np.arange(1000)
 
@@ -169,3 +169,24 @@ def test_the_peak_moves_only_to_a_point_whose_weights_are_still_kept(curve, rule
 def test_a_curve_that_keeps_rising_is_not_stopped(slope, patience, smoothing):
     rule = PeakRule(patience, smoothing=smoothing)
     assert {reason for _, reason in verdicts(rule, slope * np.arange(60))} == {None}
+
+
+@pytest.mark.parametrize(
+    ("percents", "still_points", "kept"),
+    [
+        pytest.param([6, 4, 3, 2, 3, 4], 1, 3, id="a clear best"),
+        pytest.param([6, 3, 2, 2.05, 2.08, 2.3], 1, 4, id="the last that is about as good"),
+        pytest.param([2, 2, 8, 5, 3, 4], 1, 4, id="not the random features before the hump"),
+        pytest.param([2, 1.5, 8, 5, 3, 4], 2, 4, id="not a lucky dip before anything is learned"),
+        pytest.param([2, 3, 4, 5, 6, 7], 1, 5, id="the last, if training only harms"),
+    ],
+)
+def test_the_point_that_is_kept_for_its_features(percents, still_points, kept):
+    log_xi = [0] * still_points + [1] * (len(percents) - still_points)
+    curve = feature_curve(np.array(percents) / 100, log_xi)
+    assert judge(PeakRule(), range(len(curve)), curve).peak == kept
+
+
+def test_features_that_blow_up_count_as_divergence():
+    curve = feature_curve([0.5, np.nan], [0, np.nan])
+    assert judge(PeakRule(), [0, 1], curve).reason == "diverged"

@@ -13,6 +13,7 @@ from rbm_core.backends.kernels.arrays import Floats, flattened, shaped
 from rbm_core.backends.kernels.compilation import allocating_routine, routine, stage
 from rbm_core.backends.kernels.lanes import filled, load, multiply_add, plus, store
 from rbm_core.backends.kernels.listing import list_nonzero
+from rbm_core.backends.kernels.optimizers import NEGLIGIBLE, adam_direction, penalise
 from rbm_core.backends.kernels.products import STRIP, Workspace, affine, listed_row
 from rbm_core.backends.kernels.step import Layout, Stacks, Step, Sums, Views
 from rbm_core.backends.kernels.team import Member, own_part
@@ -26,10 +27,9 @@ BLOCK = 14 * GROUP
 NARROW = 16  # fewer hidden units than this leave vectors half empty
 # The most rows in a stack, the fewest hidden units and the most terms a row, for `_is_thin`.
 THIN_DEPTH, THIN_WIDTH, THIN_TERMS = 32, 4 * STRIP, 8
-# Many CPUs handle denormal numbers slowly. Momentum would shrink a velocity that gets no gradient
-# down to them, so a NEGLIGIBLE one is set to 0. Decay would do the same to a weight that gets no
-# gradient, so a TRACE is added to every gradient.
-NEGLIGIBLE, TRACE = float32(1e-30), float32(1e-20)
+# Decay would shrink a weight that gets no gradient down to denormal numbers, which many CPUs handle
+# slowly. So this much is added to every gradient.
+TRACE = float32(1e-20)
 
 
 class Block(NamedTuple):
@@ -88,7 +88,9 @@ def move_weights(
 ) -> None:
     weights, velocity = flattened(state.model[0]), flattened(state.velocity[0])
     average, width = flattened(state.average[0]), hidden.shape[1]
-    decay = float32(0) if step.centered else step.decay  # centring applies it, since it comes first
+    # Unless the gradient is rewritten first, decay costs least as part of the step.
+    is_rewritten = step.centered or step.adam.is_used or step.l1 > 0
+    decay = float32(0) if is_rewritten else step.decay
     first_group, last_group = own_part(len(sums.centring), member)
     end = min(GROUP * last_group, visible.shape[1])
     for first in range(GROUP * first_group, end, BLOCK):
@@ -104,12 +106,12 @@ def move_weights(
                 _turned_product(visible, hidden, block, space)
             elif size == count:
                 affine(units, hidden, False, block.trace, shaped(gradient, count, width), space)
-            elif space.counts[top] or step.centered:
+            elif space.counts[top] or is_rewritten:
                 listed_row(units, top, hidden, block.trace, gradient, space)
             else:
                 gradient = block.trace
-            if step.centered:
-                _decay_and_centre(state, gradient, first + top, step.decay / move.share, sums)
+            if is_rewritten:
+                _rewrite(state, step, move.share, gradient, first + top, sums)
             low, high = (first + top) * width, (first + top + size) * width
             ascend(weights[low:high], velocity[low:high], average[low:high], gradient, move, decay)
 
@@ -139,6 +141,8 @@ def _is_thin(units: Floats, hidden: Floats, space: Workspace) -> bool:
 @stage
 def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
     """Step both biases. Weight decay does not apply to them."""
+    if step.adam.is_used:
+        adam_direction(sums.hidden, state.velocity[2], state.mean_square[2], move.share, step.adam)
     if step.centered:
         _add_rows(sums.centring, float32(-1), sums.hidden)
     ascend(state.model[1], state.velocity[1], state.average[1], sums.visible, move, float32(0))
@@ -146,21 +150,55 @@ def move_biases(state: Views, step: Step, move: Move, sums: Sums) -> None:
 
 
 @routine
-def _decay_and_centre(
+def _rewrite(
+    state: Views, step: Step, share: float32, gradient: Floats, first: int, sums: Sums
+) -> None:
+    """Turn the gradient of some of W's rows, and of their visible biases, into a step's direction.
+
+    It adds the penalties, and then does as `rbm_core.training.loop.direction`.
+    """
+    width = len(sums.hidden)
+    last = first + len(gradient) // width
+    low, high, decay = first * width, last * width, step.decay / share
+    if step.l1 > 0 or not step.centered:
+        penalise(gradient, flattened(state.model[0])[low:high], decay, step.l1 / share)
+        decay = float32(0)
+    if step.centered:
+        _as_centred_gradient(state, gradient, first, decay, sums)
+    if step.adam.is_used:
+        means, squares = flattened(state.velocity[0]), flattened(state.mean_square[0])
+        adam_direction(gradient, means[low:high], squares[low:high], share, step.adam)
+        means, squares = state.velocity[1][first:last], state.mean_square[1][first:last]
+        adam_direction(sums.visible[first:last], means, squares, share, step.adam)
+    if step.centered:
+        _as_plain_step(state, gradient, first, sums)
+
+
+@routine
+def _as_centred_gradient(
     state: Views, gradient: Floats, first: int, decay: float32, sums: Sums
 ) -> None:
-    """Subtract decay·W, and then do as `rbm_core.training.contrastive.centred`."""
+    """Subtract decay·W, and then do as `rbm_core.training.contrastive.as_centred_gradient`."""
     by_hidden, hidden_offset = sums.hidden, state.hidden_offset
     rows = gradient.reshape(-1, len(by_hidden))
     for i in range(first, first + len(rows)):
-        row, weights, taken = rows[i - first], state.model[0][i], sums.centring[i // GROUP]
+        row, weights = rows[i - first], state.model[0][i]
         offset, slope = state.visible_offset[i], sums.visible[i]
+        for j in range(len(row)):
+            row[j] -= decay * weights[j] + offset * by_hidden[j] + slope * hidden_offset[j]
+
+
+@routine
+def _as_plain_step(state: Views, direction: Floats, first: int, sums: Sums) -> None:
+    """As `rbm_core.training.contrastive.as_plain_step`. `move_biases` finishes it."""
+    rows = direction.reshape(-1, len(sums.hidden))
+    for i in range(first, first + len(rows)):
+        row, taken, offset = rows[i - first], sums.centring[i // GROUP], state.visible_offset[i]
         if i % GROUP == 0:
             taken[:] = 0
         for j in range(len(row)):
-            row[j] -= decay * weights[j] + offset * by_hidden[j] + slope * hidden_offset[j]
             taken[j] += offset * row[j]
-        sums.visible[i] -= dot(row, hidden_offset)
+        sums.visible[i] -= dot(row, state.hidden_offset)
 
 
 @routine

@@ -10,12 +10,25 @@ from rbm_core.backends.kernels.arrays import Arrays, Floats
 Indices = NDArray[int64]
 
 
+class Adam(NamedTuple):
+    """Adam's constants. `is_used` is False for plain gradient ascent."""
+
+    is_used: bool
+    beta1: float
+    beta2: float
+    epsilon: float32
+
+
 class Step(NamedTuple):
     """The settings of training, in the types that the kernels are compiled for."""
 
     rate: float32
     momentum: float32
     decay: float32
+    l1: float32
+    adam: Adam
+    schedule_power: float
+    schedule_updates: int
     likelihood_weight: float32
     term_weight: float32
     gibbs_steps: int
@@ -42,6 +55,7 @@ class Views(NamedTuple):
 
     model: Arrays
     velocity: Arrays
+    mean_square: Arrays  # only Adam has any
     average: Arrays
     chains: Floats  # CD has none
     visible_offset: Floats

@@ -14,8 +14,10 @@ from rbm_core.backends.kernels.arrays import views
 from rbm_core.backends.kernels.batch import fill_stacks
 from rbm_core.backends.kernels.compilation import kernel, routine
 from rbm_core.backends.kernels.elementwise import random_bits, split_key
+from rbm_core.backends.kernels.optimizers import rate_factor
 from rbm_core.backends.kernels.products import Workspace, new_workspace
 from rbm_core.backends.kernels.step import (
+    Adam,
     Data,
     Indices,
     Layout,
@@ -26,7 +28,7 @@ from rbm_core.backends.kernels.step import (
     Views,
 )
 from rbm_core.backends.kernels.team import Member, alone, meet, run_as_team, team_size
-from rbm_core.settings import Training, term_weights
+from rbm_core.settings import ADAM_BETA2, ADAM_EPSILON, SCHEDULE_POWERS, Training, term_weights
 from rbm_core.training import loop
 from rbm_core.training.loop import TrainingRows
 from rbm_core.training.state import State
@@ -46,6 +48,7 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
     arrays = Views(
         views(state.model),
         views(state.velocity),
+        views(state.mean_square),
         views(state.average),
         state.chains.numpy(),
         state.visible_offset.numpy(),
@@ -68,11 +71,16 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
 
 def _step(settings: Training, rows: int, is_sampled: bool) -> Step:
     likelihood_weight, term_weight = term_weights(settings.lambda_)
+    is_adam = settings.optimizer == "adam"
     with np.errstate(over="ignore"):  # an absurd setting becomes inf, and the trial diverges
         return Step(
             float32(settings.learning_rate),
-            float32(settings.momentum),
+            float32(0 if is_adam else settings.momentum),
             float32(settings.weight_decay),
+            float32(settings.l1),
+            Adam(is_adam, settings.adam_beta1, ADAM_BETA2, float32(ADAM_EPSILON)),
+            SCHEDULE_POWERS[settings.schedule],
+            settings.schedule_updates,
             float32(likelihood_weight),
             float32(term_weight),
             settings.gibbs_steps,
@@ -144,7 +152,10 @@ def _update(
     used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
     layout = Layout(n, given, used)
     memory = min(step.averaging, step.longest_memory * position.update)
-    move = ascent.Move(float32(1 / n), step.rate, step.momentum, float32(1 / max(1, memory)))
+    rate = step.rate
+    if step.schedule_power or step.adam.is_used:
+        rate *= rate_factor(position.update, step.schedule_power, step.schedule_updates, step.adam)
+    move = ascent.Move(float32(1 / n), rate, step.momentum, float32(1 / max(1, memory)))
 
     fill_stacks(state, data, batch, step, position, stacks, layout, member, space)
     if meet(member) and is_leader:

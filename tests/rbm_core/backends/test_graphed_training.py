@@ -29,6 +29,8 @@ SETTINGS = {
     "probabilities": replace(RICH, sampler="pcd", chains=3, last_visible="probabilities"),
     "one short batch": replace(RICH, batch_size=50),
     "no short batch": replace(RICH, batch_size=7),
+    "adam": replace(RICH, optimizer="adam", l1=0.01, sampler="fpcd"),
+    "schedule": replace(RICH, schedule="inverse", schedule_updates=3),
 } | {
     name: replace(RICH, sampler=name, gibbs_steps=2, temperatures=3)
     for name in ("cd", "pcd", "fpcd", "pt", "rdm")

@@ -45,6 +45,8 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
         [*velocity, *velocity], [*state.velocity, *reference.velocity], strict=True
     ):
         own.copy_(speed)
+    for square in *state.mean_square, *reference.mean_square:
+        square.fill_(0.01)  # from 0, Adam would blow a rounding error up to a whole step
 
     train(kernel.trainer, state, data, settings, SEED, range(EPOCH, EPOCH + 1))
 
@@ -93,6 +95,27 @@ def test_one_chain_of_a_wide_layer(sampler, chains, rows, batch):
 @pytest.mark.parametrize(("visible", "hidden"), [(16, 8), (9, 1), (112, 15), (113, 15), (40, 16)])
 def test_a_narrow_hidden_layer(visible, hidden, variation):
     assert_same_epoch(70, visible, Training(hidden, 0.1, 60, 0.01, **variation), scale=0.1)
+
+
+@pytest.mark.parametrize("centered", [False, True])
+@pytest.mark.parametrize(
+    "variation",
+    [
+        {"optimizer": "adam"},
+        {"optimizer": "adam", "momentum": 0.5, "l1": 0.02, "schedule": "inverse", "averaging": 9},
+        {"l1": 0.02},
+        {"schedule": "inverse_sqrt", "momentum": 0.5},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("visible", "hidden", "density"),
+    [(37, 19, 1), (16, 8, 1), (130, 260, 0.03)],
+    ids=["plain", "narrow", "sparse and wide"],
+)
+def test_adam_schedules_and_l1(visible, hidden, density, variation, centered):
+    settings = Training(hidden, 0.02, 3, 0.01, centered=centered, schedule_updates=5, **variation)
+    assert_same_epoch(8, visible, settings, scale=0.3, density=density)
 
 
 @pytest.mark.parametrize("lambda_", [0, 0.7])
