@@ -24,7 +24,7 @@ import psutil
 
 import sweeps
 from rbm_core.stored.model_file import StoredModel, model_bytes, read_model
-from sweeps.folder.records import TrialRecord
+from sweeps.folder.records import CutShort, TrialRecord
 from sweeps.storage.places import write_atomically
 from sweeps.trial.job import Job, Report
 from sweeps.tune.ray_connection import connected_to_ray
@@ -59,6 +59,9 @@ class SleepingTrial:
         epochs = list(map(float, range(first, len(self._spans))))
         columns = ("epoch", "updates", "seconds", *METRICS.split())
         return Report(self._record, dict.fromkeys(columns, epochs), [], [])
+
+    def cut_short(self, reason: CutShort) -> None:
+        raise NotImplementedError("this benchmark neither prunes nor limits the time")
 
     def _save(self) -> None:
         """A blank model, which the report and MLflow can read. Its metadata carries the times."""

@@ -17,6 +17,7 @@ from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.planning.in_memory_data import as_files
 from sweeps.planning.manifest import create_folder
 from sweeps.planning.plan import Plan, plan_single_trial, plan_sweep, with_cores
+from sweeps.planning.starter import Scope
 from sweeps.planning.stored_trial import plan_repeat, stored_trial
 from sweeps.results.progress import Progress
 from sweeps.results.sweep import Sweep
@@ -88,13 +89,22 @@ def run(
     if resume and not out:
         raise InputError("--resume: it needs --out, the folder to start in or to go on with.")
     with as_files(config, labels) as (source, file_overrides, files):
-        plan = plan_sweep(source, [*_as_strings(overrides), *file_overrides])
-        plan = replace(plan, in_memory_files=files)
+        changes = [*_as_strings(overrides), *file_overrides]
+        scope = _starter_scope(place_of(out, "--out")) if resume and out else "full"
+        plan = replace(plan_sweep(source, changes, scope), in_memory_files=files)
         store = choose_store(plan.config.tracking.uri)
         Site.choose(plan.config.resources, address)  # refuses bad input before a folder is made
         if resume and out:
             return _start_or_resume(plan, place_of(out, "--out"), store, address)
         return _start(plan, out, store, address)
+
+
+def _starter_scope(place: Place) -> Scope:
+    """A sweep that began without the full starter, as under an earlier release, goes on so."""
+    with s3_faults_explained(place, "--out"):
+        has_begun = SweepFolder(place).is_visible
+    is_basic = has_begun and not SweepFolder.open(place).read_manifest().get("starter")
+    return "basic" if is_basic else "full"
 
 
 def _start_or_resume(plan: Plan, place: Place, store: Store | None, address: str | None) -> Sweep:

@@ -102,6 +102,13 @@ def started_by(leader):
     return members
 
 
+def before_the_results(output):
+    """What a sweep printed as it ran. Warnings of a short sweep's poor model come after that."""
+    running, found, _ = output.partition(", ranked by ")
+    assert found
+    return running
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

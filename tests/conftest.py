@@ -29,6 +29,7 @@ SLOW_FILES = [
     "tests/cluster/test_compose.py",
     "tests/long/test_docs.py",
     "tests/long/test_early_ends.py",
+    "tests/long/test_following_advice.py",
     "tests/cluster/test_autoscaling.py",
     "tests/long/test_in_a_browser.py",
     # make test. While one worker compiles the kernels, the other has files that need none.

@@ -374,12 +374,6 @@ USES = [
     Use(
         "sklearn",
         ESTIMATOR,
-        "Clip the rows that `transform` is given",
-        ["sklearn.neural_network.BernoulliRBM._mean_hiddens"],
-    ),
-    Use(
-        "sklearn",
-        ESTIMATOR,
         "`get_feature_names_out` reads it",
         ["sklearn.neural_network.BernoulliRBM._n_features_out"],
         "base.py",
@@ -396,6 +390,26 @@ USES = [
         "Close that store before it is moved",
         ["mlflow.store.tracking.sqlalchemy_store.SqlAlchemyStore.engine"],
         "store/tracking/sqlalchemy_store.py",
+    ),
+    Use(
+        "ray",
+        "sweeps/tune/early_ends.py",
+        "Ask a running trial to score its weights and end, which no scheduler's decision can do",
+        ["temporary_state", "ray_actor"],
+        "tune/experiment/trial.py",
+    ),
+    Use(
+        "numba",
+        "rbm_core/backends/compile_time.py",
+        "Time the compiler",
+        ["numba.core.event.install_timer"],
+    ),
+    Use(
+        "numba",
+        "rbm_core/backends/compile_time.py",
+        "Find a kernel's cache",
+        ["cache_path"],
+        "core/dispatcher.py",
     ),
     Use(
         "plotly",

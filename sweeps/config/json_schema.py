@@ -50,6 +50,7 @@ OTHER_FORMS: dict[str, list[Any]] = {
     "stop.term": [AUTO],
     "stop.every": [AUTO],
     "search.max_time": [{"type": "string"}],
+    "search.start": [AUTO],
     "search.assess": [AUTO],
     "classifier.c": [NUMBER],
     "classifier.gamma": [NUMBER],

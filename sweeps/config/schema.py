@@ -18,8 +18,10 @@ from rbm_core.settings import (
     Estimator,
     InitialBiases,
     LastVisible,
+    Optimizer,
     Pairs,
     Sampler,
+    Schedule,
     Training,
     XiVariant,
 )
@@ -90,6 +92,27 @@ class Trial(Section):
         default=Training.weight_decay,
         description="The strength of the L2 penalty on the weights. The biases have none.",
     )
+    l1: Annotated[RealSetting, searchable(Annotated[Finite, Field(ge=0)])] = Field(
+        default=Training.l1,
+        description="The strength of the L1 penalty on the weights, which drives the less useful "
+        "ones close to 0. The biases have none.",
+    )
+    optimizer: Annotated[Optimizer | list[Optimizer], choosable(Optimizer)] = Field(
+        default=Training.optimizer,
+        description="How a gradient becomes a step. `sgd` multiplies it by the learning rate. "
+        "`adam` scales each parameter's step by itself, and needs a far lower rate, such as 0.003.",
+    )
+    schedule: Annotated[Schedule | list[Schedule], choosable(Schedule)] = Field(
+        default=Training.schedule,
+        description="How the learning rate falls. After t updates, `inverse` divides it by "
+        "1 + t / `trial.schedule_updates`, and `inverse_sqrt` by the square root of that. "
+        "`constant` leaves it alone.",
+    )
+    schedule_updates: Annotated[WholeSetting, searchable(Count)] = Field(
+        default=Training.schedule_updates,
+        description="The time scale of a falling schedule, in updates. `inverse` has halved the "
+        "rate by then.",
+    )
     hidden_units: Annotated[WholeSetting, searchable(HiddenUnits)] = Field(
         default=64, description="The number of hidden units."
     )
@@ -109,7 +132,7 @@ class Trial(Section):
     momentum: Annotated[RealSetting, searchable(Share)] = Field(
         default=Training.momentum,
         description="The share of the previous update that is added to the next. It must be "
-        "below 1.",
+        "below 1. `adam` takes it as its β₁, and 0.9 if it is 0.",
     )
     chains: Annotated[
         Annotated[WholeSetting, searchable(Annotated[Whole, Field(ge=1, le=1_000_000)])] | None,
@@ -177,8 +200,9 @@ class Trial(Section):
         }
 
     def can_use(self, name: str) -> bool:
-        """Whether any of the config's samplers and kinds of pairs uses this setting."""
-        return applies(name, {"sampler": self.sampler, "pairs": self.pairs})
+        """Whether any of the config's samplers, kinds of pairs and schedules uses this setting."""
+        deciding = {"sampler": self.sampler, "pairs": self.pairs, "schedule": self.schedule}
+        return applies(name, deciding)
 
     def with_values(self, chosen: dict[str, Any], training_rows: int) -> dict[str, Any]:
         """Return one trial's settings, without those that its sampler and pairs don't use.
@@ -221,6 +245,12 @@ class Stop(Section):
         description="Whether the watched curve includes the Bhattacharyya term, and so follows "
         "the whole loss. `auto` includes it if `validation_error` is an objective. Default: "
         "`auto`.",
+    )
+    features: bool = Field(
+        default=False,
+        description="Whether a trial is stopped by how well its features tell the classes apart, "
+        "by a quick measure on the validation rows, and keeps the weights from that curve's best "
+        "point. ξ is still measured and logged. It needs labels.",
     )
     estimator: Estimator = Field(
         default="auto",
@@ -295,6 +325,19 @@ class Search(Section):
         default=None,
         description="The number of trials. A grid has one for each of its points, and a table "
         "has `search.per_cell` for each cell. Default: 24, or no limit with `search.max_time`.",
+    )
+    start: Annotated[list[dict[str, Any]] | None, ACCEPTS_AUTO] = Field(
+        default_factory=list,
+        description="Settings to try first, one trial for each entry, as in "
+        "`[{learning_rate: 0.05, k: 5}]`. Each value must lie in its setting's list or range. What "
+        "an entry leaves out is searched. `auto` opens with settings that are known to be good, "
+        "moved into your lists and ranges. Only `tpe` and `random` take it.",
+    )
+    prune: bool = Field(
+        default=False,
+        description="Whether to end a trial early once its curve shows that it will not catch up "
+        "with the leaders. It then gets the status `pruned`, and no score. A table, and a search "
+        "with two objectives, can't prune.",
     )
     per_cell: Count | None = Field(
         default=None,

@@ -24,6 +24,7 @@ SHORT_NAMES = {
     "hidden_units": "hidden",
     "gibbs_steps": "steps",
     "batch_size": "batch",
+    "averaging": "average",
 }
 METHOD_NAMES = {"ais": "AIS", "reverse_ais": "reverse AIS", "floor": "at most"}
 # `submit` and `jobs` look for lines that start with these in a sweep's output.
@@ -122,6 +123,18 @@ def likelihood_text(value: float | None, method: str | None, stderr: float | Non
     spread = f" ±{max(stderr, 0.01):.2f}" if stderr else ""
     decimals = 3 if method == "exact" else 2
     return f"{value:.{decimals}f}{spread} {METHOD_NAMES.get(method, method)}"
+
+
+def interval_of(value: float, stderr: float) -> tuple[float, float]:
+    """The 95% interval of a normally distributed estimate."""
+    return value - 1.96 * stderr, value + 1.96 * stderr
+
+
+def held_out_likelihood_text(test: dict[str, Any]) -> str:
+    """Format an assessment's test likelihood and its interval, as in "-9.13 [-9.41, -8.85] AIS"."""
+    low, high = interval_of(test["value"], test["stderr"])
+    method = METHOD_NAMES.get(test["method"], test["method"])
+    return f"{test['value']:.2f} [{low:.2f}, {high:.2f}] {method}"
 
 
 def score_text(record: TrialRecord, objective: str) -> str:

@@ -30,8 +30,8 @@ def print_conclusion(sweep: Sweep) -> int:
     if errors:
         cause = f"{errors[-1]}. See {short_path(folder.log)}."
     elif ending == "max_time":
-        cause = "None finished within search.max_time. Raise it, and resume."
+        cause = "None reached its first point within search.max_time. Raise it, and resume."
     else:
-        cause = "Training diverged. Lower trial.learning_rate, trial.lambda or trial.momentum."
+        cause = "Training diverged. The warning above has a command to try."
     print_error(f"{fault}. {cause}")
     return FAILURE

@@ -36,7 +36,10 @@ def plan_resumption(folder: SweepFolder, overrides: Sequence[str], trials: int |
     """Plan the sweep that a folder holds, with the overrides that `resume` allows."""
     others = [each for each in overrides if not is_changeable(each.partition("=")[0])]
     refuse_other_keys(others, (*CHANGEABLE, "tags.NAME"), "`resume`")
-    config = load_config(as_it_stands(folder, overrides), overrides)
+    document = as_it_stands(folder, overrides)
+    if _outgrows_default_budget(folder, document, overrides, trials):
+        document["search"]["max_time"] = None
+    config = load_config(document, overrides)
     plan = plan_of(config, load_stored(config))
     plan = plan if trials is None else resized(plan, trials)
     return replace(plan, is_single=plan.trials == 1 and _was_made_by_train(folder))
@@ -69,6 +72,8 @@ def resume_folder(folder: SweepFolder, plan: Plan, address: str | None, may_shri
     if address is not None:
         Site.choose(plan.config.resources, address)
     changes: dict[str, Any] = {}
+    if plan.config.search.max_time != as_started(folder)["search"].get("max_time"):
+        changes["has_default_budget"] = False
     if _is_a_copy(folder, manifest):  # or two sweeps would write to the same MLflow runs
         changes |= {"sweep_id": new_sweep_id(), "mlflow_run_id": None}
     with Progress(plan, folder, store, address) as progress:
@@ -85,6 +90,17 @@ def resume_folder(folder: SweepFolder, plan: Plan, address: str | None, may_shri
             records = [_reset_for_retry(folder, r) if r.trial_id in failed else r for r in records]
         progress.take_up(records)
         Driver(plan, folder, store, progress, address).run_to_end(failed, lost)
+
+
+def _outgrows_default_budget(
+    folder: SweepFolder, document: dict[str, Any], overrides: Sequence[str], trials: int | None
+) -> bool:
+    """Whether a number of trials is asked for, which a time that the user never set would deny."""
+    names_trials = trials or any(each.startswith("search.trials=") for each in overrides)
+    if not names_trials or not folder.read_manifest().get("has_default_budget"):
+        return False
+    edited = (document.get("search") or {}).get("max_time")
+    return bool(edited and edited == as_started(folder)["search"]["max_time"])
 
 
 def _was_made_by_train(folder: SweepFolder) -> bool:

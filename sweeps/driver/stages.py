@@ -31,8 +31,6 @@ from sweeps.trial.job import Job
 
 logger = logging.getLogger(__name__)
 
-RANDOM_TRIALS = 10  # TPE draws this many trials at random before it learns from any
-
 # Runs trials within a budget: only those with the given ids, or with None, all that are left.
 Search = Callable[[Budget, Collection[int] | None], None]
 
@@ -66,6 +64,7 @@ class Driver:
                 outputs, search, workers = self._start(stack)
                 outputs.wait_for_tracking()
                 search_budget = Budget(folder, None) if only else budget
+                self.progress.follow(search_budget)
                 with _timed(search_budget):
                     search(search_budget, only)
             else:
@@ -134,12 +133,12 @@ class Driver:
 
         def search(budget: Budget, only: Collection[int] | None) -> None:
             is_tpe, trials = plan.config.search.method == "tpe", plan.trials or 0
-            if is_tpe and capacity.slots >= trials > RANDOM_TRIALS:
+            if is_tpe and capacity.slots >= trials > plan.opening_trials:
                 progress.warn(
                     "all trials start at once, so TPE can learn from none. "
                     "Lower search.concurrency."
                 )
-            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress.warn, only)
+            run_trials(plan, shared_job, opened.ledger, capacity, budget, progress, only)
 
         return opened, search, RayWorkers(shared_job, capacity)
 
@@ -194,11 +193,12 @@ def _train_here(outputs: Outputs, job: Job, budget: Budget) -> None:
     record = (ledger.records.get(0) or plan.new_record(0, {})).afresh()
     ledger.propose(record)
     try:
-        for report, reason in steps_until_stopped(job, record):
+        for report, reason in steps_until_stopped(job, record, budget.is_spent):
+            budget.refund_compiling(report.compile_seconds)
+            if report.is_compiling:
+                outputs.progress.announce_compiling()
             ledger.report(report.record, report.points, reason)
             budget.tick()
-            if budget.early_end:
-                return
     except Exception as error:  # as in a sweep, the trial fails and the folder says why
         if full_disk.is_full_disk(error):
             raise

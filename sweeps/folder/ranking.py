@@ -33,8 +33,8 @@ def ranked(
 def best_of(
     records: Iterable[TrialRecord], objectives: Sequence[str], reruns: bool = True
 ) -> TrialRecord | None:
-    """The finished trial that `ranked` puts first, or None if none has finished."""
-    return next((r for r in ranked(records, objectives, reruns) if r.status == "finished"), None)
+    """The trial that `ranked` puts first, or None if none has been scored."""
+    return next((r for r in ranked(records, objectives, reruns) if r.is_scored), None)
 
 
 def pareto_front(records: Iterable[TrialRecord], objectives: Sequence[str]) -> list[TrialRecord]:

@@ -8,7 +8,15 @@ from typing import Any, Literal
 
 from rbm_core.seeds import derive_seed
 
-Status = Literal["unfinished", "finished", "diverged", "failed"]
+Status = Literal["unfinished", "finished", "pruned", "diverged", "failed"]
+CutShort = Literal["pruned", "max_time"]
+"""The stop reasons that come from the search, and not from the peak rule."""
+# A trial that ran out of time stays unfinished, so that `resume` can take it further.
+STATUS_AFTER: dict[str, Status] = {
+    "diverged": "diverged",
+    "pruned": "pruned",
+    "max_time": "unfinished",
+}
 Curve = Mapping[str, list[float]]
 """Points as columns: `epoch`, `updates`, `seconds`, and the metrics."""
 
@@ -69,9 +77,8 @@ class TrialRecord:
         return asdict(self) | {"settings": spell_infinity(self.settings)}
 
     def stopped(self, reason: str) -> "TrialRecord":
-        """A copy that has ended for the stop rule's `reason`."""
-        status: Status = "diverged" if reason == "diverged" else "finished"
-        return replace(self, status=status, stop_reason=reason)
+        """A copy that the peak rule or the search has stopped for this reason."""
+        return replace(self, status=STATUS_AFTER.get(reason, "finished"), stop_reason=reason)
 
     def afresh(self) -> "TrialRecord":
         """A copy with only the id, the seed and the settings, as before the trial started."""
@@ -83,8 +90,22 @@ class TrialRecord:
         return json.dumps([self.seed, spell_infinity(self.settings)], sort_keys=True)
 
     @property
+    def is_new(self) -> bool:
+        return self == self.afresh()
+
+    @property
     def has_ended(self) -> bool:
         return self.status != "unfinished"
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        """Whether it was scored at its best point so far, because the search's time was up."""
+        return self.stop_reason == "max_time"
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether it has a model and scores, and so can win."""
+        return self.status == "finished" or self.ran_out_of_time
 
     @property
     def is_rerun(self) -> bool:
@@ -96,12 +117,12 @@ class TrialRecord:
 
     @property
     def awaits_recheck(self) -> bool:
-        is_estimate = self.status == "finished" and self.log_likelihood_method != "exact"
+        is_estimate = self.is_scored and self.log_likelihood_method != "exact"
         return is_estimate and not self.is_rechecked
 
     def score(self, objective: str) -> float | None:
-        """The value of an objective, or None unless the trial has finished."""
-        return getattr(self, objective) if self.status == "finished" else None
+        """The value of an objective, or None unless the trial has been scored."""
+        return getattr(self, objective) if self.is_scored else None
 
 
 def spell_infinity(values: Mapping[str, Any]) -> dict[str, Any]:

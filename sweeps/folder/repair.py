@@ -54,13 +54,18 @@ def _repair_trial(
         return None
     if record is None:
         return None
-    if record.status in ("finished", "diverged"):
+    if record.status == "pruned":  # it stays so, even if its curve is lost
+        folder.state(trial_id).unlink(missing_ok=True)
+    elif record.is_scored or record.status == "diverged":
         if folder.has_result(record):
-            folder.state(trial_id).unlink(missing_ok=True)
-            return record
-        warn(f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again.")
-        record = replace(record.afresh(), stop_reason=LOST)
-        folder.write_record(record)
+            if record.has_ended:
+                folder.state(trial_id).unlink(missing_ok=True)
+        else:
+            warn(
+                f"a model or the curve of trial {trial_id} is cut off or gone. It is trained again."
+            )
+            record = replace(record.afresh(), stop_reason=LOST)
+            folder.write_record(record)
     state = folder.state(trial_id)
     if state.is_file() and not is_whole(state):
         warn(f"{state} is cut off or damaged, so trial {trial_id} starts again from its seed.")

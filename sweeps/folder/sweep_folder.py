@@ -24,7 +24,8 @@ from sweeps.storage.places import (
     write_atomically,
 )
 
-FORMAT_VERSION = 1
+# Version 2 added statuses, stop reasons and config keys. A folder of version 1 is read as it is.
+FORMAT_VERSION = 2
 CLASSIFIER = "classifier.safetensors"
 
 Ending = Literal["complete", "max_time", "failures", "interrupted", "error"]
@@ -91,10 +92,10 @@ class SweepFolder:
         version = folder.read_manifest().get("format_version")
         if not isinstance(version, int):
             raise InputError(f"{place}: its sweep.json is not a sweep's. Give another folder.")
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise InputError(
-                f"{place} has format version {version}, and this rbm-sweep reads {FORMAT_VERSION}. "
-                "Upgrade rbm-sweep."
+                f"{place} has format version {version}, and this rbm-sweep reads versions up to "
+                f"{FORMAT_VERSION}. Upgrade rbm-sweep."
             )
         return folder
 
@@ -216,7 +217,7 @@ class SweepFolder:
 
     def write_record(self, record: TrialRecord) -> None:
         """Write a trial's record, with a spare copy unless it only notes progress."""
-        is_progress = not record.has_ended and record.last_epoch is not None
+        is_progress = not (record.has_ended or record.is_scored) and record.last_epoch is not None
         json_files.write(self.record(record.trial_id), record.to_json(), with_copy=not is_progress)
 
     def trial_ids(self) -> list[int]:
@@ -231,10 +232,10 @@ class SweepFolder:
         return read_present(_read_record, list(map(self.record, self.trial_ids())))
 
     def has_result(self, record: TrialRecord) -> bool:
-        """Whether the trial finished or diverged, and its curve and models are all intact."""
+        """Whether the trial was scored or diverged, and its curve and models are all intact."""
         models = (self.model(record.trial_id, n) for n in range(len(record.replica_scores)))
         files = self.curve(record.trial_id), *models
-        return record.status in ("finished", "diverged") and all(map(is_whole, files))
+        return (record.is_scored or record.status == "diverged") and all(map(is_whole, files))
 
     def restore_from_copies(self) -> list[Place]:
         """Restore a damaged manifest or records from their spare copies, and return which."""

@@ -51,6 +51,20 @@ def objectives_of(config: Config, data: Dataset) -> list[Objective]:
     return objectives
 
 
+def check_pruning(config: Config) -> None:
+    search = config.search
+    if search.prune and search.method == "table":
+        raise InputError(
+            "search.prune: a table needs a score in every cell, and pruning would empty the worse "
+            "ones. Set search.prune=false."
+        )
+    if search.prune and len(choices(search.objective)) > 1:
+        raise InputError(
+            "search.prune: a trial that is hopeless on one objective may lead on the other. "
+            "Set search.prune=false, or keep one objective."
+        )
+
+
 def classifier_grid(config: Config, data: Dataset) -> Grid:
     """Return the classifier's method, with `auto` resolved, and its values of C and γ."""
     asked, rows = config.classifier, len(data.train.values)
@@ -143,7 +157,14 @@ def watching_of(config: Config, data: Loaded) -> Watching:
             f"and the smaller one has {smaller_layer}. Set stop.estimator=auto, or lower "
             "trial.hidden_units."
         )
-    every = stop.every or automatic_spacing(dataset, rows)
+    if stop.features and not can_classify(dataset):
+        raise InputError(
+            "stop.features: judging features needs labels and validation rows, and this data "
+            "lacks one of them. Set stop.features=false, or name the labels with data.label."
+        )
+    stops_on_features = stop.features and stop.xi != "none"
+    prunes_on_features = config.search.prune and config.search.objective == "validation_error"
+    every = stop.every or automatic_spacing(dataset, rows, stops_on_features)
     rule = peak_rule(stop, every)
     return Watching(
         every=every,
@@ -152,6 +173,8 @@ def watching_of(config: Config, data: Loaded) -> Watching:
         estimator=stop.estimator,
         rows=rows,
         includes_term=watches_term(config),
+        measures_features=stop.features or prunes_on_features,
+        stops_on_features=stops_on_features,
     )
 
 
@@ -170,4 +193,6 @@ def peak_rule(stop: Stop, every: int) -> PeakRule:
             f"stop.smoothing: {stop.smoothing} points are more than the {points} that a trial can "
             "have. Lower it or stop.every, or raise stop.max_epochs."
         )
-    return PeakRule(stop.patience, stop.tolerance, stop.max_epochs, stop.smoothing)
+    # A level curve of features creeps up, which must not count as a gain. See `feature_curve`.
+    tolerance = max(stop.tolerance, 1e-6) if stop.features else stop.tolerance
+    return PeakRule(stop.patience, tolerance, stop.max_epochs, stop.smoothing)

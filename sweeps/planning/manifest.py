@@ -8,11 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from rbm_core.data.baseline import independent_log_likelihood
+from rbm_core.data.baseline import guessing_error, independent_log_likelihood
+from rbm_core.data.neighbours import most_neighbours
 from sweeps.config.yaml_text import dump_yaml
 from sweeps.folder.mlflow_store import Store
 from sweeps.folder.new_folder import IN_MEMORY_DATA, new_sweep_id
-from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.folder.sweep_folder import FORMAT_VERSION, SweepFolder
 from sweeps.planning.plan import Plan
 from sweeps.storage.places import Named, write_atomically, write_parquet
 from sweeps.system.credentials import without_credentials, without_evident_secrets
@@ -42,6 +43,8 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
         "every": plan.watching.every,
         "xi": plan.watching.xi,
         "searched": plan.searched,
+        "starter": plan.starter,
+        "has_default_budget": plan.has_default_budget,
         "data_range": plan.data.dataset.coding.range,
         "classes": plan.data.classes,
         "data_fingerprint": plan.fingerprint,
@@ -57,6 +60,9 @@ def create_folder(plan: Plan, out: Named | None, store: Store | None) -> SweepFo
         "pair_recall": plan.data.dataset.pair_recall,
         "versions": versions(),
     }
+    if plan.can_classify:
+        fixed["guessing_error"] = guessing_error(plan.data.dataset)
+        fixed["most_neighbours"] = most_neighbours(plan.data.dataset.train.classes)
     describe(folder, plan, store, fixed)
     return folder
 
@@ -79,7 +85,11 @@ def describe(folder: SweepFolder, plan: Plan, store: Store | None, more: dict[st
     document = storable_config(plan, store)
     document["data"] |= {key: str(place) for key, place in kept.items()}
     config = dump_yaml(document)
-    current = {"trials": plan.trials, "mlflow_uri": store and store.public_uri}
+    current = {
+        "format_version": FORMAT_VERSION,  # an older folder now gets today's keys
+        "trials": plan.trials,
+        "mlflow_uri": store and store.public_uri,
+    }
     if folder.is_visible:
         # On resuming, sweep.yaml goes first. A kill after the manifest would leave the older
         # file, which would be taken for the user's edit.
@@ -105,6 +115,8 @@ def storable_config(plan: Plan, store: Store | None) -> dict[str, Any]:
     config["tags"] = _cleaned(config["tags"], without_evident_secrets)
     if plan.config.resources.gpus is None:
         config["resources"]["gpus"] = "auto"
+    if plan.config.search.start is None:
+        config["search"]["start"] = "auto"
     config["data"]["range"] = config["data"]["range"] or "auto"
     if store and config["tracking"]["uri"]:
         config["tracking"]["uri"] = store.public_uri

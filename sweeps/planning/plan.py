@@ -19,6 +19,7 @@ from sweeps.folder.records import TrialRecord
 from sweeps.planning.data_loading import load_data
 from sweeps.planning.defaults import (
     can_classify,
+    check_pruning,
     classifier_grid,
     objectives_of,
     trial_count,
@@ -28,10 +29,13 @@ from sweeps.planning.defaults import (
 )
 from sweeps.planning.lambda_k_table import LambdaKTable, lambda_k_table_of
 from sweeps.planning.size_limits import check_model_size
-from sweeps.planning.starter import starter_for
+from sweeps.planning.start_points import start_points
+from sweeps.planning.starter import Scope, Use, starter_for
 from sweeps.system.credentials import without_evident_secrets
 from sweeps.system.paths import file_name
 
+RANDOM_TRIALS = 10
+ENOUGH_START_POINTS = 4  # so many take the place of TPE's random trials
 ENDLESS = 2**31  # stands for the number of trials when only time limits it
 
 
@@ -48,7 +52,10 @@ class Plan:
         watching: What each trial measures, and when it stops.
         classifier: The classifier's method, and the values of C and γ that it tries.
         table: The λ × k table, if `search.method` is `table`.
+        start: The values of searched settings that the first trials take, one entry for each.
         is_single: Whether this is the one trial of `train`, which runs without Ray.
+        starter: How the full starter config was used, if it was.
+        has_default_budget: Whether `search.max_time` is the starter config's, and not the user's.
         in_memory_files: Temporary files that hold arrays given from Python, by their keys in the
             `data` section. They are copied into the sweep's folder.
     """
@@ -61,7 +68,10 @@ class Plan:
     watching: Watching
     classifier: Grid
     table: LambdaKTable | None
+    start: list[dict[str, Any]]
     is_single: bool = False
+    starter: Use | None = None
+    has_default_budget: bool = False
     in_memory_files: Mapping[str, Path] = field(default_factory=dict)
 
     @property
@@ -87,6 +97,11 @@ class Plan:
     def searched(self) -> list[str]:
         """The names of the trial settings that are a list or a range."""
         return [name for name, value in self.config.trial.settings().items() if is_searched(value)]
+
+    @property
+    def opening_trials(self) -> int:
+        """How many trials must end before TPE learns from them. Until then it draws at random."""
+        return len(self.start) if len(self.start) >= ENOUGH_START_POINTS else RANDOM_TRIALS
 
     def settings_with(self, chosen: dict[str, Any]) -> dict[str, Any]:
         """Return all of one trial's settings, given the values chosen for the searched ones."""
@@ -141,19 +156,21 @@ class Plan:
         return [*self.data.caveats, *warnings]
 
 
-def plan_sweep(source: ConfigSource, overrides: Sequence[str] = ()) -> Plan:
+def plan_sweep(source: ConfigSource, overrides: Sequence[str] = (), scope: Scope = "full") -> Plan:
     """Read a config and its data, and return the plan for `run`.
 
     Args:
         source: A YAML file, a mapping, a ready sweep's name, or a data file with no config.
         overrides: Changes to the config, each as `KEY=VALUE`.
+        scope: What to search in a data file with no config.
 
     Raises:
         InputError: If the config or the data is faulty, or they don't suit each other.
     """
     if is_bare_data(source):
-        document, data = starter_for(source, overrides)
-        return plan_of(validated(document), data)
+        starter = starter_for(source, overrides, scope)
+        plan = plan_of(validated(starter.document), starter.data)
+        return replace(plan, starter=starter.use, has_default_budget=starter.has_default_budget)
     config = load_config(source, overrides)
     return plan_of(config, load_data(config.data))
 
@@ -162,7 +179,7 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
     """Return the plan for `train`. It is like `plan_sweep`, but refuses lists and ranges."""
     data = None
     if is_bare_data(source):  # its data is read as for a sweep, and nothing is searched
-        document, data = starter_for(source, overrides, searches=False)
+        document, data, *_ = starter_for(source, overrides, "single")
         config = validated(document)
     else:
         config = load_config(source, overrides)
@@ -174,7 +191,7 @@ def plan_single_trial(source: ConfigSource, overrides: Sequence[str] = ()) -> Pl
             f"no range or list. Fix each value, as in {' '.join(fixes)}, or use `run`."
         )
     # Trying settings by hand is a search too, so the test rows are scored only on request.
-    search = updated(config.search, trials=1, assess=bool(config.search.assess))
+    search = updated(config.search, trials=1, start=[], assess=bool(config.search.assess))
     if search.method == "table":
         search = updated(search, method="grid", per_cell=None)
     plan = plan_of(updated(config, search=search), data or load_data(config.data))
@@ -258,6 +275,8 @@ def plan_of(config: Config, data: Loaded, finds_pairs: bool = True) -> Plan:
         ),
     )
     table = lambda_k_table_of(config) if search.method == "table" else None
+    check_pruning(config)
+    start = start_points(config, data.dataset)
     trials, watching = trial_count(config, table), watching_of(config, data)
     classifier = classifier_grid(config, data.dataset)
     if finds_pairs and config.trial.k is not None and config.trial.can_use("k"):
@@ -270,4 +289,4 @@ def plan_of(config: Config, data: Loaded, finds_pairs: bool = True) -> Plan:
         ),
         search=updated(config.search, trials=None if lists_set_the_count else trials),
     )
-    return Plan(config, data, name, objectives, trials, watching, classifier, table)
+    return Plan(config, data, name, objectives, trials, watching, classifier, table, start)

@@ -2,45 +2,64 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Loaded
 from rbm_core.data.neighbours import most_neighbours
 from sweeps.config.loading import ConfigSource, load_document, validated
+from sweeps.config.schema import Config
+from sweeps.config.space import choices
+from sweeps.planning import known_settings
 from sweeps.planning.data_loading import load_data
+from sweeps.planning.defaults import objectives_of
 
-STARTER_SEARCH: dict[str, Any] = {
-    "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
-    "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
-}
-STARTER_LAMBDA = {"low": 0.01, "high": 1, "log": True}
+Scope = Literal["full", "basic", "single"]
+"""What is searched: all that matters; only λ, k, the rate and the decay, with CD-1; or nothing."""
+Use = Literal["whole", "changed"]
+"""Whether the full starter's way of training was left as it is, or changed by overrides."""
+
+RATE = {"low": 0.01, "high": 0.3, "log": True}
+ADAM_RATE = {"low": 2e-4, "high": 1e-2, "log": True}
+DECAY = {"low": 1e-6, "high": 1e-2, "log": True}
+BASIC_LAMBDA = {"low": 0.01, "high": 1, "log": True}
+FULL_LAMBDA = BASIC_LAMBDA | {"high": 30}
+K = (3, 5, 20)
 # The search that is assumed until the data is read. It has every range that the starter may use,
 # so that an override such as trial.lambda.high has a range to change.
-WIDEST_SEARCH = STARTER_SEARCH | {"lambda": STARTER_LAMBDA}
-STARTER_K = (3, 5, 20)
-HIDDEN_UNITS = {128: 64, 400: 128}  # for up to 128 visible units 64, and so on
-MOST_HIDDEN_UNITS = 256
-MANY_ROWS = 10_000  # from here on, batches are larger
+WIDEST_RATE = RATE | {"low": ADAM_RATE["low"]}
+WIDEST_SEARCH = {"learning_rate": WIDEST_RATE, "weight_decay": DECAY, "lambda": FULL_LAMBDA}
+
+EPOCH_CAP = 100_000  # so high that the stopper, or the time, ends a trial
+TOLERANCE = 0.002
+AIS_STEPS = {"log_likelihood": 2000, "validation_error": 500}  # the leaders are rechecked
+MOST_TRIALS = 100  # a small file is done long before its time is up
+LEAST_MINUTES = 4
+MINUTES_PER_MILLION_CELLS = {"log_likelihood": 1, "validation_error": 3.5}
 
 
-def starter_for(
-    source: ConfigSource, overrides: Sequence[str], searches: bool = True
-) -> tuple[dict[str, Any], Loaded]:
+class Starter(NamedTuple):
+    document: dict[str, Any]
+    data: Loaded
+    use: Use | None = None  # None unless the scope is full
+    has_default_budget: bool = False
+
+
+def starter_for(source: ConfigSource, overrides: Sequence[str], scope: Scope = "full") -> Starter:
     """Read a data file, and return the starter config that suits it, along with the data.
 
     Args:
         source: The data file, or the name of a built-in set.
         overrides: Changes to the starter config, each as `KEY=VALUE`.
-        searches: Whether the config gets ranges to search. For `train` it gets none.
+        scope: What to search. A grid or a table is always basic, since it runs every combination.
     """
     assert not isinstance(source, Mapping)
     section = {"source": os.fspath(source)}
 
-    def document(trial: dict[str, Any]) -> dict[str, Any]:
+    def document(trial: Mapping[str, Any]) -> dict[str, Any]:
         return load_document({"data": section}, overrides, trial)
 
-    widest = WIDEST_SEARCH if searches else {}
+    widest = {} if scope == "single" else WIDEST_SEARCH
     config = validated(document(widest))
     data = load_data(config.data)
     given = config.data.model_fields_set | config.data.split.model_fields_set
@@ -49,21 +68,64 @@ def starter_for(
         section |= dict.fromkeys(own_splits, config.data.source)
         del data  # so that two copies are never in memory
         data = load_data(validated(document(widest)).data)
-    search = _search(data.dataset) if searches else {}
-    return document(search | _sizes(data.dataset)), data
+    dataset = data.dataset
+    if scope == "single":
+        return Starter(document(known_settings.basic_sizes(dataset)), data)
+    if scope == "basic" or config.search.method in ("grid", "table"):
+        search = _term(dataset, BASIC_LAMBDA) | {"learning_rate": RATE, "weight_decay": DECAY}
+        return Starter(document(search | known_settings.basic_sizes(dataset)), data)
+    keys = [override.partition("=")[0] for override in overrides]
+    filled = document(_full_search(config, dataset, keys))
+    for name, defaults in ("stop", _stop(config, dataset)), ("search", _search(config, dataset)):
+        own = filled.get(name) or {}
+        filled[name] = defaults | own
+    names_budget = bool({"trials", "max_time"} & config.search.model_fields_set)
+    if not names_budget:
+        filled["search"] |= _budget(config, dataset)
+    changes_training = any(key.partition(".")[0] in ("trial", "stop") for key in keys)
+    use: Use = "changed" if changes_training or filled["search"]["start"] != "auto" else "whole"
+    return Starter(filled, data, use, not names_budget)
 
 
-def _search(data: Dataset) -> dict[str, Any]:
-    labels = data.train.labels
-    if labels is None:
-        return STARTER_SEARCH
-    k = [k for k in STARTER_K if k <= most_neighbours(labels)] or 1
-    return {"lambda": STARTER_LAMBDA, "k": k} | STARTER_SEARCH
+def _term(data: Dataset, lambdas: dict[str, Any]) -> dict[str, Any]:
+    if data.train.labels is None:
+        return {}
+    return {"lambda": lambdas, "k": [k for k in K if k <= most_neighbours(data.train.labels)] or 1}
 
 
-def _sizes(data: Dataset) -> dict[str, int]:
-    fitting = (hidden for units, hidden in HIDDEN_UNITS.items() if data.units <= units)
+def _full_search(config: Config, data: Dataset, overridden: Sequence[str]) -> dict[str, Any]:
+    objectives = objectives_of(config, data)
+    # The term costs likelihood, so a search for that alone goes without it.
+    has_term = "validation_error" in objectives or any("trial.lambda" in k for k in overridden)
+    rate = ADAM_RATE if choices(config.trial.optimizer) == ["adam"] else RATE
+    return (
+        (_term(data, FULL_LAMBDA) if has_term else {})
+        | {"learning_rate": rate, "weight_decay": DECAY}
+        | known_settings.useful_choices(data, objectives[0])
+    )
+
+
+def _stop(config: Config, data: Dataset) -> dict[str, Any]:
+    if config.stop.xi == "none":  # the cap is then the length of training
+        return {}
+    stop: dict[str, Any] = {"max_epochs": EPOCH_CAP}
+    chose_a_curve = {"xi", "term"} & config.stop.model_fields_set
+    if objectives_of(config, data) == ["validation_error"] and not chose_a_curve:
+        return stop | {"features": True}
+    return stop | {"tolerance": TOLERANCE}
+
+
+def _search(config: Config, data: Dataset) -> dict[str, Any]:
+    objectives = objectives_of(config, data)
     return {
-        "hidden_units": next(fitting, MOST_HIDDEN_UNITS),
-        "batch_size": 100 if len(data.train.values) >= MANY_ROWS else 32,
+        "start": "auto",
+        "prune": len(objectives) == 1 and config.stop.xi != "none",
+        "ais_steps": max(AIS_STEPS[objective] for objective in objectives),
+        "recheck": 2,
     }
+
+
+def _budget(config: Config, data: Dataset) -> dict[str, Any]:
+    rate = max(MINUTES_PER_MILLION_CELLS[name] for name in objectives_of(config, data))
+    minutes = max(LEAST_MINUTES, round(rate * data.train.values.size / 1e6))
+    return {"trials": MOST_TRIALS, "max_time": f"{minutes}m"}

@@ -26,14 +26,22 @@ COMMENTS = {
     "trial": "A number is fixed. A list or a range is searched.",
     "trial.lambda": "the weight of the Bhattacharyya term",
     "trial.k": "the rows of other classes that each row is paired with",
-    "trial.sampler": "or pcd, which often gives a better likelihood",
+    "trial.sampler": "cd starts its chains at the data, and pcd keeps them running",
     "trial.gibbs_steps": "the n of CD-n",
-    "stop": "A trial ends once its ξ has peaked, and keeps the weights from the peak.",
+    "trial.centered": "measures each unit from its mean",
+    "trial.averaging": "the updates that a running average of the weights remembers",
+    "stop": "A trial ends once its curve has peaked, and keeps the weights from the peak.",
+    "stop.features": "watch the error of the features, in place of ξ",
+    "stop.tolerance": "the least further gain worth training for, as a share of the gain so far",
     "stop.xi": "or complement, the paper's, or none, to train up to the cap",
     "stop.max_epochs": "a safety cap",
     "search.objective": "validation_error, log_likelihood, or a list of both",
-    "search.trials": "`rbm-sweep resume DIR --trials N` adds more later",
-    "search.max_time": "such as 90m",
+    "search.trials": "`rbm-sweep resume` can raise this, and `max_time`, later",
+    "search.max_time": "such as 90m. The search ends at this or at `trials`",
+    "search.start": "open with settings that are known to be good, or list your own",
+    "search.prune": "end a trial early once it can't catch up",
+    "search.ais_steps": "the effort of each trial's estimate of its likelihood",
+    "search.recheck": "the leaders whose likelihood gets a stronger estimate",
 }
 # The keys that are written out even where they have their defaults.
 SHOWN = {
@@ -52,7 +60,7 @@ def write_config(data: str, overrides: Sequence[str], out: str | None) -> tuple[
         overrides: Changes to the starter config, each as `KEY=VALUE`.
         out: The file to write, or None to name it after the sweep.
     """
-    document, loaded = starter_for(data, overrides)
+    document, loaded, *_ = starter_for(data, overrides)
     plan = plan_of(validated(document), loaded, finds_pairs=False)
     path = typed_path(out or f"{safe_name(plan.name)}.yaml").absolute()
     # An empty file may be overwritten: `init > FILE` has the shell create one first.

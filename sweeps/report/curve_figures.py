@@ -1,11 +1,12 @@
-"""Each trial's ξ and likelihood over its epochs."""
+"""Each trial's likelihood over its epochs, and the curve that stopped it if that is another."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeps.config.space import largest
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.tables import mean_curve
 from sweeps.report.figure import Figure, axes, rounded
@@ -13,43 +14,71 @@ from sweeps.results.facts import Facts
 
 POINTS_IN_ALL = 40_000  # shared among the trials, to keep the page small
 FEWEST_POINTS, MOST_POINTS = 30, 400  # for one trial
+MARKS = (
+    "A star marks the weights that were kept, and a cross marks the stop. "
+    "Tick trials in the leaderboard to draw them. Long curves are thinned."
+)
+
+
+class Plotted(NamedTuple):
+    id: str
+    title: str
+    column: str
+    axis: str
+    caption: str
 
 
 def curve_figures(facts: Facts) -> list[Figure]:
-    """Return the figures of ξ and of the log-likelihood, or none if no trial has a curve yet."""
-    has_stopper = facts.config.stop.xi != "none"
-    xi_column = "log_xi" if has_stopper else "log_xi_tracked"
-    table = _points(facts, [xi_column, "log_likelihood"])
-    if not table:
-        return []
-
-    def figure(name: str, title: str, column: str, axis: str, caption: str) -> Figure:
-        return Figure(
-            name,
-            title,
-            f"{caption} Tick trials in the leaderboard to draw them. Long curves are thinned.",
-            {key: table[key] for key in ("trial_id", "epoch", column, "mark")},
-            layout=axes("epoch", axis, showlegend=True, legend={}),
-            curve=column,
-        )
-
-    xi_axis = "log ξ − λ·log B" if has_stopper and facts.config.stop.term else "log ξ"
-    xi_caption = "A star marks the peak, whose weights are kept, and a cross marks the stop."
-    if has_stopper:
-        xi_caption = f"The curve that decides when a trial stops. {xi_caption}"
-    if all(record.curve_method in (None, "exact") for record in facts.records):
-        likelihood_caption = "Computed exactly."
-    else:
-        likelihood_caption = (
-            "An estimate made during training, or the exact value where a layer is small. "
-            "The leaderboard's scores come from AIS."
-        )
+    """Return a figure for each curve, or none if no trial has a point yet."""
+    watched = _watched_curve(facts)
+    likelihood = _likelihood_curve(facts, is_watched=not watched)
+    curves = [watched, likelihood] if watched else [likelihood]
+    table = _points(facts, [curve.column for curve in curves])
     return [
-        figure("xi", "ξ", xi_column, xi_axis, xi_caption),
-        figure(
-            "likelihood", "Log-likelihood", "log_likelihood", "nats per row", likelihood_caption
-        ),
+        Figure(
+            curve.id,
+            curve.title,
+            f"{curve.caption} {MARKS}" if curve is curves[0] else curve.caption,
+            {key: table[key] for key in ("trial_id", "epoch", curve.column, "mark")},
+            layout=axes("epoch", curve.axis, showlegend=True, legend={}),
+            is_wide=len(curves) == 1,
+            curve=curve.column,
+        )
+        for curve in curves
+        if table
     ]
+
+
+def _watched_curve(facts: Facts) -> Plotted | None:
+    """The curve that stops a trial, unless there is none or it has the likelihood's own shape."""
+    stop = facts.config.stop
+    has_term = stop.term and largest(facts.config.trial.lambda_) > 0
+    caption = "This curve decides when a trial stops. "
+    if stop.xi != "none" and stop.features:
+        caption += (
+            "It is the error of a quick classifier on the hidden units, with a near miss counted "
+            "as part of an error. The leaderboard's errors come from the full classifier."
+        )
+        return Plotted("features", "Error of the features", "feature_error", "error", caption)
+    if stop.xi == "none" or (stop.xi == "tracked" and not has_term):
+        return None
+    caption += "ξ is the probability of the data, divided by that of other rows."
+    if has_term:
+        caption += " B is the overlap between the classes' features, and λ is its weight."
+    return Plotted("xi", "ξ", "log_xi", "log ξ − λ·log B" if has_term else "log ξ", caption)
+
+
+def _likelihood_curve(facts: Facts, is_watched: bool) -> Plotted:
+    if all(record.curve_method in (None, "exact") for record in facts.records):
+        caption = "Computed exactly."
+    else:
+        caption = (
+            "An estimate made during training, or the exact value where a layer is small. "
+            "The leaderboard's scores are estimated separately."
+        )
+    if is_watched and facts.config.stop.xi != "none":
+        caption += " A trial stops at the peak of log ξ, which is this curve plus a constant."
+    return Plotted("likelihood", "Log-likelihood", "log_likelihood", "nats per row", caption)
 
 
 def _points(facts: Facts, columns: list[str]) -> dict[str, list[Any]]:
@@ -83,4 +112,4 @@ def _kept_indices(
 def _mark(record: TrialRecord, epoch: int) -> str:
     if epoch == record.peak_epoch:
         return "peak and stop" if epoch == record.last_epoch else "peak"
-    return "stop" if record.has_ended and epoch == record.last_epoch else ""
+    return "stop" if record.stop_reason and epoch == record.last_epoch else ""

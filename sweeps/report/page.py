@@ -19,12 +19,13 @@ from sweeps.folder.saved_models import read_stored
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import trial_rows
 from sweeps.planning.stored_config import LOCATIONS, stored_data
+from sweeps.report import terms
 from sweeps.report.curve_figures import curve_figures
 from sweeps.report.figure import Figure
 from sweeps.report.sample_figures import sample_figures
 from sweeps.report.search_figures import search_figures
 from sweeps.report.summary import standard_error_over_rows, winner_summary
-from sweeps.results.advice import report_warnings
+from sweeps.results.advice import each_command_once, warnings_of
 from sweeps.results.columns import SortableText, leaderboard_columns
 from sweeps.results.facts import Facts
 from sweeps.storage.places import Named, Place, write_atomically
@@ -100,7 +101,8 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
         subtitle=_subtitle(facts),
         ending=ENDINGS.get(facts.ending),
         winner=winner_summary(facts, stderr_over_rows),
-        warnings=report_warnings(facts),
+        warnings=each_command_once(warnings_of(facts)),
+        leaderboard_terms=terms.leaderboard_terms(facts),
         sections=[section for section in sections if section.figures or section.remark],
         manifest=facts.manifest,
         config=folder.read_config_text(),
@@ -114,10 +116,9 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
 
 def _subtitle(facts: Facts) -> str:
     manifest = facts.manifest
-    planned = f" of {manifest['trials']:,}" if manifest["trials"] else ""
-    tally = f" ({facts.tally})" if facts.records else ""
-    text = f"{len(facts.records):,}{planned} trials{tally}"
-    text += f", ranked by {facts.objective.replace('_', ' ')}."
+    planned = f" of {facts.planned_trials:,}" if facts.planned_trials else ""
+    text = f"{len(facts.records):,}{planned} trials, ranked by {facts.objective.replace('_', ' ')}"
+    text += f": {terms.stop_counts(facts)}." if facts.records else "."
     if rows := manifest.get("rows"):
         text += f" {rows['train']:,} training rows of {manifest['units']:,} units"
         text += f", in {len(manifest['classes'])} classes." if manifest["classes"] else "."

@@ -1,5 +1,6 @@
-"""The top of the report: the winner, its scores and baselines, and what stopping saved."""
+"""The top of the report: the winner, its scores and its baselines."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,23 @@ from rbm_core.data.layers import free_energies
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import row_blocks
 from sweeps.console.display import (
-    likelihood_text,
+    interval_of,
     rerun_text,
     score_text,
     setting_text,
     setting_title,
 )
 from sweeps.folder.records import TrialRecord
+from sweeps.report.terms import STOPS, setting_terms
 from sweeps.results import assessment_text
 from sweeps.results.facts import Facts
+
+METHODS = {
+    "exact": "It is computed exactly",
+    "ais": "It is estimated by annealed importance sampling (AIS)",
+    "reverse_ais": "It is estimated by annealed importance sampling (AIS), run in reverse",
+    "floor": "It is an upper bound, from the probability that lies near the data",
+}
 
 
 class Card(NamedTuple):
@@ -48,6 +57,7 @@ def winner_summary(facts: Facts, stderr_over_rows: float | None) -> dict[str, An
         "trial_id": best.trial_id,
         "settings": featured,
         "fixed": fixed,
+        "terms": setting_terms(best.settings),
         "cards": [*cards, _stopping_card(facts, best)],
         "baselines": _baselines(facts),
         "verdict": " ".join(verdicts),
@@ -99,38 +109,38 @@ def _likelihood_cards(
     cards = []
     test = (facts.assessment or {}).get("test_log_likelihood")
     if test and test["is_checked"]:
-        value = likelihood_text(test["value"], test["method"], test["stderr"])
-        remark = "Nats per row, ± the standard error from the rows and from log Z together"
-        cards.append(Card("Test log-likelihood", value, remark))
-    sentences = ["Nats per row"]
-    if best.log_likelihood_method != "exact":
-        sentences = ["Nats per row, ± the standard error of log Z"]
-    if best.awaits_recheck:
-        sentences.append("Not rechecked, so it may be too high")
+        remark = _likelihood_interval(test["value"], test["stderr"])
+        remark += f" on {(facts.assessment or {})['test_rows']:,} rows"
+        remark += ", which played no part in choosing the winner"
+        cards.append(Card("Test log-likelihood", f"{test['value']:.2f}", remark))
+    value, sentences = facts.score(best, "log_likelihood"), []
     if stderr_over_rows is not None:
-        sentences.append(f"Its standard error over rows is {stderr_over_rows:.2f}")
+        stderr = math.hypot(stderr_over_rows, best.log_likelihood_stderr or 0)
+        sentences.append(_likelihood_interval(value, stderr))
+    sentences.append("The mean natural logarithm of a row's probability, in nats. Higher is better")
+    sentences.append(METHODS[best.log_likelihood_method or "exact"])
+    if best.awaits_recheck:
+        sentences.append("No stronger estimate has checked it, so it may be too high")
     if facts.config.data.through:
         sentences.append("It is of the lower layer's features, and not of the data")
     independent = facts.manifest.get("independent_log_likelihood")
     if independent is not None:
         sentences.append(f"Independent units score {independent:.2f}")
     title = f"{facts.measured_split.capitalize()} log-likelihood"
-    return [*cards, Card(title, score_text(best, "log_likelihood"), ". ".join(sentences))]
+    return [*cards, Card(title, f"{value:.2f}", ". ".join(sentences))]
+
+
+def _likelihood_interval(value: float, stderr: float) -> str:
+    low, high = interval_of(value, stderr)
+    return f"95% interval {low:.2f} to {high:.2f}"
 
 
 def _stopping_card(facts: Facts, best: TrialRecord) -> Card:
-    cap = facts.config.stop.max_epochs
-    if facts.config.stop.xi == "none":
-        return Card(
-            "Epochs saved", "none", f"stop.xi is none, so each trial ran its {cap:,} epochs"
-        )
-    budget = cap * len(facts.finished)
-    saved = budget - sum(record.last_epoch or 0 for record in facts.finished)
-    remark = (
-        f"{saved:,} of the {budget:,} epochs that a cap of {cap:,} per trial allows. The winner "
-        f"peaked at epoch {best.peak_epoch:,}, and stopped at {best.last_epoch:,}"
-    )
-    return Card("Epochs saved by stopping", f"{saved / budget:.0%}", remark)
+    if facts.config.stop.xi == "none" and not best.ran_out_of_time:
+        remark = "stop.xi is none, so each trial keeps its last epoch"
+    else:
+        remark = f"The winner {STOPS[str(best.stop_reason)]}, and stopped at {best.last_epoch:,}"
+    return Card("Epoch of the kept weights", f"{best.peak_epoch:,}", remark)
 
 
 def _baselines(facts: Facts) -> dict[str, Any] | None:

@@ -1,22 +1,20 @@
-"""Warnings about a sweep's result: what looks wrong, and what to try.
+"""The one list of warnings about a sweep's result, each with the command to run next.
 
-Each check is a function that yields its warnings. `terminal_warnings` and `report_warnings` say
-which checks are shown where.
+The terminal, `results --json`, MLflow, `Sweep.warnings` and the report all show this list.
 """
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sweeps.config.space import Range
-from sweeps.console.display import setting_text, setting_title
+from sweeps.console.display import command_line, duration_text
 from sweeps.folder.ranking import front_and_winner
-from sweeps.folder.records import TrialRecord
+from sweeps.results import next_sweep
 from sweeps.results.facts import Facts
-from sweeps.results.search_edges import wider_list, wider_range
+from sweeps.results.failed_model import failures
+from sweeps.results.search_edges import edges_of
 
 NOTABLE_SHARE = 0.2  # of the trials, above which divergence or the epoch cap gets a warning
-MIN_TRIALS_FOR_EDGE = 5  # among fewer, a winner at the edge of a range may well be chance
+MORE_EPOCHS, MORE_TIME = 4, 3  # the factors by which advice raises a limit
 
 
 @dataclass(frozen=True)
@@ -25,61 +23,90 @@ class SweepWarning:
 
     Attributes:
         code: The kind of warning, which stays the same when its wording changes.
-        text: What was found.
-        remedy: What to try. It is empty where there is nothing to suggest.
+        text: What was found, and what may help.
+        command: What to run next, if anything can be suggested.
+        changes: Overrides for a new sweep. Those of all the warnings make one command.
+        is_failure: Whether the winner is no use for what it was trained for.
     """
 
     code: str
     text: str
-    remedy: str = ""
+    command: str | None = None
+    changes: tuple[str, ...] = ()
+    is_failure: bool = False
 
-    def __str__(self) -> str:
-        return f"{self.text} {self.remedy}" if self.remedy else self.text
-
-
-def terminal_warnings(facts: Facts, shown: Sequence[TrialRecord]) -> list[SweepWarning]:
-    """Return the warnings for a printed leaderboard that lists the trials in `shown`."""
-    found = [warning for warning in _epoch_cap(facts) if warning.code == "winner_at_epoch_cap"]
-    found += _never_improved(facts)
-    if "log_likelihood" in facts.objectives:
-        found += [*_not_rechecked(facts), *_estimators_disagree(shown)]
-    return found
+    def to_json(self) -> dict[str, str | None]:
+        return {"code": self.code, "text": self.text, "command": self.command}
 
 
-def report_warnings(facts: Facts) -> list[SweepWarning]:
-    """Return the warnings at the top of the report."""
+def warnings_of(facts: Facts) -> list[SweepWarning]:
+    """Return the warnings, the gravest first.
+
+    A failed sweep gets one piece of advice. Tuning its ranges would pull against that, so the
+    findings that suggest so are left out.
+    """
+    found = list(_failures(facts))
+    if not any(warning.is_failure for warning in found):
+        tuning = [*_epoch_cap(facts), *_never_improved(facts), *_many_diverged(facts)]
+        changes = [change for warning in tuning for change in warning.changes]
+        tuning += _winner_at_edge(facts, changes)
+        command = next_sweep.with_changes(facts, [c for each in tuning for c in each.changes])
+        found += _out_of_time(facts)
+        tuning.sort(key=lambda warning: not warning.changes)  # so that they share one command
+        found += [replace(each, command=command) if each.changes else each for each in tuning]
+        if tuning and found[-1].changes and not next_sweep.is_local(facts):
+            text = f"{found[-1].text} First download sweep.yaml from the sweep's folder."
+            found[-1] = replace(found[-1], text=text)
+    found += [*_trials_failed(facts), *_not_rechecked(facts), *_estimators_disagree(facts)]
+    return found + [SweepWarning("caveat", text) for text in facts.manifest.get("caveats", ())]
+
+
+def each_command_once(warnings: Sequence[SweepWarning]) -> list[SweepWarning]:
+    """Return the warnings for display: of those that share a command, only the last has it."""
+    last = {warning.command: warning for warning in warnings}
     return [
-        *_winner_at_edge(facts),
-        *_epoch_cap(facts),
-        *_never_improved(facts),
-        *_many_diverged(facts),
-        *_trials_failed(facts),
-        *_no_better_than_independent(facts),
-        *_estimators_disagree([facts.best] if facts.best else []),
-        *(SweepWarning("caveat", caveat) for caveat in facts.manifest.get("caveats", ())),
+        each if last[each.command] is each else replace(each, command=None) for each in warnings
     ]
 
 
-def _winner_at_edge(facts: Facts) -> Iterator[SweepWarning]:
-    if facts.best is None:
-        return
-    for name, searched in facts.space.items():
-        value = facts.best.settings.get(name)
-        if not isinstance(value, int | float) or isinstance(value, bool):
-            continue
-        if not isinstance(searched, Range):
-            override = wider_list(name, searched, value)
-        elif len(facts.finished) >= MIN_TRIALS_FOR_EDGE:
-            override = wider_range(name, searched, value)
+def _failures(facts: Facts) -> Iterator[SweepWarning]:
+    for failure in failures(facts):
+        if failure.concerns_objective:
+            remedy, command = _remedy_for_failure(facts)
         else:
-            continue
-        if override:
-            yield SweepWarning(
-                "winner_at_edge",
-                f"The winner's {setting_title(name)}, {setting_text(value)}, lies at the edge of "
-                "what was searched, so a better one may lie beyond.",
-                f"Run a new sweep with {override}.",
-            )
+            remedy = "It was chosen for its features. To draw samples, search for likelihood."
+            command = next_sweep.from_starter(facts, "log_likelihood")
+        text = f"{failure.text} {remedy}"
+        yield SweepWarning(failure.code, text, command, is_failure=failure.concerns_objective)
+
+
+def _remedy_for_failure(facts: Facts) -> tuple[str, str | None]:
+    if facts.finished and all(record.ran_out_of_time for record in facts.finished):
+        return "No trial had the time to finish.", _with_more_time(facts)
+    if facts.manifest.get("starter") != "whole":
+        remedy = "The search that rbm-sweep chooses by itself opens with settings that seldom fail."
+        return remedy, next_sweep.from_starter(facts, facts.objective)
+    if facts.ending is None:
+        return "The sweep has not ended, so a better trial may yet come.", None
+    remedy = "The data may hold little to learn, or may have been misread. See how it is read."
+    return remedy, next_sweep.inspection(facts)
+
+
+def _with_more_time(facts: Facts) -> str:
+    limit = facts.config.search.max_time
+    more = [f"search.max_time={MORE_TIME * max(limit, 20):.0f}s"] if limit else []
+    return command_line("resume", facts.folder.path, *more)
+
+
+def _out_of_time(facts: Facts) -> Iterator[SweepWarning]:
+    best, limit = facts.best, facts.config.search.max_time
+    if best and best.ran_out_of_time and limit:
+        yield SweepWarning(
+            "winner_ran_out_of_time",
+            f"The winner was still training when the {duration_text(limit)} of search were up, so "
+            "it was scored at its best point so far. With more time it goes on from there.",
+            _with_more_time(facts),
+        )
 
 
 def _epoch_cap(facts: Facts) -> Iterator[SweepWarning]:
@@ -88,87 +115,106 @@ def _epoch_cap(facts: Facts) -> Iterator[SweepWarning]:
     at_cap = [record for record in facts.finished if record.stop_reason == "max_epochs"]
     cap = max((record.last_epoch or 0 for record in at_cap), default=0)
     # A trial that peaked in the first half of its run has nothing to gain from a higher cap.
-    capped = [record for record in at_cap if 2 * (record.peak_epoch or 0) > cap]
-    has_winner = facts.best in capped
-    if has_winner or len(capped) > NOTABLE_SHARE * len(facts.finished):
+    rising = [record for record in at_cap if 2 * (record.peak_epoch or 0) > cap]
+    has_winner = facts.best in rising
+    if has_winner or len(rising) > NOTABLE_SHARE * len(facts.records):
         among = ", the winner among them," if has_winner else ""
         yield SweepWarning(
             "winner_at_epoch_cap" if has_winner else "many_at_epoch_cap",
-            f"{len(capped)} of {len(facts.finished)} finished trials{among} ran to the cap of "
-            f"{cap:,} epochs, and may not have peaked.",
-            f"Set stop.max_epochs={4 * cap}, or search higher learning rates.",
+            f"{len(at_cap)} of the {len(facts.records)} trials ran to the cap of {cap:,} epochs, "
+            f"and {len(rising)} of those{among} may have gone on improving. Raise the cap.",
+            changes=(f"stop.max_epochs={MORE_EPOCHS * cap}",),
         )
 
 
 def _never_improved(facts: Facts) -> Iterator[SweepWarning]:
-    best, first_point = facts.best, facts.manifest["every"]
-    if best and best.peak_epoch == first_point and best.last_epoch != first_point:
-        yield SweepWarning(
-            "never_improved",
-            "The winner's curve never rose after its first point, so its model may be barely "
-            "trained.",
-            "Lower stop.every or the learning rate, or try another stop.xi.",
-        )
+    best, every = facts.best, facts.manifest["every"]
+    if not best or best.peak_epoch != every or best.last_epoch == every:
+        return
+    text = (
+        f"The winner's curve never rose after its first point, at epoch {every:,}, so its best "
+        "weights may have come earlier."
+    )
+    if facts.manifest["xi"] != "tracked" and not facts.config.stop.features:
+        text += " Stop on the tracked ξ, which follows the likelihood."
+        yield SweepWarning("never_improved", text, changes=("stop.xi=tracked",))
+    elif every > 1:
+        closer = f"stop.every={max(1, every // 10)}"
+        yield SweepWarning("never_improved", f"{text} Measure more often.", changes=(closer,))
+    else:
+        yield SweepWarning("never_improved", f"{text} A lower learning rate would spread them out.")
 
 
 def _many_diverged(facts: Facts) -> Iterator[SweepWarning]:
-    ended = [record for record in facts.records if record.has_ended]
-    diverged = [record for record in ended if record.status == "diverged"]
-    if len(diverged) > NOTABLE_SHARE * len(ended):
-        rate = min(record.settings["learning_rate"] for record in diverged)
-        yield SweepWarning(
-            "many_diverged",
-            f"{len(diverged)} of {len(ended)} trials diverged, from a learning rate of {rate:.3g} "
-            "upwards.",
-            "Keep trial.learning_rate below that, or lower trial.lambda or trial.momentum.",
-        )
+    diverged = [record for record in facts.records if record.status == "diverged"]
+    if len(diverged) <= NOTABLE_SHARE * len(facts.records):
+        return
+    rate = min(record.settings["learning_rate"] for record in diverged)
+    text = (
+        f"{len(diverged)} of the {len(facts.records)} trials diverged, from a learning rate of "
+        f"{rate:.3g} upwards."
+    )
+    if change := next_sweep.rates_below(facts, rate):
+        yield SweepWarning("many_diverged", f"{text} Stay below that.", changes=(change,))
+    else:
+        yield SweepWarning("many_diverged", text)
+
+
+def _winner_at_edge(facts: Facts, other_changes: Sequence[str]) -> list[SweepWarning]:
+    """A setting that other advice changes is left to that advice."""
+    taken = {change.partition("=")[0].split(".")[1] for change in other_changes}
+    edges = [edge for edge in edges_of(facts) if edge.name not in taken]
+    if not edges:
+        return []
+    changes = [edge.override for edge in edges]
+    changes += next_sweep.opening(facts, {edge.name: edge.beyond for edge in edges})
+    text = (
+        f"The winner has {' and '.join(edge.text for edge in edges)} that the search allowed, "
+        "so a better model may lie beyond. Search more widely."
+    )
+    return [SweepWarning("winner_at_edge", text, changes=tuple(changes))]
 
 
 def _trials_failed(facts: Facts) -> Iterator[SweepWarning]:
-    ended = [record for record in facts.records if record.has_ended]
-    failed = [record for record in ended if record.status == "failed"]
-    if failed:
+    if failed := [record for record in facts.records if record.status == "failed"]:
         yield SweepWarning(
             "trials_failed",
-            f"{len(failed)} of {len(ended)} trials failed: {failed[-1].error}.",
-            "Once the cause is fixed, `rbm-sweep resume` tries them again.",
-        )
-
-
-def _no_better_than_independent(facts: Facts) -> Iterator[SweepWarning]:
-    independent = facts.manifest.get("independent_log_likelihood", -math.inf)
-    if facts.best and facts.score(facts.best, "log_likelihood") < independent:
-        yield SweepWarning(
-            "no_better_than_independent",
-            "The winner's likelihood is below that of independent units, so as a model of the "
-            "data it has failed.",
-            "Search lower learning rates, or a lower λ.",
+            f"{len(failed)} of the {len(facts.records)} trials failed: {failed[-1].error}. "
+            "Once the cause is fixed, they can be tried again.",
+            command_line("resume", facts.folder.path),
         )
 
 
 def _not_rechecked(facts: Facts) -> Iterator[SweepWarning]:
+    if "log_likelihood" not in facts.objectives:
+        return
     leaders = front_and_winner(facts.records, facts.objectives) or facts.finished[:1]
-    unchecked = [str(record.trial_id) for record in leaders if record.awaits_recheck]
-    if unchecked:
+    if unchecked := [str(record.trial_id) for record in leaders if record.awaits_recheck]:
         yield SweepWarning(
             "not_rechecked",
             f"Trial {', '.join(unchecked)} has not been rechecked with stronger estimators, so its "
-            "log-likelihood may be too high.",
-            "Run `rbm-sweep evaluate` before you quote it.",
+            "log-likelihood may be too high. Evaluate it before you quote it.",
+            _evaluation(facts, int(unchecked[0])),
         )
 
 
-def _estimators_disagree(records: Sequence[TrialRecord]) -> Iterator[SweepWarning]:
-    for record in records:
+def _estimators_disagree(facts: Facts) -> Iterator[SweepWarning]:
+    for record in front_and_winner(facts.records, facts.objectives) or facts.finished[:1]:
         if not record.estimators_disagree:
             continue
         text = (
             f"Trial {record.trial_id}: THE ESTIMATORS DISAGREE about its log-likelihood, so the "
-            f"lowest estimate is used. The search gave {record.search_log_likelihood:.2f}, a "
-            f"longer AIS {record.ais_log_likelihood:.2f}, and reverse AIS "
-            f"{record.reverse_log_likelihood:.2f}."
+            "lowest estimate is used. Annealed importance sampling (AIS) gave "
+            f"{record.search_log_likelihood:.2f} in the search, {record.ais_log_likelihood:.2f} in "
+            f"a longer run, and {record.reverse_log_likelihood:.2f} in reverse."
         )
         if record.log_likelihood_method == "floor":
             text += " The probability mass near the data shows that it is lower still."
-        remedy = "Run `rbm-sweep evaluate` with more --steps before you quote it."
-        yield SweepWarning("estimators_disagree", text, remedy)
+        text += " Evaluate it with more steps before you quote it."
+        command = _evaluation(facts, record.trial_id, "--steps", "100000")
+        yield SweepWarning("estimators_disagree", text, command)
+
+
+def _evaluation(facts: Facts, trial_id: int, *options: str) -> str:
+    split = ("--split", facts.manifest["measured_rows"])
+    return command_line("evaluate", facts.folder.model(trial_id), *split, *options)

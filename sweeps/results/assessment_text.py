@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from rbm_core.classifiers.hyperparameters import LANDMARKS
-from sweeps.console.display import likelihood_text, print_table, setting_text
+from sweeps.console.display import held_out_likelihood_text, print_table, setting_text
 
 # The inputs on which a classifier is scored: their keys in an assessment, and their titles.
 ROLES = {
@@ -23,8 +23,11 @@ CLASSIFIERS = {
     "nystroem": f"least squares on {LANDMARKS:,} RBF landmarks, which stands in for the SVM",
     "logistic": "logistic regression",
 }
-DIFFERENCE_HEADING = "winner minus this row, % points"
-INTERVALS_NOTE = "Brackets are 95% intervals for variation between rows, and not between seeds."
+DIFFERENCE_HEADING = "the winner's lead, in points"
+INTERVALS_NOTE = (
+    "Brackets are 95% intervals for variation between rows, and not between seeds. A lead is in "
+    "percentage points of test error, and is negative where the winner does worse."
+)
 
 
 def metrics(assessment: dict[str, Any] | None) -> dict[str, float]:
@@ -53,13 +56,15 @@ def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
     if assessment["classifier"]:
         _print_errors(console, assessment)
     if likelihood := assessment["test_log_likelihood"]:
-        text = likelihood_text(likelihood["value"], likelihood["method"], likelihood["stderr"])
-        rows = assessment["test_rows"]
-        console.print(f"The winner's log-likelihood on the {rows:,} test rows is {text}.")
+        text, rows = held_out_likelihood_text(likelihood), assessment["test_rows"]
+        console.print(
+            f"The winner's log-likelihood on the {rows:,} test rows, with its 95% interval, "
+            f"is {text}."
+        )
         if not likelihood["is_checked"]:
             console.print(
                 "That comes from one short AIS run, and may be too high by far more than its "
-                "standard error (±). Run `rbm-sweep evaluate` before you quote it."
+                "interval. Run `rbm-sweep evaluate` before you quote it."
             )
 
 
@@ -108,7 +113,7 @@ def error_columns(assessment: dict[str, Any], role: str) -> list[str]:
     scores = assessment[role]
     texts = [error_text(scores["validation_error"]) or "diverged"]
     if assessment["test_rows"]:
-        texts += [error_text(scores["test_error"]), difference_text(scores.get("winner_less_this"))]
+        texts += [error_text(scores["test_error"]), _lead_text(scores.get("winner_less_this"))]
     return texts
 
 
@@ -161,6 +166,14 @@ def error_text(error: dict[str, float] | None) -> str:
     if error is None:
         return ""
     return f"{error['value']:.2%} [{100 * error['low']:.2f}, {100 * error['high']:.2f}]"
+
+
+def _lead_text(difference: dict[str, float] | None) -> str:
+    """Format how much lower the winner's error is, from its error minus the other's."""
+    if difference is None:
+        return ""
+    ends = {"value": "value", "low": "high", "high": "low"}
+    return difference_text({key: 0 - difference[other] for key, other in ends.items()})
 
 
 def difference_text(difference: dict[str, float] | None) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
-from sweeps.console.display import likelihood_text, print_table, score_text, short_path
+from sweeps.console.display import held_out_likelihood_text, print_table, score_text, short_path
 from sweeps.folder.snapshot import Snapshot
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.results.assessment_text import error_text
@@ -63,5 +63,5 @@ def _row(snapshot: Snapshot, letter: str) -> dict[str, str]:
 def _test_likelihood_text(test: dict[str, Any] | None) -> str:
     if not test:
         return ""
-    text = likelihood_text(test["value"], test["method"], test["stderr"])
+    text = held_out_likelihood_text(test)
     return text if test["is_checked"] else f"{text}, unchecked"

@@ -25,7 +25,7 @@ class Facts(Snapshot):
     @cached_property
     def finished(self) -> list[TrialRecord]:
         """The trials that have a score, best first."""
-        return [record for record in self.records if record.status == "finished"]
+        return [record for record in self.records if record.is_scored]
 
     @cached_property
     def space(self) -> dict[str, list[Any] | Range[Any]]:
@@ -48,10 +48,19 @@ class Facts(Snapshot):
         return SPLIT_NAMES[self.manifest["measured_rows"]]
 
     @property
+    def planned_trials(self) -> int | None:
+        """The number of trials that the user asked for. The starter's is only an upper limit."""
+        return None if self.manifest.get("has_default_budget") else self.manifest["trials"]
+
+    @property
+    def stops(self) -> Counter[str]:
+        """How many trials have each stop reason, with "unfinished" for those that have none."""
+        return Counter(record.stop_reason or record.status for record in self.records)
+
+    @property
     def tally(self) -> str:
         """How the trials ended, as in "20 xi_peak, 4 max_epochs". Empty if there are none."""
-        reasons = Counter(record.stop_reason or record.status for record in self.records)
-        return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        return ", ".join(f"{count:,} {reason}" for reason, count in self.stops.most_common())
 
     def score(self, record: TrialRecord, objective: str | None = None) -> float:
         """Return a finished trial's score as it is shown, which for an error is in percent."""

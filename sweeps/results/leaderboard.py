@@ -13,10 +13,9 @@ from sweeps.console.display import (
 )
 from sweeps.folder.ranking import pareto_front
 from sweeps.folder.records import TrialRecord, spell_infinity
-from sweeps.folder.snapshot import Snapshot
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import trial_rows
-from sweeps.results.advice import terminal_warnings
+from sweeps.results.advice import each_command_once, warnings_of
 from sweeps.results.assessment_text import print_assessment
 from sweeps.results.columns import leaderboard_columns
 from sweeps.results.facts import Facts
@@ -33,7 +32,7 @@ ENDINGS = {
 
 def summary(folder: SweepFolder) -> dict[str, Any]:
     """Return a sweep's entry in the output of `rbm-sweep results --json`."""
-    snapshot = Snapshot.of(folder)
+    snapshot = Facts.of(folder)
     manifest, objectives, best = snapshot.manifest, snapshot.objectives, snapshot.best
     return {
         "name": manifest["name"],
@@ -47,15 +46,16 @@ def summary(folder: SweepFolder) -> dict[str, Any]:
         "raw_input_validation_error": manifest.get("raw_input_validation_error"),
         "assessment": snapshot.assessment,
         "caveats": manifest.get("caveats", []),
+        "warnings": [warning.to_json() for warning in warnings_of(snapshot)],
         "trials": [spell_infinity(row) for row in trial_rows(snapshot.records, objectives)],
     }
 
 
 def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None = None) -> None:
-    """Print the best `limit` trials, or all, then any warnings and the winner's assessment."""
+    """Print the best `limit` trials, or all, then the winner's assessment and any warnings."""
     facts = Facts.of(folder)
     manifest, records, best = facts.manifest, facts.records, facts.best
-    planned = f" of {manifest['trials']}" if manifest["trials"] else ""
+    planned = f" of {facts.planned_trials}" if facts.planned_trials else ""
     tally = f" ({facts.tally})" if records else ""
     console.print(
         f"\n{printable(manifest['name'])}: {len(records)}{planned} trials, "
@@ -71,8 +71,6 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
         _print_trials(console, facts, front)
     if best:
         _print_legend(console, facts, best)
-        for warning in terminal_warnings(facts, records[:limit]):
-            console.print(str(warning))
         raw_error = manifest.get("raw_input_validation_error")
         if facts.assessment:
             print_assessment(console, facts.assessment)
@@ -80,12 +78,18 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
             console.print(
                 f"The same SVM on the raw input has a validation error of {raw_error:.2%}."
             )
-    for caveat in manifest.get("caveats", ()):
-        console.print(printable(caveat), style="bold")
-    if ending := ENDINGS.get(facts.ending):
+    warnings = warnings_of(facts)
+    is_warned_of = facts.ending == "max_time" and any("out_of_time" in w.code for w in warnings)
+    if (ending := ENDINGS.get(facts.ending)) and not is_warned_of:
         console.print(ending.format(resume=command_line("resume", folder.path)))
+    for warning in each_command_once(warnings):
+        console.print(f"\nWarning: {printable(warning.text)}", style="bold")
+        if warning.command:
+            console.print(f"  {warning.command}")
     if best and facts.best_model:
-        console.print(f"\nBest model: {short_path(facts.best_model)} (trial {best.trial_id})")
+        doubt = ", which has FAILED: see above" * any(each.is_failure for each in warnings)
+        place = short_path(facts.best_model)
+        console.print(f"\nBest model: {place} (trial {best.trial_id}{doubt})")
 
 
 def _print_trials(console: Console, facts: Facts, records: list[TrialRecord]) -> None:
@@ -101,6 +105,12 @@ def _print_legend(console: Console, facts: Facts, best: TrialRecord) -> None:
         f"Scores are at each trial's {kept} epoch. "
         f"Log-likelihood is in nats per row, on {facts.measured_split} rows."
     )
+    if any(record.log_likelihood_stderr for record in facts.finished):
+        console.print("± is the standard error of the estimate of log Z, and not of the rows.")
+    if any(record.estimators_disagree for record in facts.finished):
+        console.print("DISAGREE: the recheck's estimates differ, so the lowest is the score.")
+    if any(record.ran_out_of_time for record in facts.finished):
+        console.print("A trial that stopped at max_time is scored at its best point until then.")
     if facts.manifest.get("layers_below"):
         console.print("It is the likelihood of the lower layer's features, and not of the data.")
     replicas = len(best.replica_scores)

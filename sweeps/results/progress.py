@@ -27,7 +27,9 @@ from sweeps.folder.mlflow_store import Store
 from sweeps.folder.ranking import best_of
 from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.planning.outline import outline
 from sweeps.planning.plan import Plan
+from sweeps.search.budget import Budget
 from sweeps.system.credentials import without_evident_secrets
 
 MAX_RUNNING_LINES = 8
@@ -52,13 +54,14 @@ class Progress:
         address: str | None = None,
     ) -> None:
         self._plan, self._folder, self._store, self._address = plan, folder, store, address
-        self._total = "" if plan.trials is None else f"/{plan.trials}"
+        self._total = "" if plan.trials is None or plan.has_default_budget else f"/{plan.trials}"
         self._console = plain_console(stderr=True)
         self._started = self._last_line = time.monotonic()
         self._activity = "starting"
         # When the first report came, and how many trials had ended by then.
         self._first_report: tuple[float, int] | None = None
-        self._seconds_before_resume: float = folder.read_manifest().get("seconds", 0)
+        self._budget: Budget | None = None
+        self._has_announced_compiling = False
         self._running: dict[int, str] = {}  # the status line of each running trial
         self._ended: dict[int, TrialRecord] = {}
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
@@ -74,6 +77,9 @@ class Progress:
         )
         for note in plan.notes:
             self.say(note)
+        if not plan.is_single:
+            for line in outline(plan):
+                self.say(line)
         for warning in plan.warnings:
             self.warn(warning)
         self.say(f"{FOLDER_LINE}{short_path(self._folder.path)}")
@@ -109,6 +115,18 @@ class Progress:
         self._activity = activity.lower()
         self.say(f"{activity}: trial {', '.join(str(record.trial_id) for record in records)}")
 
+    def follow(self, budget: Budget) -> None:
+        """Take the time that is left from this budget."""
+        self._budget = budget
+
+    def announce_compiling(self) -> None:
+        if not self._has_announced_compiling:
+            self._has_announced_compiling = True
+            self.say(
+                "Compiling the kernels for this machine, which is done once and takes about half "
+                "a minute. It doesn't count towards search.max_time."
+            )
+
     def show_activity(self, activity: str) -> None:
         """Name what the driver is doing in the live display, in place of the running trials."""
         self._activity = activity
@@ -137,7 +155,7 @@ class Progress:
         self._activity = ""
         if self._first_report is None:
             self._first_report = time.monotonic(), len(self._ended)
-        if record.status != "unfinished":
+        if record.has_ended or record.is_scored:
             self._running.pop(record.trial_id, None)
             self._ended[record.trial_id] = record
             # `jobs list` reads the count from the start of this line.
@@ -172,8 +190,8 @@ class Progress:
         if plan.trials and ended > ended_at_first:
             done = ended + len(self._running) / 2  # a running trial counts as half done
             estimates.append((now - first_time) * (plan.trials - done) / (done - ended_at_first))
-        if max_time := plan.config.search.max_time:
-            estimates.append(max_time - self._seconds_before_resume - (now - self._started))
+        if self._budget and (seconds := self._budget.seconds_left) is not None:
+            estimates.append(seconds)
         return max(1, min(estimates)) if estimates else None
 
     def _outcome(self, record: TrialRecord) -> str:
@@ -181,6 +199,8 @@ class Progress:
             return f"failed: {record.error}"
         if record.status == "diverged":
             return f"diverged by epoch {record.last_epoch}"
+        if record.status == "pruned":
+            return f"pruned at epoch {record.last_epoch}, since it could not catch up"
         scores = (f"{name} {score_text(record, name)}" for name in self._plan.objectives)
         return (
             f"{' and '.join(scores)} at epoch {record.peak_epoch}, "

@@ -8,6 +8,8 @@ from sweeps.folder.ranking import best_of
 from sweeps.folder.snapshot import Snapshot
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import curves_table, trials_table
+from sweeps.results.advice import warnings_of
+from sweeps.results.facts import Facts
 from sweeps.storage.places import Named, Place
 
 if TYPE_CHECKING:
@@ -49,6 +51,8 @@ class Sweep:
         (64, 12)
         >>> sorted(sweep.assessment["winner"]["test_error"])
         ['high', 'low', 'value']
+        >>> all(warning["code"] and warning["text"] for warning in sweep.warnings)
+        True
     """
 
     def __init__(self, path: Named) -> None:
@@ -129,6 +133,15 @@ class Sweep:
         assess.
         """
         return self._folder.read_assessment()
+
+    @property
+    def warnings(self) -> list[dict[str, str | None]]:
+        """The reasons to doubt the result, the gravest first. Read them before you use the model.
+
+        Each has a `code` that stays the same between releases, a `text` for people, and the
+        `command` to run next, or None.
+        """
+        return [warning.to_json() for warning in warnings_of(Facts.of(self._folder))]
 
 
 def folder_of(sweep: Sweep) -> SweepFolder:

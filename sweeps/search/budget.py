@@ -1,5 +1,6 @@
 """What ends a search before its last trial: its time, failures, or a full disk."""
 
+import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -33,22 +34,42 @@ class Budget:
         self._saved_at = 0.0
         self._failures = 0
         self._has_failed = False
+        self._compile_seconds = 0.0
+        self._is_closed = False
         self.full_disk: str | None = None  # the error of a worker that found the disk full
 
     @property
     def seconds(self) -> float:
-        return self._earlier_seconds + (
-            0 if self._started is None else time.monotonic() - self._started
-        )
+        """The time that has been charged so far. Compiling is free."""
+        if self._started is None:
+            return self._earlier_seconds
+        elapsed = time.monotonic() - self._started
+        return self._earlier_seconds + max(0, elapsed - self._compile_seconds)
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self._max_time and max(0, self._max_time - self.seconds)
 
     @property
     def early_end(self) -> EarlyEnd | None:
         if self._has_failed:
             return "failures"
-        return "max_time" if self._max_time and self.seconds >= self._max_time else None
+        return "max_time" if self.is_spent() else None
+
+    def is_spent(self) -> bool:
+        return self.seconds_left == 0
 
     def start(self) -> None:
         self._started = self._saved_at = time.monotonic()
+
+    def refund_compiling(self, seconds: float) -> None:
+        """Hear how long a trial has waited for the compiler. Trials wait side by side."""
+        if not self._is_closed:
+            self._compile_seconds = max(self._compile_seconds, seconds)
+
+    def close(self) -> None:
+        """Refund nothing more, since a trial has been cut short for lack of time."""
+        self._is_closed = True
 
     def tick(self) -> None:
         """Save the time spent so far, if that is due."""
@@ -56,7 +77,9 @@ class Budget:
             self._save()
 
     def stop(self) -> None:
-        self._earlier_seconds, self._started = self.seconds, None
+        # What follows the end of the time, the scoring of the running trials, is free.
+        most = max(self._max_time or math.inf, self._earlier_seconds)
+        self._earlier_seconds, self._started = min(self.seconds, most), None
         self._save()
 
     def count_result(self) -> None:

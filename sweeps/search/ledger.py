@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from rbm_core.peak import StopReason
 from sweeps.folder.ranking import best_of
 from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
@@ -75,10 +74,16 @@ class Ledger:
         self._write(record)
         self.records[record.trial_id] = record
 
-    def report(self, record: TrialRecord, points: Curve, stop_reason: StopReason | None) -> None:
+    def running_curve(self, trial_id: int) -> Curve:
+        """The points that a trial which has not ended has reported so far."""
+        return self._curves.get(trial_id, {})
+
+    def report(self, record: TrialRecord, points: Curve, stop_reason: str | None) -> None:
         """Enter a step of a trial. A `stop_reason` ends the trial."""
         new_points = self._extend_curve(record.trial_id, points)
         if stop_reason:
+            if record.trial_id == self._saved_best:  # it had run out of time, and has a new model
+                self._saved_best = None
             self._end(record.stopped(stop_reason), new_points)
         else:
             self.records[record.trial_id] = record
@@ -139,7 +144,7 @@ class Ledger:
     def _write(self, record: TrialRecord) -> None:
         def write() -> None:
             self.folder.write_record(record)
-            if record.status in ("finished", "diverged"):
+            if record.status in ("finished", "pruned", "diverged"):
                 self.folder.state(record.trial_id).unlink(missing_ok=True)
 
         self._backlog.add(record.trial_id, write)

@@ -23,11 +23,14 @@ from sweeps.folder.ranking import DIRECTIONS
 from sweeps.folder.records import TrialRecord
 from sweeps.planning.grid_search import grid_points
 from sweeps.planning.plan import Plan
+from sweeps.search.pruning import CURVE_OF
+from sweeps.search.untried_points import Point, is_finite, nearest_untried
 from sweeps.storage.places import Place
 
-# TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what diverges.
+# TPE ignores FAIL, and counts PRUNED among the worst. So it avoids what is hopeless or diverges.
 STATES = {
     "finished": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
     "diverged": TrialState.PRUNED,
     "failed": TrialState.FAIL,
     "unfinished": TrialState.RUNNING,
@@ -56,6 +59,7 @@ class Study:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._journal = plan, _Journal()
         self._settings = plan.config.trial.settings()
+        self._space = {name: self._settings[name] for name in plan.searched}
         self._grid = grid_points(plan.config.trial) if plan.config.search.method == "grid" else []
         self._study = optuna.create_study(
             storage=JournalStorage(self._journal),
@@ -76,36 +80,67 @@ class Study:
 
     def recall(self, record: TrialRecord) -> None:
         """Add a trial that an earlier command proposed."""
-        space = {name: self._settings[name] for name in self._plan.searched}
-        self._study.add_trial(as_optuna_trial(record, space, self._scores(record)))
+        trial = as_optuna_trial(record, self._space, self._scores(record))
+        if (level := self._level_when_pruned(record)) is not None:
+            trial.intermediate_values = {0: level}
+        self._study.add_trial(trial)
 
     def propose(self, number: int) -> TrialRecord:
         """Choose the settings of the trial with this number, and return its new record."""
-        plan, samplers = self._plan, optuna.samplers
+        plan = self._plan
+        seed = derive_seed(plan.config.seed, "search", plan.draw_of(number)) % 2**32
+        given: Point
         if plan.table or self._grid:
-            self._study.enqueue_trial(
-                plan.table.point(number) if plan.table else self._grid[number]
-            )
+            given = plan.table.point(number) if plan.table else self._grid[number]
+        else:
+            given = plan.start[number] if number < len(plan.start) else {}
+            if is_finite(self._settings):
+                given = self._untried_point(given, seed)
+        return plan.new_record(number, self._ask(self._study, given, seed).params)
+
+    def _untried_point(self, given: Point, seed: int) -> Point:
+        """What the sampler would propose, or the nearest new point if that is a repeat."""
+        earlier = self._study.get_trials(deepcopy=False)
+        scratch = optuna.create_study(directions=self._study.directions)
+        scratch.add_trials(trial for trial in earlier if trial.state.is_finished())
+        proposed = self._ask(scratch, given, seed).params
+        return nearest_untried(proposed, (trial.params for trial in earlier), self._settings, seed)
+
+    def _ask(self, study: optuna.Study, given: Point, seed: int) -> optuna.Trial:
+        """Start a trial with the given values, and with the sampler's choice for the others."""
+        plan, samplers = self._plan, optuna.samplers
+        if given:
+            study.enqueue_trial(dict(given))
         # Each trial gets a newly seeded sampler. A proposal then depends only on the trials before
         # it, so a resumed sweep proposes what an uninterrupted one would.
-        seed = derive_seed(plan.config.seed, "search", plan.draw_of(number)) % 2**32
-        is_tpe = plan.config.search.method == "tpe"
-        self._study.sampler = (samplers.TPESampler if is_tpe else samplers.RandomSampler)(seed=seed)
-        proposal = self._study.ask()
+        if plan.config.search.method == "tpe":
+            study.sampler = samplers.TPESampler(seed=seed, n_startup_trials=plan.opening_trials)
+        else:
+            study.sampler = samplers.RandomSampler(seed=seed)
+        proposal = study.ask()
         # A conditional setting, such as `temperatures`, is drawn last, and only if the setting that
         # it depends on has a use for it.
         for name in sorted(plan.searched, key=lambda name: name in CONDITIONAL_SETTINGS):
             if applies(name, self._settings | proposal.params):
                 _suggest(proposal, name, self._settings[name])
-        return plan.new_record(number, proposal.params)
+        return proposal
 
     def tell(self, record: TrialRecord) -> None:
         """Give Optuna the outcome of a trial that has ended."""
+        if (level := self._level_when_pruned(record)) is not None:
+            # In a journal that holds one study, a trial's id is its number.
+            optuna.Trial(self._study, record.trial_id).report(level, step=0)
         self._study.tell(record.trial_id, self._scores(record), STATES[record.status])
 
     def fail_running(self) -> None:
         for trial in self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
             self._study.tell(trial.number, state=TrialState.FAIL)
+
+    def _level_when_pruned(self, record: TrialRecord) -> float | None:
+        """How far a pruned trial's curve came. TPE ranks the pruned trials by that."""
+        if record.status != "pruned":
+            return None
+        return record.at_peak.get(CURVE_OF[self._plan.objectives[0]])
 
     def _scores(self, record: TrialRecord) -> list[float] | None:
         """The scores from before any recheck, so that a recheck changes no later proposal."""

@@ -48,7 +48,8 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
     if plan.can_classify:
         if plan.assesses:
             control = _at_lambda_0(winner, list(ledger.records.values()))
-            roles["lambda_0"] = Entry(_name(control), record=control)
+            until = winner.last_epoch if winner.ran_out_of_time else None
+            roles["lambda_0"] = Entry(_name(control), record=control, until_epoch=until)
         if plan.data.dataset.below:
             roles["layer_below"] = Entry("layer_below")
         roles["raw_input"] = Entry("raw_input", is_raw_input=True)
@@ -81,7 +82,9 @@ def assess(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> 
 def _table_cells(plan: Plan, records: list[TrialRecord]) -> list[TableCell]:
     failed = [cell_of(record.settings) for record in records if record.status == "failed"]
     cells: list[TableCell] = []
-    for settings, best in cell_winners(records, plan.objectives):
+    # A trial that ran out of time would make its cell look worse than it is.
+    comparable = [record.afresh() if record.ran_out_of_time else record for record in records]
+    for settings, best in cell_winners(comparable, plan.objectives):
         entry = Entry(_name(best), record=best) if best else None
         cells.append((settings | {"failed": failed.count(settings)}, entry))
     return cells
@@ -96,7 +99,7 @@ def _assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> Assess
 
 def _name(record: TrialRecord) -> str:
     """An entry's name. A record that has yet to be trained is the λ = 0 "control"."""
-    return "control" if record.status == "unfinished" else f"trial_{record.trial_id}"
+    return "control" if record.is_new else f"trial_{record.trial_id}"
 
 
 def _at_lambda_0(winner: TrialRecord, records: list[TrialRecord]) -> TrialRecord:
@@ -108,9 +111,8 @@ def _at_lambda_0(winner: TrialRecord, records: list[TrialRecord]) -> TrialRecord
     def without_term(record: TrialRecord) -> tuple[int, dict[str, Any]]:
         return record.seed, {n: v for n, v in record.settings.items() if n not in TERM_SETTINGS}
 
-    ended = (
-        r for r in records if r.status in ("finished", "diverged") and not r.settings["lambda"]
-    )
+    whole = (r for r in records if r is winner or r.status in ("finished", "diverged"))
+    ended = (record for record in whole if not record.settings["lambda"])
     new = TrialRecord(winner.trial_id, winner.seed, winner.settings | {"lambda": 0.0})
     return next((record for record in ended if without_term(record) == without_term(winner)), new)
 
@@ -157,7 +159,7 @@ class _Comparison:
     def _figures(self, entry: Entry | None) -> dict[str, Any]:
         record, found = entry and entry.record, self._classified(entry)
         return {
-            "trial_id": record.trial_id if record and record.status != "unfinished" else None,
+            "trial_id": record.trial_id if record and not record.is_new else None,
             "epoch": entry and self._outcomes[entry.name].epoch,
             "c": found and found.c,
             "gamma": found and found.gamma,

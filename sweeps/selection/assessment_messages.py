@@ -30,6 +30,7 @@ class Entry:
     name: str
     record: TrialRecord | None = None  # it is trained first, if it is unfinished
     is_raw_input: bool = False
+    until_epoch: int | None = None  # a control gets no more training than a winner that was cut off
     keeps_classifier: bool = False  # whether the fitted classifier is sent back
 
 

@@ -34,10 +34,10 @@ def assess_entry(job: Job, entry: Entry, shared_rows: AssessmentRows) -> Assesse
         if record is None:
             below = () if entry.is_raw_input else job.data.below
             return AssessedEntry(entry.name, _classify(raw, test, below, job.classifier))
-        if record.status == "unfinished":
+        if record.is_new:
             job = replace(job, folder=job.folder.with_subfolder(CONTROL_SUBFOLDER))
-            record = train_to_its_end(job, record)
-        if record.status != "finished":
+            record = train_to_its_end(job, record, entry.until_epoch or math.inf)
+        if not record.is_scored:
             return AssessedEntry(entry.name)
         # A trial's model is its first replica's.
         score = record.replica_scores[0]

@@ -25,8 +25,10 @@ class Rerun(NamedTuple):
 def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Workers) -> bool:
     """Train the leading trials on fresh seeds, and note their mean scores. False if that failed."""
     asked = plan.config.search.rerun
-    leaders = ranked(ledger.records.values(), plan.objectives, reruns=False)[: asked.top]
-    leaders = [record for record in leaders if record.status == "finished" and not record.is_rerun]
+    # A rerun trains to the end, so it would say nothing of a model that ran out of time.
+    finished = (record for record in ledger.records.values() if record.status == "finished")
+    leaders = ranked(finished, plan.objectives, reruns=False)[: asked.top]
+    leaders = [record for record in leaders if not record.is_rerun]
     if not leaders:
         return True
     progress.announce(f"Rerunning on fresh seeds ({asked.seeds} each)", leaders)

@@ -10,15 +10,18 @@ import numpy as np
 
 from sweeps.config.dotted_keys import dotted_items
 from sweeps.console.display import setting_text, short_setting_title
-from sweeps.folder.ranking import best_of, pareto_front
+from sweeps.folder.ranking import best_of, pareto_front, ranked
 from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import Ending, SweepFolder
 from sweeps.folder.tables import mean_curve
 from sweeps.planning.stored_config import BUDGET_KEYS, RESOURCES, as_started
 from sweeps.results import assessment_text
+from sweeps.results.advice import each_command_once, warnings_of
+from sweeps.results.facts import Facts
 
 RUN_STATUS = {
     "finished": "FINISHED",
+    "pruned": "KILLED",
     "diverged": "FAILED",
     "failed": "FAILED",
     "unfinished": "KILLED",
@@ -32,7 +35,7 @@ RESERVED_TAGS = re.compile(
 # The tags and metrics that can stop being true, as when a resumed sweep finds another winner.
 # `runs.py` removes or blanks those that a run should no longer have.
 OUTCOME_TAGS = re.compile(
-    r"stop_reason|error|estimators_disagree|trial_pareto|peak_.*_method|best_.*"
+    r"stop_reason|error|estimators_disagree|trial_pareto|peak_.*_method|best_.*|sweep_warning.*"
 )
 OUTCOME_METRICS = re.compile(
     r"(best|peak|rerun|classifier|lambda_0|raw_input|layer_below)_.*"
@@ -92,6 +95,7 @@ class SweepStanding:
     best: TrialRecord | None
     front: set[int]  # the trials on the Pareto front
     metrics: Mapping[str, float]
+    warning_tags: Mapping[str, str]
 
     @classmethod
     def of(
@@ -99,7 +103,8 @@ class SweepStanding:
     ) -> "SweepStanding":
         objectives = folder.read_objectives()
         best = best_of(records, objectives)
-        metrics = assessment_text.metrics(folder.read_assessment())
+        assessment = folder.read_assessment()
+        metrics = assessment_text.metrics(assessment)
         if best:
             values = peak_metrics(best) | finite(best.settings)
             metrics |= {f"best_{name}": value for name, value in values.items()}
@@ -110,7 +115,23 @@ class SweepStanding:
         else:
             status = "FAILED"
         front = {record.trial_id for record in pareto_front(records, objectives)}
-        return cls(status, ending or "killed", best, front, metrics)
+        manifest = folder.read_manifest() | {"ending": ending}
+        facts = Facts(folder, manifest, ranked(records, objectives), assessment)
+        return cls(status, ending or "killed", best, front, metrics, _warning_tags(facts))
+
+
+def _warning_tags(facts: Facts) -> dict[str, str]:
+    """The warnings' codes in one tag, to search by, and their texts in another."""
+    if not (warnings := warnings_of(facts)):
+        return {}
+    lines = [
+        f"{each.text} Next: {each.command}" if each.command else each.text
+        for each in each_command_once(warnings)
+    ]
+    return {
+        "sweep_warning_codes": ", ".join(dict.fromkeys(each.code for each in warnings)),
+        "sweep_warnings": "\n".join(lines)[:MAX_TEXT],
+    }
 
 
 def as_texts(document: Mapping[str, Any], prefix: str = "") -> dict[str, str]:

@@ -152,7 +152,7 @@ class SweepRuns:
 
     def end_sweep(self, standing: SweepStanding) -> None:
         """End the parent run, with the sweep's results, its files and its best model."""
-        tags = self._parent_tags() | {"sweep_ending": standing.ending}
+        tags = self._parent_tags() | {"sweep_ending": standing.ending, **standing.warning_tags}
         if best := standing.best:
             tags |= content.best_tags(best, self._child(best).id)
         wanted = WantedRun(

@@ -19,7 +19,7 @@ OBJECTIVE_METRICS = {
     "validation_error": "validation_error",
     "log_likelihood": "peak_log_likelihood",
 }
-TEXT_SETTINGS = ("pairs", "sampler", "last_visible", "initial_biases")
+TEXT_SETTINGS = ("pairs", "sampler", "last_visible", "initial_biases", "optimizer", "schedule")
 MOST_SETTINGS = 8  # so that a view fits the 5,000 characters of a tag
 
 
@@ -50,7 +50,8 @@ def saved_view(sweep: SweepDescription, created_ms: int) -> str:
     words = [name for name in searched if name in TEXT_SETTINGS]
     metrics = dict.fromkeys([*objectives, "peak_log_likelihood", "peak_epoch", *numbers])
     xi = "log_xi_tracked" if sweep.params.get("stop.xi") == "none" else "log_xi"
-    charts = [_line_chart(xi), _line_chart("log_likelihood")]
+    watched = "feature_error" if sweep.params.get("stop.features") == "True" else xi
+    charts = [_line_chart(watched), _line_chart("log_likelihood")]
     if searched:
         axes = {"selectedParams": words, "selectedMetrics": [*numbers, *objectives]}
         charts.append({"type": "PARALLEL", "showAllRuns": True} | axes)
@@ -60,13 +61,14 @@ def saved_view(sweep: SweepDescription, created_ms: int) -> str:
         charts.append({"type": "SCATTER", "xaxis": x, "yaxis": y, "runsCountToCompare": 100})
     flags = {"deleted": False, "isGenerated": False}
     section = {"uuid": "sweep", "name": "The sweep", "display": True, "isReordered": True}
+    columns = [f"metrics.`{name}`" for name in metrics] + [f"params.`{name}`" for name in words]
+    columns.append("tags.`stop_reason`")
     state = {
         "searchFilter": f"tags.sweep_id = '{sweep.sweep_id}' and tags.kind = 'trial'",
         "orderByKey": f"metrics.`{objectives[0]}`",
         "orderByAsc": DIRECTIONS[sweep.objectives[0]] == "minimize",
-        "selectedColumns": [f"metrics.`{name}`" for name in metrics]
-        + [f"params.`{name}`" for name in words]
-        + ["tags.`stop_reason`"],
+        "selectedColumns": columns,
+        "columnOrder": columns,  # or they are sorted by name, with the objective off the screen
         "compareRunSections": [section | flags | {"columns": 2}],
         "compareRunCharts": [
             chart | flags | {"uuid": f"chart-{number}", "metricSectionId": "sweep"}

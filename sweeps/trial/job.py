@@ -7,7 +7,7 @@ from rbm_core.classifiers.hyperparameters import Grid
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import SCORE, Effort
 from rbm_core.settings import Watching
-from sweeps.folder.records import Curve, TrialRecord
+from sweeps.folder.records import Curve, CutShort, TrialRecord
 from sweeps.folder.sweep_folder import SweepFolder
 
 STEP_SECONDS = 1.0  # of training, between two reports
@@ -38,3 +38,12 @@ class Report:
     # been saved and scored, so that the stopper can't end a trial before then.
     epochs: list[float]
     watched: list[float]
+    cut_short: CutShort | None = None  # the trial has done as it was asked, and takes no more steps
+    is_compiling: bool = False  # its next steps will wait for the compiler
+    compile_seconds: float = 0.0  # that it has waited so far
+
+    @property
+    def early_stop_reason(self) -> CutShort | None:
+        """`cut_short`, unless time ran out before there were any weights to score."""
+        has_nothing = self.cut_short == "max_time" and not self.record.replica_scores
+        return None if has_nothing else self.cut_short

@@ -9,6 +9,7 @@ import torch
 
 from rbm_core.backends.backend import KERNELS, Backend, torch_backend
 from rbm_core.classifiers.choice import tune
+from rbm_core.data.baseline import gain_stderr
 from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.layers import Layer
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
@@ -43,7 +44,8 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
         stored = StoredModel(arrays, job.data.coding, provenance, job.data.below)
         write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
         likelihood = _likelihoods(job, model, seed, estimator).score(job.score_effort)
-        scores.append({"seed": seed} | _classification(job, arrays) | asdict(likelihood))
+        own = {"seed": seed, "gain_stderr": gain_stderr(job.data, job.watching.rows, arrays)}
+        scores.append(own | _classification(job, arrays) | asdict(likelihood))
     return _summarised(record, scores)
 
 

@@ -5,7 +5,7 @@ failures from TPE. This one tells it the score at the peak, and issues unfinishe
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ray.tune.search import Searcher
@@ -26,12 +26,19 @@ class PeakSearcher(Searcher):
         ledger: The trials so far, from which the study is rebuilt. New proposals are added to it.
         capacity: Limits the trials that are handed out at once.
         only: The numbers of trials to hand out first, in place of the unfinished ones.
+        is_out_of_time: Whether to hand out no more trials.
     """
 
     def __init__(
-        self, plan: Plan, ledger: Ledger, capacity: Capacity, only: Collection[int] | None = None
+        self,
+        plan: Plan,
+        ledger: Ledger,
+        capacity: Capacity,
+        only: Collection[int] | None = None,
+        is_out_of_time: Callable[[], bool] = lambda: False,
     ) -> None:
         super().__init__()
+        self._is_out_of_time = is_out_of_time
         self._ledger, self._capacity, self._study = ledger, capacity, Study(plan)
         for number in range(max(ledger.records, default=-1) + 1):
             if record := ledger.records.get(number):
@@ -51,6 +58,8 @@ class PeakSearcher(Searcher):
         """
         ledger = self._ledger
         if not ledger.catch_up() or len(self._running) >= self._capacity.slots:
+            return None
+        if self._is_out_of_time():
             return None
         if self._waiting:
             record = ledger.records[self._waiting.pop(0)].afresh()

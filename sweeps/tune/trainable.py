@@ -10,7 +10,7 @@ from ray import tune
 
 from rbm_core.system.garbage_collection import garbage_collection_paused
 from sweeps.cluster.probe import Probe
-from sweeps.folder.records import TrialRecord
+from sweeps.folder.records import CutShort, TrialRecord
 from sweeps.trial.job import STEP_SECONDS, Job, Report
 
 # After each step, a trial waits until the driver has handled its report. Steps grow longer, up to
@@ -24,6 +24,8 @@ class Steps(Protocol):
     """What the Trainable needs of a trial. Benchmarks supply one that does no training."""
 
     def step(self, seconds: float) -> Report: ...
+
+    def cut_short(self, reason: CutShort) -> None: ...
 
 
 @functools.cache
@@ -53,6 +55,11 @@ class RBMTrainable(tune.Trainable):
     def new_trial(self, job: Job, record: TrialRecord) -> Steps:
         return _trial_class()(job, record)
 
+    def cut_short(self, reason: CutShort) -> None:
+        """The driver calls this between two steps."""
+        if self._trial:
+            self._trial.cut_short(reason)
+
     def step(self) -> dict[str, Any]:
         wait = time.monotonic() - self._idle_since
         if self._pending_probe:  # not in `setup`, whose errors reach the driver only as text
@@ -67,6 +74,11 @@ class RBMTrainable(tune.Trainable):
             # For the stopper.
             "epoch": report.epochs,
             "log_xi": report.watched,
+            "cut_short": report.cut_short,
+            "early_stop_reason": report.early_stop_reason,
+            # For the budget and the terminal.
+            "is_compiling": report.is_compiling,
+            "compile_seconds": report.compile_seconds,
             # For the ledger.
             "record": report.record.to_json(),
             "points": report.points,

@@ -18,11 +18,13 @@ from rbm_core.peak import PeakRule
 from sweeps.cluster.capacity import Capacity
 from sweeps.folder.records import TrialRecord
 from sweeps.planning.plan import Plan
+from sweeps.results.progress import Progress
 from sweeps.search.budget import Budget
 from sweeps.search.ledger import Ledger
 from sweeps.stopper import XiPeakStopper
 from sweeps.storage.full_disk import FullDiskError, is_full_disk
 from sweeps.system.process_state import environment, replaced
+from sweeps.tune.early_ends import EarlyEnds
 from sweeps.tune.ray_connection import preloading_fault
 from sweeps.tune.scheduler import NewestFirst
 from sweeps.tune.searcher import PeakSearcher
@@ -49,9 +51,14 @@ class LedgerCallback(tune.Callback):
     """
 
     def __init__(
-        self, ledger: Ledger, searcher: PeakSearcher, budget: Budget, capacity: Capacity
+        self,
+        ledger: Ledger,
+        searcher: PeakSearcher,
+        budget: Budget,
+        capacity: Capacity,
+        progress: Progress,
     ) -> None:
-        self._ledger, self._searcher = ledger, searcher
+        self._ledger, self._searcher, self._progress = ledger, searcher, progress
         self._budget, self._capacity = budget, capacity
         self.full_disk: FullDiskError | None = None  # set once a trial has met a full disk
 
@@ -64,8 +71,12 @@ class LedgerCallback(tune.Callback):
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
         record = TrialRecord.from_json(result["record"])
-        self._ledger.report(record, result["points"], result.get("stop_reason"))
-        if result.get("stop_reason"):
+        reason = result.get("stop_reason") or result["early_stop_reason"]
+        self._budget.refund_compiling(result["compile_seconds"])
+        if result["is_compiling"]:
+            self._progress.announce_compiling()
+        self._ledger.report(record, result["points"], reason)
+        if reason:
             self._budget.count_result()
 
     def on_trial_error(
@@ -111,11 +122,18 @@ def _last_error_line(trial: Trial) -> str:
 class BudgetedStopper(XiPeakStopper):
     """Stops each trial by the peak rule, and all of them when the budget or the disk runs out."""
 
-    def __init__(self, rule: PeakRule, budget: Budget, recorder: LedgerCallback) -> None:
+    def __init__(
+        self, rule: PeakRule, budget: Budget, recorder: LedgerCallback, early_ends: EarlyEnds
+    ) -> None:
         super().__init__(**asdict(rule))
-        self._budget, self._recorder = budget, recorder
+        self._budget, self._recorder, self._early_ends = budget, recorder, early_ends
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return bool(result.get("cut_short")) or super().__call__(trial_id, result)
 
     def stop_all(self) -> bool:
+        if self._budget.early_end == "max_time" and not self._recorder.full_disk:
+            return not self._early_ends.is_awaiting_trials
         return bool(self._budget.early_end or self._recorder.full_disk)
 
 
@@ -145,7 +163,7 @@ def run_trials(
     ledger: Ledger,
     capacity: Capacity,
     budget: Budget,
-    warn: Callable[[str], None],
+    progress: Progress,
     only: Collection[int] | None = None,
 ) -> None:
     """Run the plan's remaining trials, until all have ended or the budget is spent.
@@ -156,7 +174,7 @@ def run_trials(
         ledger: Holds the trials so far, and receives each report and failure.
         capacity: How many trials may run at once, and on which nodes.
         budget: Ends the search early, for time or for repeated failures.
-        warn: Shows a warning to the user.
+        progress: Shows warnings and news to the user.
         only: The numbers of earlier trials to run again. If given, no other trial runs.
 
     Raises:
@@ -167,8 +185,10 @@ def run_trials(
     scheduler = NewestFirst(capacity)
     is_local = capacity.probe is None  # this Ray was started here, for this sweep alone
     with ExitStack() as stack:
-        searcher = stack.enter_context(closing(PeakSearcher(plan, ledger, capacity, only)))
-        recorder = LedgerCallback(ledger, searcher, budget, capacity)
+        searcher = PeakSearcher(plan, ledger, capacity, only, budget.is_spent)
+        stack.enter_context(closing(searcher))
+        recorder = LedgerCallback(ledger, searcher, budget, capacity, progress)
+        early_ends = EarlyEnds(plan, ledger, budget)
         stack.enter_context(environment(TUNE_ENVIRONMENT))
         if is_local:
             # Workers are ready, and have the driver's environment. If Tune asked for any
@@ -187,8 +207,8 @@ def run_trials(
             ),
             run_config=tune.RunConfig(
                 storage_path=scratch,
-                stop=BudgetedStopper(plan.watching.rule, budget, recorder),
-                callbacks=[recorder, IdleCallback(warn)],
+                stop=BudgetedStopper(plan.watching.rule, budget, recorder, early_ends),
+                callbacks=[recorder, early_ends, IdleCallback(progress.warn)],
                 failure_config=tune.FailureConfig(max_failures=capacity.retries),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,

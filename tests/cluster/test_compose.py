@@ -9,6 +9,7 @@ import sweeps
 from tests.builders import labelled_frame
 from tests.cluster.hosts import CHECKOUT, require
 from tests.cluster.services import COMPOSE_FILE, Project, postgres_programs, resolved
+from tests.commands import before_the_results
 
 JOBS, MLFLOW = "http://ray-head:8265", "http://mlflow:5000"
 STATUS_OF = """
@@ -72,7 +73,7 @@ def token_of(project):
 def test_the_documented_command_runs_a_sweep_on_the_worker(project, output):
     assert "digits: 2 of 2 trials" in output
     assert f"MLflow: {MLFLOW}" in output
-    assert "Warning" not in output
+    assert "Warning" not in before_the_results(output)
     [folder] = (project.volumes / "sweeps/runs").glob("digits-*")
     assert set(sweeps.load(folder).trials.host) == {"ray-worker"}
 

@@ -16,6 +16,7 @@ from tests.cluster.hosts import (
     require,
 )
 from tests.cluster.tracking import HEADS_STORE, runs_on
+from tests.commands import before_the_results
 
 ACCESS = "sweeper"
 SECRET = f"{secrets.token_hex(6)}/{secrets.token_hex(6)}"  # AWS's secrets may hold a slash too
@@ -113,7 +114,7 @@ def test_a_sweep_reads_and_writes_s3_and_leaks_no_key(cluster):
     data = uri("data/rows.csv", with_keys=True)
     submitted = rbm_sweep("submit", JOBS, data, *settings, "--out", out, env={})
     assert f"Folder: {uri('first')}" in submitted.stdout
-    assert "Warning" not in submitted.stdout
+    assert "Warning" not in before_the_results(submitted.stdout)
 
     [found] = json.loads(rbm_sweep("results", out, "--json", env={}).stdout)
     assert [trial["status"] for trial in found["trials"]] == ["finished"] * 8

@@ -16,7 +16,7 @@ import sweeps
 from tests.builders import labelled_frame
 from tests.cluster.hosts import CHECKOUT, HOME, RAY_AGENT_PORT, require
 from tests.cluster.tracking import HEADS_STORE, runs_on
-from tests.commands import eventually
+from tests.commands import before_the_results, eventually
 from tests.pace import epochs_lasting
 
 CLUSTER, CLONE = f"{HOME}/my cluster.yaml", f"{HOME}/clone"
@@ -113,7 +113,7 @@ def test_submit_uploads_the_config_its_data_and_awkward_overrides(cluster):
     command = ["rbm-sweep", "submit", CLUSTER, "my $tudy/a.yaml", "trial.hidden_units=8"]
     output = cluster.laptop.run(*command, *overrides, "name=mine", "--out", "a $b")
     assert "mine: 1 of 1 trials" in output.stdout
-    assert "Warning" not in output.stdout + output.stderr
+    assert "Warning" not in before_the_results(output.stdout) + output.stderr
     assert sweeps.load(cluster.shared / "a $b").assessment["winner"]["test_error"]
     assert runs_on(cluster.head, "mine")[0]["tags"]["note"] == note
     assert not any((host.folder / "tmp/ran").exists() for host in (cluster.laptop, cluster.head))

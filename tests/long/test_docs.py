@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHORT = ["stop.max_epochs=20", "stop.every=5", "search.ais_steps=100", "search.recheck=0"]
+SHORT += ["trial.hidden_units=12"]
 # These need a cluster, public data or minutes, and other tests run their like. They are parsed.
 ELSEWHERE = re.compile(r"^(submit|jobs|reproduce|ui) ?|s3://|DATA/|mnist|\$SLURM|runs/layer")
 NOT_OURS = re.compile(r"(make|docker|python|ray|export|source|RBM_SWEEP_FILES=|optuna-dashboard)")
@@ -29,10 +30,10 @@ NOT_OURS = re.compile(r"(make|docker|python|ray|export|source|RBM_SWEEP_FILES=|o
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    def short_plan(config, overrides):
+    def short_plan(config, overrides, scope):
         is_table = "search.method=table" in overrides
         count = ["search.per_cell=1", "trial.k=3"] if is_table else ["search.trials=2"]
-        return plan_sweep(config, [*overrides, *SHORT, *count])
+        return plan_sweep(config, [*overrides, *SHORT, *count], scope)
 
     plan_sweep, resized = api.plan_sweep, resuming.resized
     home = tmp_path_factory.mktemp("docs")
@@ -91,7 +92,8 @@ import mlflow, numpy as np, sweeps
 mlflow.set_tracking_uri({store!r})
 rows = np.random.default_rng(0).random((60, 9)) < 0.3
 with mlflow.start_run() as mine:
-    sweep = sweeps.run(rows, {{"search.trials": 2, "stop.max_epochs": 20}})
+    small = {{"search.trials": 2, "trial.hidden_units": 12, "stop.max_epochs": 20}}
+    sweep = sweeps.run(rows, small)
     assert mlflow.active_run() is mine
     after = mlflow.get_run(mine.info.run_id)
     assert (after.info.status, after.data.metrics) == ("RUNNING", {{}})
@@ -108,4 +110,4 @@ def test_a_notebook_sweeps_an_array_and_keeps_its_own_mlflow_run(tmp_path, store
         cells=[nbformat.v4.new_code_cell(NOTEBOOK.format(store=store_uri))]
     )
     nbclient.NotebookClient(notebook, timeout=400).execute(cwd=tmp_path)
-    assert notebook.cells[0].outputs[-1]["data"]["text/plain"] == "(60, 64)"
+    assert notebook.cells[0].outputs[-1]["data"]["text/plain"] == "(60, 12)"

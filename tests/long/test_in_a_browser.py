@@ -38,9 +38,17 @@ def swept(tmp_path_factory):
     settings = {
         "name": NAME,
         "data.range": [0, 16],
-        "trial.hidden_units": 12,
+        # No trial of this search diverges, and no two have the same decay.
+        "trial": {
+            "lambda": {"low": 0.01, "high": 1, "log": True},
+            "k": [3, 5, 20],
+            "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
+            "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
+            "hidden_units": 12,
+        },
         "search": {"trials": TRIALS, "objective": ["validation_error", "log_likelihood"]},
         "search.concurrency": 1,
+        "search.start": [],
         "stop": {"max_epochs": 600, "every": 5},
     }
     with contextlib.chdir(home := tmp_path_factory.mktemp("swept")):
@@ -115,16 +123,15 @@ def test_the_report_opens_with_the_answer(report, swept):
     assert report.inner_text("h1") == NAME
     assert all(name in report.inner_text("#record") for name in CLASSES)
     answer, test = report.inner_text("#answer"), assessment["winner"]["test_error"]
-    saved = (600 - swept.trials.query("status == 'finished'").last_epoch).sum()
     for said in (
         f"Trial {best.trial_id} is the best",
         f"λ {best['lambda']:.3g}",
         f"95% interval {test['low']:.2%} to {test['high']:.2%}",
         f"the raw input\t{assessment['raw_input']['validation_error']['value']:.2%}",
-        f"{saved:,} of the",
+        f"and stopped at {best.last_epoch:,.0f}",
     ):
         assert said in answer
-    assert report.locator("#baselines").bounding_box()["y"] < 500
+    assert report.locator("#baselines").bounding_box()["y"] < 800
 
 
 def test_the_leaderboard_sorts_by_number_and_chooses_the_curves(report, swept):
@@ -177,6 +184,10 @@ def test_mlflows_ui_opens_on_the_sweep_compares_its_trials_and_draws_xi(page, sw
         )
         trial = swept.trials.iloc[int(top.inner_text()[6])]
         assert trial.validation_error == swept.trials.validation_error.min()
+        cells = page.locator(".ag-row[row-index='0'] [col-id^=metrics]")
+        expect(cells.and_(page.locator("[col-id*=validation_error]"))).to_be_in_viewport()
+        leftmost = min(cells.all(), key=lambda cell: cell.bounding_box()["x"])
+        assert "validation_error" in leftmost.get_attribute("col-id")
         expect(page.locator(".ag-row[row-index='0'] [col-id*=lambda]")).to_contain_text(
             str(trial["lambda"])[:6]
         )

@@ -13,9 +13,18 @@ pytestmark = pytest.mark.usefixtures("study")
 ANSWERED = json.loads((program.FIXTURES / "expected.json").read_text()).keys() - {"tracked_runs"}
 
 
+def without_the_starters_values(answer):
+    """What a bare file is searched with may improve. Its keys, and how it is read, must stay."""
+    keys = {part: dict.fromkeys(answer["init"][part], "") for part in ("trial", "stop", "search")}
+    return answer | {"init": answer["init"] | keys}
+
+
 @pytest.mark.parametrize("name", sorted(ANSWERED))
 def test_the_answer_is_the_releases(name, expected):
-    assert not differences(expected[name], program.answer(name), program.PROBES[name].types_only)
+    then, now = expected[name], program.answer(name)
+    if name == "inspect_and_init":
+        then, now = map(without_the_starters_values, (then, now))
+    assert not differences(then, now, program.PROBES[name].types_only)
 
 
 def test_a_stored_sweep_gets_the_same_runs_in_mlflow(expected, store_uri):

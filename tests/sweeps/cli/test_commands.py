@@ -127,7 +127,9 @@ def test_nothing_usable_is_a_failure(tmp_path):
         status=1,
         env={"PYTHONIOENCODING": "ascii"},
     )
-    assert "Lower trial.learning_rate" in result.stderr
+    assert "Training diverged" in result.stderr
+    assert "none gave a model" in result.stdout
+    assert "rbm-sweep init bars_and_stripes" in result.stdout
     assert "Best model" not in result.stdout
     assert not (tmp_path / "runs" / "mlflow.db").exists()
 

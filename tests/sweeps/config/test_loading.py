@@ -95,7 +95,7 @@ def test_the_ready_sweeps_and_their_criteria():
         ("trail.k=1", "trail: no such key. Did you mean trial?"),
         ("trial.lr=1", "Did you mean trial.learning_rate?"),
         ("max_epochs=1", "Did you mean stop.max_epochs?"),
-        ("stop.zzz=1", "The keys there are xi, term, estimator"),
+        ("stop.zzz=1", "The keys there are xi, term, features"),
         ("trial.lambda={min: 1, max: 2}", "trial.lambda.min: no such key. A range has low, high"),
         ("trial.lambda={low: 5, high: 1}", "trial.lambda: the range is reversed"),
         ("trial.lambda.low=0", "trial.lambda: a log range must stay above 0"),

@@ -221,9 +221,9 @@ def test_which_searches_can_grow():
 
 def test_a_newer_format_is_refused_and_left_alone(out):
     manifest = json.loads((out / "sweep.json").read_text())
-    (out / "sweep.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    (out / "sweep.json").write_text(json.dumps(manifest | {"format_version": 99}))
     before = content(out)
-    with pytest.raises(sweeps.InputError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(sweeps.InputError, match=r"format version 99.*Upgrade"):
         sweeps.resume(out)
     assert content(out) == before
 

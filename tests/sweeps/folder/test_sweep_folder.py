@@ -44,8 +44,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
 
 
 def test_a_newer_format_is_refused(folder):
-    folder.update_manifest({"format_version": 2})
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+    folder.update_manifest({"format_version": 99})
+    with pytest.raises(InputError, match=r"version 99.*Upgrade"):
         sweeps.load(folder.path)
 
 

@@ -45,7 +45,9 @@ def test_a_data_file_needs_no_config(workdir, labelled):
     np.savez("mine.npz", x=values, **({"y": labels} if labelled else {}))
     plan = plan_sweep("mine.npz", ["trial.weight_decay=0"])
     assert plan.name == "mine"
-    assert plan.searched == (["lambda", "k", "learning_rate"] if labelled else ["learning_rate"])
+    own = {"lambda", "k"} if labelled else {"l1"}
+    shared = "learning_rate hidden_units sampler gibbs_steps batch_size centered averaging"
+    assert set(plan.searched) == own | set(shared.split())
     assert plan.config.trial.k == ([3, 5] if labelled else None)  # 20 is more than there are
 
 

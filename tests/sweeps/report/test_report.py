@@ -1,14 +1,21 @@
 """What the report says. tests/long/test_in_a_browser.py has how it looks and works."""
 
 import html
+import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from sweeps import api
+from sweeps.folder.repair import LOST
+from sweeps.report.curve_figures import curve_figures
 from sweeps.report.page import report_on, write_report
 from sweeps.report.search_figures import search_figures
+from sweeps.results.facts import Facts
+from sweeps.results.sweep import folder_of
 from tests.sweeps.results.made_up_sweeps import facts_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -35,7 +42,32 @@ def text_of(report):
 
 def test_a_warning_reaches_the_page_with_its_remedy(workdir):
     write_report(folder := facts_of(["max_epochs"]).folder, None)
-    assert "may not have peaked. Set stop.max_epochs=400" in text_of(folder.report)
+    assert re.search(r"Raise the cap.\s*<code>.*stop.max_epochs=400<", text_of(folder.report))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "drawn"),
+    [
+        (["stop.xi=tracked"], ["likelihood"]),
+        (["stop.xi=none"], ["likelihood"]),
+        (["stop.xi=complement"], ["xi", "likelihood"]),
+    ],
+)
+def test_no_curve_is_drawn_twice(workdir, overrides, drawn):
+    fixed = ["trial.learning_rate=0.1", "trial.weight_decay=0", "stop.max_epochs=40"]
+    sweep = api.train("shifter", [*fixed, *overrides, "tracking.uri=none"], "out")
+    assert [figure.id for figure in curve_figures(Facts.of(folder_of(sweep)))] == drawn
+
+
+def test_the_counts_add_up_and_each_stop_is_explained(workdir):
+    write_report(folder := facts_of(["xi_peak", "pruned", "pruned", "max_time"]).folder, None)
+    text = text_of(folder.report)
+    assert "4 of 24 trials" in text
+    assert "2 fell too far behind to go on, 1 peaked and then fell, 1 ran out of time" in text
+    assert all(f"{stop} means that" in text for stop in ("xi_peak", "pruned", "max_time"))
+    folder.write_record(replace(folder.read_record(0).afresh(), stop_reason=LOST))
+    write_report(folder, None)
+    assert "1 lost files" in text_of(folder.report)
 
 
 def test_a_sweep_that_has_only_begun_has_a_report(workdir):
@@ -50,6 +82,6 @@ def test_stored_folders_have_reports_even_without_their_data(workdir, capsys, st
     assert "is the best" in text
     has_data, is_stacked = stored == "format-1", stored != "format-1"
     assert ("of the lower layer's features" in text) == is_stacked
-    assert ("standard error over rows is" in text) == has_data
+    assert bool(re.search(r"95% interval -[\d.]+ to -[\d.]+\. The mean", text)) == has_data
     assert ("Unit means" in text) == has_data
     assert ("no samples" in capsys.readouterr().err) != has_data

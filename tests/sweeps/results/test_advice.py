@@ -1,24 +1,49 @@
-import re
+"""Which warnings a result gets. tests/long/test_following_advice.py runs what they advise."""
+
+import json
+import math
 import shlex
 from dataclasses import replace
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+import sweeps
 from sweeps.config.space import Range
+from sweeps.planning.manifest import create_folder
 from sweeps.planning.plan import plan_sweep
-from sweeps.results.advice import report_warnings, terminal_warnings
+from sweeps.planning.starter_file import write_config
+from sweeps.report.page import write_report
+from sweeps.results.advice import warnings_of
 from sweeps.results.facts import Facts
+from sweeps.tracking.syncing import sync_folder
+from tests.builders import labelled_frame
+from tests.commands import rbm_sweep_here
+from tests.sweeps.report.test_report import text_of
 from tests.sweeps.results.made_up_sweeps import MIDDLE, facts_of
+from tests.tracked import runs_in
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
-
-def codes(warnings):
-    return [warning.code for warning in warnings]
+INDEPENDENT = -16 * math.log(2) + 3 * (math.log(1 / 3) / 3 + 2 / 3 * math.log(2 / 3))  # of shifter
 
 
-def sweep_won_by(settings):
-    return facts_of(["xi_peak"] * 6, lambda number: MIDDLE | (settings if number == 0 else {}))
+def codes(facts):
+    return [warning.code for warning in warnings_of(facts)]
+
+
+def advised_plan(warning):
+    _, verb, source, *overrides = shlex.split(warning.command)
+    if verb == "init":
+        return plan_sweep(write_config(source, overrides, None)[0])
+    assert verb == "run"
+    return plan_sweep(source, overrides)
+
+
+def sweep_won_by(settings, **more):
+    chosen = lambda number: MIDDLE | (settings if number == 0 else {})  # noqa: E731
+    return facts_of(["xi_peak"] * 6, chosen, **more)
 
 
 def ends(setting):
@@ -28,60 +53,175 @@ def ends(setting):
 
 
 def test_a_sound_sweep_gets_no_warning():
-    facts = facts_of(["xi_peak"] * 8 + ["max_epochs", "diverged"])
-    assert report_warnings(facts) == terminal_warnings(facts, facts.records) == []
+    assert codes(facts_of(["xi_peak"] * 7 + ["max_epochs", "diverged", "pruned"])) == []
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "override", "wider"),
+    ("name", "value", "wider", "first"),
     [
-        ("learning_rate", 0.9, "trial.learning_rate.high=10", (0.01, 10)),
-        ("learning_rate", 0.011, "trial.learning_rate.low=0.001", (0.001, 1)),
-        ("gibbs_steps", 4, "'trial.gibbs_steps=[1, 2, 4, 8]'", (1, 8)),
-        ("momentum", 0.88, "trial.momentum.high=0.95", (0, 0.95)),
+        ("learning_rate", 0.9, (0.01, 10), 2),
+        ("learning_rate", 0.011, (0.001, 1), 0.005),
+        ("gibbs_steps", 4, (1, 8), 8),
+        ("momentum", 0.88, (0, 0.95), 0.95),
     ],
 )
-def test_a_winner_at_an_edge_gets_a_wider_search_that_works(name, value, override, wider):
-    [warning] = report_warnings(sweep_won_by({name: value}))
-    assert (warning.code, warning.remedy) == ("winner_at_edge", f"Run a new sweep with {override}.")
-    plan = plan_sweep("out/sweep.yaml", shlex.split(override))
-    assert plan.trials
+def test_a_winner_at_an_edge_gets_a_wider_search_that_opens_beyond_it(name, value, wider, first):
+    [warning] = warnings_of(sweep_won_by({name: value}))
+    assert warning.code == "winner_at_edge"
+    plan = advised_plan(warning)
     assert ends(plan.config.trial.settings()[name]) == wider
+    assert plan.start == [MIDDLE | {name: first}]
 
 
 @pytest.mark.parametrize("winner", [{"gibbs_steps": 1}, {"momentum": 0.01}])
 def test_an_edge_with_nothing_valid_beyond_it_gets_no_warning(winner):
-    assert report_warnings(sweep_won_by(winner)) == []
+    assert codes(sweep_won_by(winner)) == []
 
 
-def test_the_report_alone_warns_of_many_capped_or_diverged_trials():
-    facts = facts_of(["xi_peak"] * 4 + ["max_epochs"] * 3 + ["diverged"] * 3)
-    capped, diverged = map(str, report_warnings(facts))
-    assert re.match(r"3 of 7 finished trials ran to the cap.*stop\.max_epochs=400", capped)
-    assert diverged.startswith("3 of 10 trials diverged, from a learning rate of 0.1")
-    assert terminal_warnings(facts, facts.records) == []
+def test_an_edge_that_gains_next_to_nothing_gets_no_warning():
+    assert codes(sweep_won_by({"learning_rate": 0.9}, score=lambda n, _: -n / 100)) == []
 
 
-def test_a_winner_at_the_cap_gets_the_same_warning_in_both_places():
-    facts = facts_of(["max_epochs"] + ["xi_peak"] * 9)
-    assert codes(report_warnings(facts)) == ["winner_at_epoch_cap"]
-    assert terminal_warnings(facts, facts.records) == report_warnings(facts)
+def test_capped_and_diverged_trials_share_one_command():
+    def chosen(number):
+        return MIDDLE | {"learning_rate": 0.8 if number > 6 else 0.1}
+
+    facts = facts_of(["xi_peak"] * 4 + ["max_epochs"] * 3 + ["diverged"] * 3, chosen)
+    capped, diverged = warnings_of(facts)
+    assert capped.text.startswith("3 of the 10 trials ran to the cap of 100 epochs")
+    assert diverged.text.startswith("3 of the 10 trials diverged, from a learning rate of 0.8")
+    assert capped.command == diverged.command
+    config = advised_plan(capped).config
+    assert (config.stop.max_epochs, config.trial.learning_rate.high) == (400, 0.4)
 
 
-def test_a_ruined_model_is_not_told_to_train_longer():
-    facts = facts_of(["max_epochs"], score=lambda *_: -99, peak=5)
-    never_rose, failed = report_warnings(facts)
-    assert "never rose after its first point" in never_rose.text
-    assert "below that of independent units" in failed.text
-    assert terminal_warnings(facts, facts.records) == [never_rose]
+@pytest.mark.parametrize(
+    ("gain", "stderr", "said"),
+    [
+        (-2, 0, "is below the"),
+        (0.05, 0, "is not clearly above the"),
+        (0.5, 0.2, "is not clearly above the"),
+        (0.5, 0.1, None),
+    ],
+)
+def test_a_winner_must_be_clearly_better_than_independent_units(gain, stderr, said):
+    scores = [{"gain_stderr": stderr}]
+    facts = facts_of(["xi_peak"], score=lambda *_: INDEPENDENT + gain, replica_scores=scores)
+    found = [(each.code, f"{said} {INDEPENDENT:.2f}" in each.text) for each in warnings_of(facts)]
+    assert found == ([("no_better_than_independent", True)] if said else [])
 
 
-def test_estimators_that_disagree_are_named_for_each_trial_shown_and_the_reports_winner():
-    facts = facts_of(["xi_peak"] * 3)
+def test_a_ruined_model_gets_one_piece_of_advice():
+    at_edge = MIDDLE | {"learning_rate": 0.99}
+    facts = facts_of(["max_epochs"] * 6, lambda _: at_edge, lambda *_: -99)
+    assert codes(facts) == ["no_better_than_independent"]
+
+
+def test_a_failure_is_shown_in_all_five_places(store_uri):
+    facts = facts_of(["xi_peak"], score=lambda *_: -99)
+    [warning] = sweeps.load("out").warnings
+    assert warning["code"] == "no_better_than_independent"
+    [summary] = json.loads(rbm_sweep_here("results", "out", "--json").stdout)
+    assert summary["warnings"] == [warning]
+    printed = rbm_sweep_here("results", "out").stdout
+    assert "which has FAILED" in printed.splitlines()[-1]
+    write_report(facts.folder, None)
+    page = text_of(facts.folder.report)
+    assert page.index(warning["text"]) < page.index("is the best")
+    sync_folder("out", store_uri)
+    tags = runs_in(store_uri, "sweep")[0].data.tags
+    assert tags["sweep_warning_codes"] == warning["code"]
+    for text in printed, page, tags["sweep_warnings"]:
+        assert warning["text"] in text
+        assert warning["command"] in text
+
+    facts.folder.write_record(replace(facts.best, log_likelihood=-7))
+    sync_folder("out", store_uri)
+    assert "sweep_warnings" not in runs_in(store_uri, "sweep")[0].data.tags
+
+
+def labelled_sweep(overrides, **scores):
+    labelled_frame(300).rename(columns={"label": "the kind"}).to_csv("my rows.csv", index=False)
+    plan = plan_sweep("my rows.csv", ["data.label=the kind", "data.split.seed=4", *overrides])
+    folder = create_folder(plan, "out", None)
+    record = plan.new_record(0, plan.start[0]).stopped("xi_peak")
+    folder.write_record(replace(record, log_likelihood_method="exact", **scores))
+    folder.update_manifest({"ending": "complete"})
+    return plan, Facts.of(folder)
+
+
+def test_useless_features_lead_to_the_starter_on_the_same_rows():
+    plan, facts = labelled_sweep(["trial.l1=9"], validation_error=0.6, log_likelihood=0)
+    [warning] = warnings_of(facts)
+    assert (warning.code, warning.is_failure) == ("no_better_than_guessing", True)
+    advised = advised_plan(warning)
+    assert (advised.fingerprint, advised.starter) == (plan.fingerprint, "whole")
+
+
+def test_where_the_starter_itself_failed_the_data_is_in_doubt():
+    _, facts = labelled_sweep([], validation_error=0.6, log_likelihood=0)
+    [warning] = warnings_of(facts)
+    assert "Classes:   3" in rbm_sweep_here(*shlex.split(warning.command)[1:]).stdout
+
+
+def test_good_features_with_a_poor_likelihood_are_no_failure():
+    _, facts = labelled_sweep([], validation_error=0.05, log_likelihood=-99)
+    warning = warnings_of(facts)[0]
+    assert (warning.code, warning.is_failure) == ("no_better_than_independent", False)
+    advised = advised_plan(warning)
+    assert (advised.objectives, advised.config.trial.lambda_) == (["log_likelihood"], 0)
+
+
+def test_with_two_objectives_only_the_first_can_fail_the_sweep():
+    both = ["search.objective=[validation_error, log_likelihood]"]
+    _, facts = labelled_sweep(both, validation_error=0.05, log_likelihood=-99)
+    assert not any(warning.is_failure for warning in warnings_of(facts))
+
+
+def test_a_failure_for_lack_of_time_is_resumed():
+    facts = facts_of(["max_time"], score=lambda *_: -99, overrides=["search.max_time=1m"])
+    assert [shlex.split(warning.command)[1] for warning in warnings_of(facts)] == ["resume"]
+
+
+def test_a_damaged_curve_hides_no_warning():
+    facts = facts_of(["xi_peak"], score=lambda *_: -99)
+    facts.folder.curve(0).write_bytes(b"PAR1 cut off")
+    assert codes(facts) == ["no_better_than_independent"]
+
+
+def test_a_winner_that_ran_out_of_time_is_resumed_with_more():
+    [warning] = warnings_of(facts_of(["max_time", "xi_peak"], overrides=["search.max_time=1m"]))
+    assert warning.code == "winner_ran_out_of_time"
+    assert shlex.split(warning.command)[1::2] == ["resume", "search.max_time=180s"]
+
+
+def test_estimators_that_disagree_about_the_winner_are_named():
     estimates = {f"{name}_log_likelihood": -1.0 for name in ("search", "ais", "reverse")}
-    for record in facts.records:
-        facts.folder.write_record(replace(record, estimators_disagree=True, **estimates))
-    facts = Facts.of(facts.folder)
-    shown = terminal_warnings(facts, facts.records[:2])
-    assert [warning.text.partition(":")[0] for warning in shown] == ["Trial 0", "Trial 1"]
-    assert report_warnings(facts) == shown[:1]
+    [warning] = warnings_of(facts_of(["xi_peak"] * 3, estimators_disagree=True, **estimates))
+    assert warning.text.startswith("Trial 0: THE ESTIMATORS DISAGREE")
+    assert "trials/0/model.safetensors --split train --steps" in warning.command
+
+
+TRIALS = st.tuples(
+    st.sampled_from(["xi_peak", "max_epochs", "diverged", "pruned"]),
+    st.sampled_from([0.01, 0.1, 0.95, 1.0]),
+    st.sampled_from([1, 4]),
+)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(TRIALS, min_size=5, max_size=9), st.sampled_from([5, 70]), st.sampled_from([0, 99]))
+def test_advice_is_one_valid_sweep_that_sets_no_key_twice(tmp_path_factory, trials, peak, loss):
+    def chosen(number):
+        return MIDDLE | {"learning_rate": trials[number][1], "gibbs_steps": trials[number][2]}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("advice"))
+        opening = ["search.start=[{learning_rate: 1}]"]
+        facts = facts_of([t[0] for t in trials], chosen, lambda n, _: -n - loss, peak, opening)
+        advised = [warning for warning in warnings_of(facts) if warning.command]
+        assert len({warning.command for warning in advised}) <= 1
+        for warning in advised[:1]:
+            keys = [word.partition("=")[0] for word in shlex.split(warning.command)[3:]]
+            assert len({tuple(key.split(".")[:2]) for key in keys}) == len(keys)
+            assert advised_plan(warning).fingerprint == facts.manifest["data_fingerprint"]

@@ -1,6 +1,7 @@
 """A likelihood sweep is won by the best model, and not by the one that fools AIS."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def test_the_fooler_falls_and_is_flagged_and_its_successor_is_checked_too(contes
     assert list(sweep.trials.estimators_disagree) == [True, False]
     assert list(sweep.trials.log_likelihood_method) == ["floor", "ais"]
     print_leaderboard(plain_console(), ledger.folder)
-    assert "Trial 0: THE ESTIMATORS DISAGREE" in capsys.readouterr().out
+    assert re.search(r"(?s)\n +0 [^\n]*DISAGREE.*\nDISAGREE: ", capsys.readouterr().out)
     again = evaluate(str(ledger.folder.model(0)), "d.npy")
     assert again["estimators_disagree"]
     assert again["at_most"] == pytest.approx(sweep.trials.log_likelihood[0])

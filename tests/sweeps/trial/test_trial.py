@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from rbm_core.peak import PeakRule
+from rbm_core.peak import PeakRule, feature_curve
 from rbm_core.settings import Watching
 from rbm_core.stored.model_file import read_model
 from sweeps.folder.records import TrialRecord
@@ -97,3 +97,54 @@ def test_a_state_that_is_cut_off_or_another_trials_is_passed_over(tmp_path, monk
     assert Trial(job, replace(RECORD, seed=1)).step(0).record.restored_epoch is None
     job.folder.state(0).write_bytes(job.folder.state(0).read_bytes()[:-1])
     assert Trial(job, RECORD).step(0).record.restored_epoch is None
+
+
+def asked_to_end(job, reason, steps):
+    trial = Trial(job, RECORD)
+    while trial.step(seconds=0).record.last_epoch < 4 * steps:
+        pass
+    trial.cut_short(reason)
+    return trial.step()
+
+
+def test_a_trial_out_of_time_is_scored_and_goes_on_to_the_same_result(tmp_path):
+    whole, broken = new_job(tmp_path / "whole"), new_job(tmp_path / "broken")
+    report = asked_to_end(broken, "max_time", 3)
+    record = report.record.stopped(report.early_stop_reason)
+    assert (record.status, record.is_scored, record.last_epoch) == ("unfinished", True, 12)
+    assert record.log_likelihood == pytest.approx(record.at_peak["log_likelihood"], abs=1e-4)
+    assert read_model(broken.folder.model(0)).provenance["epoch"] == record.peak_epoch
+    resumed = until_scored(Trial(broken, RECORD))
+    assert resumed[-1].record.restored_epoch == 12
+    assert result_of(broken, resumed) == result_of(whole, until_scored(Trial(whole, RECORD)))
+
+
+def test_a_trial_with_no_point_after_epoch_0_gets_no_score(tmp_path):
+    report = asked_to_end(new_job(tmp_path), "max_time", 0)
+    assert (report.early_stop_reason, report.record.log_likelihood) == (None, None)
+
+
+def test_a_pruned_trial_keeps_its_curve_and_gets_no_model(tmp_path):
+    report = asked_to_end(job := new_job(tmp_path), "pruned", 3)
+    assert (report.early_stop_reason, report.record.log_likelihood) == ("pruned", None)
+    assert list(pd.read_parquet(job.folder.curve(0)).epoch) == [0, 4, 8, 12]
+    assert not job.folder.model(0).exists()
+
+
+def test_with_features_the_rule_judges_their_curve_and_not_xi(tmp_path):
+    job = new_job(tmp_path)
+    job = replace(
+        job, watching=replace(job.watching, measures_features=True, stops_on_features=True)
+    )
+    record = until_scored(Trial(job, RECORD))[-1].record
+    curve = pd.read_parquet(job.folder.curve(0)).set_index("epoch")
+    kept = curve.index[feature_curve(curve.feature_error, curve.log_xi_tracked).argmax()]
+    assert record.peak_epoch == kept != curve.log_xi.idxmax()
+
+
+def test_a_control_that_was_cut_off_is_not_taken_for_a_whole_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(trial_module, "STEP_SECONDS", 0)
+    job = new_job(tmp_path)
+    short = trial_module.train_to_its_end(job, RECORD, until_epoch=8)
+    assert (short.last_epoch, short.is_scored) == (8, True)
+    assert trial_module.train_to_its_end(job, RECORD).status == "finished"

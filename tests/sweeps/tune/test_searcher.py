@@ -15,7 +15,7 @@ from sweeps.tune.searcher import PeakSearcher
 
 
 def search(path, overrides, score=lambda settings: -1.0, restart_after=None):
-    """The settings proposed, one at a time. A score of None stands for divergence."""
+    """The settings proposed, one at a time. A score may be "pruned", or None for divergence."""
     plan = plan_sweep("bars_and_stripes", overrides)
     ledger = Ledger(create_folder(plan, path, None), plan.objectives, [])
     searcher = PeakSearcher(plan, ledger, Capacity(plan, [{"CPU": 1}]))
@@ -23,9 +23,12 @@ def search(path, overrides, score=lambda settings: -1.0, restart_after=None):
         record = TrialRecord.from_json(searcher.suggest(str(number))["record"])
         value = score(record.settings)
         ledger.folder.model(number).touch()
-        ledger.report(
-            replace(record, log_likelihood=value), {}, "diverged" if value is None else "xi_peak"
-        )
+        if value == "pruned":
+            level = -record.settings["learning_rate"]
+            ledger.report(replace(record, at_peak={"log_likelihood": level}), {}, "pruned")
+        else:
+            reason = "diverged" if value is None else "xi_peak"
+            ledger.report(replace(record, log_likelihood=value), {}, reason)
         searcher.on_trial_complete(str(number))
         if number == restart_after:
             ledger = Ledger(
@@ -111,3 +114,28 @@ def test_a_samplers_own_settings_are_searched_only_when_it_is_chosen(tmp_path, m
         expected = own[settings["sampler"]]
         assert settings.keys() & set().union(*own.values()) == expected
         assert trial.params.keys() == {"sampler"} | expected - {"fast_decay"}
+
+
+def test_the_search_opens_with_the_given_points_and_fills_in_the_rest(tmp_path):
+    opening = "search.start=[{learning_rate: 0.1, weight_decay: 1e-4}, "
+    opening += "{learning_rate: 0.2}, {learning_rate: 0.2}]"
+    first, second, third, fourth = search(tmp_path, [opening, "search.trials=4"])
+    assert (first["learning_rate"], first["weight_decay"]) == (0.1, 1e-4)
+    assert second["learning_rate"] == third["learning_rate"] == 0.2 != fourth["learning_rate"]
+    assert second["weight_decay"] != third["weight_decay"]
+
+
+@pytest.mark.parametrize("method", ["tpe", "random"])
+def test_no_point_of_a_finite_space_is_run_twice_while_another_is_untried(tmp_path, method):
+    lists = "trial={sampler: [cd, pt], temperatures: [2, 3], batch_size: {low: 1, high: 6}}"
+    overrides = [lists, f"search.method={method}", "search.trials=20"]
+    proposals = search(tmp_path, overrides, lambda s: -s["batch_size"], restart_after=12)
+    points = [(s["sampler"], s.get("temperatures"), s["batch_size"]) for s in proposals]
+    assert (len(points), len(set(points[:18]))) == (20, 18)
+
+
+def test_tpe_learns_to_avoid_what_is_pruned(tmp_path):
+    def score(settings):
+        return "pruned" if settings["learning_rate"] > 1 else math.log(settings["learning_rate"])
+
+    assert sum(rate > 10 for rate in later_rates(tmp_path, score)) <= 28  # 34 by chance
