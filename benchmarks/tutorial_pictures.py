@@ -25,7 +25,7 @@ COMMANDS = [
     "sample runs/tutorial --count 64 --probabilities --out samples.png",
 ]
 # Each picture's name, and the CSS selector of the part of the report that it shows.
-PARTS = {"answer": "#answer", "curves": "section:has(#figure-xi)"}
+PARTS = {"answer": "#answer", "curves": "section#curves"}
 
 
 def run_tutorial(folder: Path) -> None:
