@@ -7,6 +7,7 @@ choosing the starter's settings.
 
 import argparse
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -86,11 +87,13 @@ def lowest_likelihood(folder: Path) -> float:
     return float(min(e for e in (found["log_likelihood"], reverse, found["at_most"]) if e))
 
 
-def run(case: Case, seed: int, more: list[str]) -> Outcome:
+def run(case: Case, seed: int, more: list[str], kept_as: Path | None) -> Outcome:
     budget = f"search.max_time={'30m' if case.is_labelled else '4m'}"
     command = sweep_command(case.source, *case.overrides, budget, f"seed={seed}", *more)
     with running(command) as started:
         seconds, sweep = started.wait(), sweeps.load(started.sweep)
+        if kept_as:
+            shutil.copytree(started.sweep, kept_as)
         if case.is_labelled:
             score = 100 * (sweep.assessment or {})["winner"]["test_error"]["value"]
         else:
@@ -125,13 +128,17 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", metavar="SET")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="overrides")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy each sweep into it")
     arguments = parser.parse_args()
-    known, missed = cases(arguments.data.resolve()), []
+    known, keep, missed = cases(arguments.data.resolve()), arguments.keep, []
     warm_up("digits")
     print("| Set | Mark | Each seed | Seconds | Trials | Pruned | At the cap | Warnings |")
     print(f"|{'---|' * 8}")
     for name in arguments.only or known:
-        outcomes = [run(known[name], seed, arguments.set) for seed in range(arguments.seeds)]
+        outcomes = [
+            run(known[name], seed, arguments.set, keep and keep / f"{name}-{seed}")
+            for seed in range(arguments.seeds)
+        ]
         print(row(name, known[name], outcomes), flush=True)
         missed += [name] * any(not meets_mark(known[name], each.score) for each in outcomes)
     if missed:
