@@ -1,6 +1,6 @@
-"""What the stop costs in error, with and without the Bhattacharyya term in the watched curve.
+"""What the stop costs in error, when it watches ξ, the whole loss or the error of the features.
 
-Each run goes on to the cap, and the peak rule is replayed on both curves. Errors are on the 8,000
+Each run goes on to the cap, and the peak rule is replayed on each curve. Errors are on the 8,000
 rows that the 10,000 / 2,000 / 50,000 split leaves over, so neither the stop nor a sweep saw them.
 """
 
@@ -27,13 +27,14 @@ from rbm_core.data.loading import read_source
 from rbm_core.data.source import Reading
 from rbm_core.fitting.fit import Fit
 from rbm_core.fitting.replay import replay
-from rbm_core.peak import PeakRule
+from rbm_core.peak import PeakRule, feature_curve
 from rbm_core.settings import Training, with_term
 from rbm_core.system.threads import one_thread
 from sweeps.planning.plan import Plan, plan_single_trial
 
-CAP, EVERY = 100, 3
-SCORED_EPOCHS = (15, 30, 60, CAP)  # and those that a stop keeps
+CAP, EVERY = 200, 4  # a stop on the features spaces its points so on these sets
+SCORED_EPOCHS = (16, 32, 64, 100, CAP)  # and those that a stop keeps
+MOST_COST = 0.001  # of the stop on the features, against the best epoch
 SHARED = {"hidden_units": 500, "batch_size": 100, "averaging": 500}
 SETTINGS = {
     "mnist": {"k": 5, "learning_rate": 0.1},
@@ -76,7 +77,7 @@ def run(root: Path, case_and_seed: tuple[Case, int]) -> dict[str, tuple[int, flo
                 "binarize": case.binarize,
             },
             "trial": SHARED | SETTINGS[case.source] | {"lambda": case.lambda_},
-            "stop": {"xi": "none", "every": EVERY, "max_epochs": CAP},
+            "stop": {"xi": "none", "every": EVERY, "max_epochs": CAP, "features": True},
         }
     )
     training, models = Training.from_settings(plan.settings_with({})), dict[int, Layer]()
@@ -85,14 +86,14 @@ def run(root: Path, case_and_seed: tuple[Case, int]) -> dict[str, tuple[int, flo
         while not fit.verdict.reason:
             fit.advance()
             models[fit.epoch] = tuple(tensor.numpy().copy() for tensor in fit.replicas[0].model)
-        epochs, xi, overlap = (
-            np.array(fit.curve[name]) for name in ("epoch", "log_xi_tracked", "log_bhattacharyya")
-        )
+        names = "epoch", "log_xi_tracked", "log_bhattacharyya", "feature_error"
+        epochs, xi, overlap, feature_errors = (np.array(fit.curve[name]) for name in names)
         kept = {
             name: replay(PeakRule(max_epochs=CAP), epochs, curve, curve).kept_epoch
             for name, curve in {
                 "ξ alone": xi,
                 "with the term": with_term(xi, overlap, training.lambda_),
+                "features": feature_curve(feature_errors, xi),
             }.items()
         }
         both = plan.data.raw.train, left_over_rows(plan, root)
@@ -100,7 +101,7 @@ def run(root: Path, case_and_seed: tuple[Case, int]) -> dict[str, tuple[int, flo
         for epoch in sorted({*SCORED_EPOCHS, *kept.values()}):
             train, others = (Rows(features([models[epoch]], r.values), r.labels) for r in both)
             errors[epoch] = tune(Grid("svm", (10,), (1,)), train, others).validation_error
-    print(f"{case}, seed {seed}: done", file=sys.stderr, flush=True)
+    print(f"{case}, seed {seed}: {errors}", file=sys.stderr, flush=True)
     kept |= {"best epoch": min(errors, key=errors.__getitem__), "cap": CAP}
     return {name: (epoch, errors[epoch]) for name, epoch in kept.items()}
 
@@ -113,16 +114,20 @@ def main() -> None:
     runs = [(case, seed) for seed, case in product(range(arguments.seeds), CASES)]
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         found = dict(zip(runs, pool.map(partial(run, arguments.data), runs), strict=True))
-    endings = list(found[runs[0]])
+    endings, missed = list(found[runs[0]]), []
     print(f"| Set | binarize | λ | {' | '.join(endings)} |\n|{'---|' * (3 + len(endings))}")
     for case in CASES:
-        cells = list(map(str, case))
+        cells, means = list(map(str, case)), {}
         for ending in endings:
             epochs, errors = zip(
                 *(found[case, s][ending] for s in range(arguments.seeds)), strict=True
             )
-            cells.append(f"{statistics.fmean(errors):.2%} ({', '.join(map(str, epochs))})")
+            means[ending] = statistics.fmean(errors)
+            cells.append(f"{means[ending]:.2%} ({', '.join(map(str, epochs))})")
         print(f"| {' | '.join(cells)} |")
+        missed += [case] * (means["features"] - means["best epoch"] > MOST_COST + 1e-9)
+    if missed:
+        sys.exit(f"Missed: the stop on the features costs over {MOST_COST:.1%} in {missed}.")
 
 
 if __name__ == "__main__":
