@@ -2,7 +2,8 @@
 
 scikit-learn gets our sweep's whole wall time on the same cores, with the same TPE over its own
 settings. Trials that are running when the time is up may finish, and its rechecks are free. Both
-sides choose on validation rows by the same estimators, and end with `evaluate` on test rows.
+sides get the same most epochs, choose on validation rows by the same estimators, and end with
+`evaluate` on test rows.
 """
 
 import argparse
@@ -36,7 +37,8 @@ from sweeps.selection.workers import ThisProcess
 from sweeps.trial.job import Job
 from sweeps.trial.scoring import save_and_score
 
-SETS = ("nltcs", "plants", "dna", "mushrooms", "nips")
+# scikit-learn has no stopper, so its epochs need a range, and our trials are held to the same.
+MOST_EPOCHS = {"nltcs": 300, "plants": 200, "dna": 1000, "mushrooms": 1000, "nips": 2000}
 CORES = os.cpu_count() or 1
 
 
@@ -105,7 +107,7 @@ def on_test_rows(sweep: Path, test: str) -> tuple[torch.Tensor, float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds density/")
-    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("sets", nargs="*", default=list(MOST_EPOCHS))
     options, behind = parser.parse_args(), []
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     print(
@@ -117,6 +119,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             overrides = [
                 f"data.root={options.data / 'density'}",
+                f"stop.max_epochs={MOST_EPOCHS[name]}",
                 f"tracking.uri=sqlite:///{scratch}/db",
             ]
             plan, ours, theirs = plan_sweep(name, overrides), Path(scratch, "a"), Path(scratch, "b")

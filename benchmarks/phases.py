@@ -15,7 +15,7 @@ from command import running, sweep_command, warm_up
 import sweeps
 
 BARS = "search.trials=32", "stop.xi=none", "stop.every=500"
-SWEEPS = {"bars_and_stripes": (32, BARS), "digits": (24, ())}
+SWEEPS = {"bars_and_stripes": (32, BARS), "digits": (24, ("stop.max_epochs=2000",))}
 POLL_SECONDS = 0.25
 
 

@@ -13,7 +13,7 @@ trial:
   batch_size: 32
 stop:
   xi: tracked
-  max_epochs: 2000
+  max_epochs: auto
 search:
   objective: validation_error
   trials: 24

@@ -14,6 +14,6 @@ trial:
   hidden_units: 500
   batch_size: 100
   averaging: 500
-stop: {every: 3, max_epochs: 60}
-search: {trials: 20, ais_steps: 1000}
+stop: {features: auto, max_epochs: auto}
+search: {trials: 20, ais_steps: 1000, prune: auto}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

@@ -1,5 +1,4 @@
 # Features for classifying MNIST, from 10,000 training rows.
-# docs/measurements/labelled.md has its result.
 # The files are downloaded, unless data.root names their folder.
 name: mnist
 data:
@@ -14,8 +13,8 @@ trial:
   hidden_units: 500
   batch_size: 100
   averaging: 500
-# At these λ the error keeps falling long after ξ has peaked, so trials run to max_epochs.
+# At these λ the error keeps falling long after ξ has peaked, so the stopper watches the features.
 # docs/measurements/stopping.md has the figures.
-stop: {xi: none, every: 5, max_epochs: 60}
-search: {trials: 14, ais_steps: 1000}
+stop: {features: auto, max_epochs: auto}
+search: {trials: 14, ais_steps: 1000, prune: auto}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

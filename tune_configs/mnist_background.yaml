@@ -1,4 +1,4 @@
-# MNIST on background images. docs/measurements/labelled.md has its result.
+# Features for classifying MNIST on background images.
 # The set is rebuilt from MNIST and photographs, unless data.root has the original files.
 name: mnist_background
 data:
@@ -13,6 +13,6 @@ trial:
   hidden_units: 1000
   batch_size: 100
   averaging: 500
-stop: {every: 5, max_epochs: 30}
-search: {trials: 14, ais_steps: 500}
+stop: {features: auto, max_epochs: auto}
+search: {trials: 14, ais_steps: 500, prune: auto}
 classifier: {c: [3, 10], gamma: [0.5, 1, 2]}

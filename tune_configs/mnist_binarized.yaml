@@ -16,7 +16,6 @@ trial:
   gibbs_steps: 2
   centered: true
   averaging: 20000
-# The likelihood is still rising slowly at max_epochs, so that sets how long a trial takes.
-# The default tolerance, 1% of the gain, would be more than a nat here.
-stop: {every: 5, max_epochs: 120, tolerance: 0.002}
+# The likelihood goes on rising slowly, so a lower stop.tolerance buys a little more with more time.
+stop: {every: 5, max_epochs: auto}
 search: {objective: log_likelihood, method: grid, recheck: 2}

@@ -15,5 +15,5 @@ trial:
   sampler: pcd
   centered: true
   averaging: 5000
-stop: {max_epochs: 1000, tolerance: 0.002}
+stop: {tolerance: 0.002, max_epochs: auto}
 search: {objective: log_likelihood, trials: 16}

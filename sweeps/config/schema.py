@@ -230,6 +230,9 @@ def applies(setting: str, others: Mapping[str, Any]) -> bool:
     return any(value in condition.values for value in choices(given))
 
 
+DEFAULT_EPOCH_CAP, DISTANT_EPOCH_CAP = 2000, 100_000
+
+
 class Stop(Section):
     """What a trial measures as it trains, and when it stops."""
 
@@ -246,11 +249,13 @@ class Stop(Section):
         "the whole loss. `auto` includes it if `validation_error` is an objective. Default: "
         "`auto`.",
     )
-    features: bool = Field(
+    features: Annotated[bool | None, ACCEPTS_AUTO] = Field(
         default=False,
         description="Whether a trial is stopped by how well its features tell the classes apart, "
         "by a quick measure on the validation rows, and keeps the weights from that curve's best "
-        "point. ξ is still measured and logged. It needs labels.",
+        "point. ξ is still measured and logged. It needs labels. `auto` does so if "
+        "`validation_error` is the only objective, and `stop.xi` and `stop.term` have their "
+        "defaults.",
     )
     estimator: Estimator = Field(
         default="auto",
@@ -268,7 +273,9 @@ class Stop(Section):
         "that measuring costs little beside training. Default: `auto`.",
     )
     max_epochs: Count = Field(
-        default=2000, description="The most epochs that a trial may train. It is a safety cap."
+        default=DEFAULT_EPOCH_CAP,
+        description="The most epochs that a trial may train. It is a safety cap. `auto` leaves the "
+        "end to the stopper, with a cap of 100,000, or of 2000 if `stop.xi` is `none`.",
     )
     patience: Annotated[Whole, Field(ge=2)] = Field(
         default=DEFAULT_PATIENCE,
@@ -284,6 +291,14 @@ class Stop(Section):
         description="The smallest further gain that is worth training on for, as a share of the "
         "gain so far.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_cap(cls, keys: Any) -> Any:
+        if not isinstance(keys, Mapping) or keys.get("max_epochs") != "auto":
+            return keys
+        has_stopper = keys.get("xi") not in ("none", False)
+        return {**keys, "max_epochs": DISTANT_EPOCH_CAP if has_stopper else DEFAULT_EPOCH_CAP}
 
     @field_validator("smoothing")
     @classmethod
@@ -333,11 +348,12 @@ class Search(Section):
         "an entry leaves out is searched. `auto` opens with settings that are known to be good, "
         "moved into your lists and ranges. Only `tpe` and `random` take it.",
     )
-    prune: bool = Field(
+    prune: Annotated[bool | None, ACCEPTS_AUTO] = Field(
         default=False,
         description="Whether to end a trial early once its curve shows that it will not catch up "
         "with the leaders. It then gets the status `pruned`, and no score. A table, and a search "
-        "with two objectives, can't prune.",
+        "with two objectives, can't prune. `auto` prunes in any other search, unless it is a grid "
+        "or `stop.xi` is `none`.",
     )
     per_cell: Count | None = Field(
         default=None,

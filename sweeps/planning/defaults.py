@@ -51,8 +51,12 @@ def objectives_of(config: Config, data: Dataset) -> list[Objective]:
     return objectives
 
 
-def check_pruning(config: Config) -> None:
+def prunes(config: Config) -> bool:
+    """Whether hopeless trials are ended early. The config's objective must be filled in."""
     search = config.search
+    if search.prune is None:
+        has_one_objective = len(choices(search.objective)) == 1
+        return search.method in ("tpe", "random") and has_one_objective and config.stop.xi != "none"
     if search.prune and search.method == "table":
         raise InputError(
             "search.prune: a table needs a score in every cell, and pruning would empty the worse "
@@ -63,6 +67,16 @@ def check_pruning(config: Config) -> None:
             "search.prune: a trial that is hopeless on one objective may lead on the other. "
             "Set search.prune=false, or keep one objective."
         )
+    return search.prune
+
+
+def watches_features(config: Config) -> bool:
+    """Whether trials measure their features' error. The config's objective must be filled in."""
+    stop = config.stop
+    if stop.features is None:
+        has_usual_curve = stop.xi == "tracked" and stop.term is None
+        return has_usual_curve and config.search.objective == "validation_error"
+    return stop.features
 
 
 def classifier_grid(config: Config, data: Dataset) -> Grid:
@@ -162,7 +176,7 @@ def watching_of(config: Config, data: Loaded) -> Watching:
             "stop.features: judging features needs labels and validation rows, and this data "
             "lacks one of them. Set stop.features=false, or name the labels with data.label."
         )
-    stops_on_features = stop.features and stop.xi != "none"
+    stops_on_features = bool(stop.features) and stop.xi != "none"
     prunes_on_features = config.search.prune and config.search.objective == "validation_error"
     every = stop.every or automatic_spacing(dataset, rows, stops_on_features)
     rule = peak_rule(stop, every)
@@ -173,7 +187,7 @@ def watching_of(config: Config, data: Loaded) -> Watching:
         estimator=stop.estimator,
         rows=rows,
         includes_term=watches_term(config),
-        measures_features=stop.features or prunes_on_features,
+        measures_features=bool(stop.features or prunes_on_features),
         stops_on_features=stops_on_features,
     )
 

@@ -19,11 +19,12 @@ from sweeps.folder.records import TrialRecord
 from sweeps.planning.data_loading import load_data
 from sweeps.planning.defaults import (
     can_classify,
-    check_pruning,
     classifier_grid,
     objectives_of,
+    prunes,
     trial_count,
     updated,
+    watches_features,
     watching_of,
     with_pair_defaults,
 )
@@ -275,7 +276,11 @@ def plan_of(config: Config, data: Loaded, finds_pairs: bool = True) -> Plan:
         ),
     )
     table = lambda_k_table_of(config) if search.method == "table" else None
-    check_pruning(config)
+    config = updated(
+        config,
+        stop=updated(config.stop, features=watches_features(config)),
+        search=updated(config.search, prune=prunes(config)),
+    )
     start = start_points(config, data.dataset)
     trials, watching = trial_count(config, table), watching_of(config, data)
     classifier = classifier_grid(config, data.dataset)

@@ -30,7 +30,6 @@ K = (3, 5, 20)
 WIDEST_RATE = RATE | {"low": ADAM_RATE["low"]}
 WIDEST_SEARCH = {"learning_rate": WIDEST_RATE, "weight_decay": DECAY, "lambda": FULL_LAMBDA}
 
-EPOCH_CAP = 100_000  # so high that the stopper, or the time, ends a trial
 TOLERANCE = 0.002
 AIS_STEPS = {"log_likelihood": 2000, "validation_error": 500}  # the leaders are rechecked
 MOST_TRIALS = 100  # a small file is done long before its time is up
@@ -82,7 +81,8 @@ def starter_for(source: ConfigSource, overrides: Sequence[str], scope: Scope = "
     names_budget = bool({"trials", "max_time"} & config.search.model_fields_set)
     if not names_budget:
         filled["search"] |= _budget(config, dataset)
-    changes_training = any(key.partition(".")[0] in ("trial", "stop") for key in keys)
+    sections = {key.partition(".")[0] for key in keys if key != "stop.rows"}
+    changes_training = bool(sections & {"trial", "stop"})
     use: Use = "changed" if changes_training or filled["search"]["start"] != "auto" else "whole"
     return Starter(filled, data, use, not names_budget)
 
@@ -102,16 +102,16 @@ def _full_search(config: Config, data: Dataset, overridden: Sequence[str]) -> di
         (_term(data, FULL_LAMBDA) if has_term else {})
         | {"learning_rate": rate, "weight_decay": DECAY}
         | known_settings.useful_choices(data, objectives[0])
+        # The paper's criteria are unreliable with more steps.
+        | ({} if config.stop.xi in ("tracked", "none") else {"gibbs_steps": 1})
     )
 
 
 def _stop(config: Config, data: Dataset) -> dict[str, Any]:
-    if config.stop.xi == "none":  # the cap is then the length of training
-        return {}
-    stop: dict[str, Any] = {"max_epochs": EPOCH_CAP}
+    stop: dict[str, Any] = {"max_epochs": "auto"}
     chose_a_curve = {"xi", "term"} & config.stop.model_fields_set
     if objectives_of(config, data) == ["validation_error"] and not chose_a_curve:
-        return stop | {"features": True}
+        return stop | {"features": "auto"}
     return stop | {"tolerance": TOLERANCE}
 
 
@@ -119,7 +119,7 @@ def _search(config: Config, data: Dataset) -> dict[str, Any]:
     objectives = objectives_of(config, data)
     return {
         "start": "auto",
-        "prune": len(objectives) == 1 and config.stop.xi != "none",
+        "prune": "auto",
         "ais_steps": max(AIS_STEPS[objective] for objective in objectives),
         "recheck": 2,
     }

@@ -34,7 +34,7 @@ COMMENTS = {
     "stop.features": "watch the error of the features, in place of ξ",
     "stop.tolerance": "the least further gain worth training for, as a share of the gain so far",
     "stop.xi": "or complement, the paper's, or none, to train up to the cap",
-    "stop.max_epochs": "a safety cap",
+    "stop.max_epochs": "a safety cap, or with `xi: none` the length of training",
     "search.objective": "validation_error, log_likelihood, or a list of both",
     "search.trials": "`rbm-sweep resume` can raise this, and `max_time`, later",
     "search.max_time": "such as 90m. The search ends at this or at `trials`",

@@ -81,8 +81,18 @@ def test_a_root_moves_every_relative_path(workdir):
 def test_the_ready_sweeps_and_their_criteria():
     criteria = {name: load_config(name).stop.xi for name in ready_sweeps()}
     papers = {name: xi for name, xi in criteria.items() if xi != "tracked"}
-    assert papers == {"bars_and_stripes": "complement", "shifter": "complement", "mnist": "none"}
+    assert papers == {"bars_and_stripes": "complement", "shifter": "complement"}
     assert len(criteria) == 12
+
+
+def test_no_ready_sweep_has_a_count_of_epochs_in_disguise():
+    capped = {name for name in ready_sweeps() if load_config(name).stop.max_epochs < 100_000}
+    assert capped == {"bars_and_stripes", "shifter"}  # these reproduce a paper
+
+
+@pytest.mark.parametrize("none", ["none", "off"])
+def test_with_no_stopper_a_ready_sweep_still_ends(none):
+    assert load_config("dna", [f"stop.xi={none}"]).stop.max_epochs == 2000
 
 
 @pytest.mark.parametrize(

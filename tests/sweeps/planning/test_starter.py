@@ -120,6 +120,36 @@ def test_overrides_of_a_bare_file_give_a_search_that_keeps_to_them(workdir, over
         assert plan.trials == 3  # for k alone
 
 
+@pytest.mark.parametrize(
+    ("overrides", "on_features", "prunes"),
+    [
+        ([], True, True),
+        (["search.objective=log_likelihood"], False, True),
+        (["search.objective=[validation_error, log_likelihood]"], False, False),
+        (["stop.xi=complement"], False, True),
+        (["stop.xi=none"], False, False),
+        (["stop.term=false"], False, True),
+        (["search.method=table", "search.trials=null", "trial.lambda=[0, 1]"], True, False),
+    ],
+)
+def test_the_stop_and_pruning_follow_an_edit_of_the_written_starter(
+    workdir, overrides, on_features, prunes
+):
+    bare_plan(True)
+    plan = plan_sweep(write_config("d.csv", [], None)[0], overrides)
+    assert plan.watching.stops_on_features is plan.config.stop.features is on_features
+    assert plan.config.search.prune is prunes
+
+
+def test_the_papers_criterion_gets_the_one_gibbs_step_that_it_needs(workdir):
+    plan = bare_plan(False, "stop.xi=complement")
+    assert (plan.config.trial.gibbs_steps, plan.warnings) == (1, [])
+
+
+def test_measuring_on_the_training_rows_leaves_the_starter_whole(workdir):
+    assert bare_plan(False, "stop.rows=train").starter == "whole"
+
+
 def test_a_sweep_that_began_with_the_basic_starter_is_taken_up_with_it(workdir, monkeypatch):
     bare_plan(False)
     begun = plan_sweep("d.csv", ["tracking.uri=none"], "basic")
