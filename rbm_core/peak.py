@@ -19,6 +19,7 @@ RECENT_POINTS = 10  # from which a curve's present level and direction are judge
 # has risen above its start, or plunged below it, by so many nats, the patience is longer.
 RISE_NATS, PLUNGE_NATS = 0.1, 1.0
 IDLE_PATIENCE_FACTOR = 10
+LEAST_GAIN_SHARE = 0.01  # of a log-likelihood that is so near 0 that RISE_NATS would be much
 # A curve that has lost this share of its gain is not waited for any longer.
 COLLAPSE_SHARE = 0.5
 # To count as a peak, a fall must exceed this share of the gain, since the tracker drifts a little,
@@ -84,6 +85,11 @@ def judge(rule: PeakRule, epochs: Series, values: Series) -> Verdict:
         peak = int(trained.argmax())
         reason = _reason_to_stop(trained, float(curve[0]), rule.patience, rule.tolerance)
     return Verdict(first + peak, reason or ("max_epochs" if is_capped else None))
+
+
+def least_gain(untrained: float) -> float:
+    """The gain in log-likelihood, in nats, up to which a model has learned nothing."""
+    return min(RISE_NATS, LEAST_GAIN_SHARE * abs(untrained))
 
 
 def feature_level(errors: Series) -> NDArray[np.float64]:

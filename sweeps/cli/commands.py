@@ -43,7 +43,7 @@ def _add(name: str, command: Callable[..., None], example: str) -> None:
 
 
 _add("run", training_commands.run, "digits search.trials=8 'trial.k=[3, 5]'")
-_add("resume", training_commands.resume, "runs/mine --trials 100")
+_add("resume", training_commands.resume, "runs/mine --trials 150")
 _add("train", training_commands.train, "shifter trial.learning_rate=0.1 trial.weight_decay=0")
 _add("sync", result_commands.sync, "runs/mine --store http://127.0.0.1:5000")
 _add("results", result_commands.results, "runs/mine runs/other")

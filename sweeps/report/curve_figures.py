@@ -77,7 +77,10 @@ def _likelihood_curve(facts: Facts, is_watched: bool) -> Plotted:
             "The leaderboard's scores are estimated separately."
         )
     if is_watched and facts.config.stop.xi != "none":
-        caption += " A trial stops at the peak of log ξ, which is this curve plus a constant."
+        caption += (
+            " A trial stops at the peak of ξ, the probability of the data divided by that of the "
+            "model's own samples. Its logarithm is this curve plus a constant."
+        )
     return Plotted("likelihood", "Log-likelihood", "log_likelihood", "nats per row", caption)
 
 

@@ -212,7 +212,7 @@ def _lambda_by_k(facts: Facts) -> Figure | None:
         "hoverongaps": False,
     }
     caption = f"The best {OBJECTIVE_TITLES[facts.objective].removesuffix(', %')} in each cell, "
-    caption += "and in brackets its number of trials. Darker is better."
+    caption += "and in brackets its number of scored trials. Darker is better."
     if facts.config.search.method != "table":
         caption += (
             " A cell with more trials had more chances to score well: "

@@ -107,17 +107,19 @@ def _likelihood_cards(
     facts: Facts, best: TrialRecord, stderr_over_rows: float | None
 ) -> list[Card]:
     cards = []
+    meaning = "The mean natural logarithm of a row's probability, in nats. Higher is better"
     test = (facts.assessment or {}).get("test_log_likelihood")
     if test and test["is_checked"]:
         remark = _likelihood_interval(test["value"], test["stderr"])
         remark += f" on {(facts.assessment or {})['test_rows']:,} rows"
         remark += ", which played no part in choosing the winner"
-        cards.append(Card("Test log-likelihood", f"{test['value']:.2f}", remark))
+        cards.append(Card("Test log-likelihood", f"{test['value']:.2f}", f"{remark}. {meaning}"))
     value, sentences = facts.score(best, "log_likelihood"), []
     if stderr_over_rows is not None:
         stderr = math.hypot(stderr_over_rows, best.log_likelihood_stderr or 0)
         sentences.append(_likelihood_interval(value, stderr))
-    sentences.append("The mean natural logarithm of a row's probability, in nats. Higher is better")
+    if not cards:
+        sentences.append(meaning)
     sentences.append(METHODS[best.log_likelihood_method or "exact"])
     if best.awaits_recheck:
         sentences.append("No stronger estimate has checked it, so it may be too high")

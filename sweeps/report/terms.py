@@ -39,6 +39,10 @@ def leaderboard_terms(facts: Facts) -> str:
         sentences.append(AIS)
     if any(record.is_rechecked for record in facts.finished):
         sentences.append(RECHECK)
+    if any(len(record.replica_scores) > 1 for record in facts.finished):
+        sentences.append("A score is a mean over seeds, and “sd” is their standard deviation.")
+    if any(record.is_rerun for record in facts.finished):
+        sentences.append("“Fresh seeds” is a leader's mean score when trained again on new seeds.")
     return " ".join(sentences)
 
 

@@ -47,7 +47,8 @@ def warnings_of(facts: Facts) -> list[SweepWarning]:
     """
     found = list(_failures(facts))
     if not any(warning.is_failure for warning in found):
-        tuning = [*_epoch_cap(facts), *_never_improved(facts), *_many_diverged(facts)]
+        watching = [*_never_improved(facts)] or [*_unreliable_criterion(facts)]
+        tuning = [*_epoch_cap(facts), *watching, *_many_diverged(facts)]
         changes = [change for warning in tuning for change in warning.changes]
         tuning += _winner_at_edge(facts, changes)
         command = next_sweep.with_changes(facts, [c for each in tuning for c in each.changes])
@@ -57,6 +58,7 @@ def warnings_of(facts: Facts) -> list[SweepWarning]:
         if tuning and found[-1].changes and not next_sweep.is_local(facts):
             text = f"{found[-1].text} First download sweep.yaml from the sweep's folder."
             found[-1] = replace(found[-1], text=text)
+        found += _control_stopped_earlier(facts)
     found += [*_trials_failed(facts), *_not_rechecked(facts), *_estimators_disagree(facts)]
     return found + [SweepWarning("caveat", text) for text in facts.manifest.get("caveats", ())]
 
@@ -143,6 +145,30 @@ def _never_improved(facts: Facts) -> Iterator[SweepWarning]:
         yield SweepWarning("never_improved", f"{text} Measure more often.", changes=(closer,))
     else:
         yield SweepWarning("never_improved", f"{text} A lower learning rate would spread them out.")
+
+
+def _unreliable_criterion(facts: Facts) -> Iterator[SweepWarning]:
+    best, xi = facts.best, facts.manifest["xi"]
+    is_the_papers = xi not in ("tracked", "none") and not facts.config.stop.features
+    if best and is_the_papers and best.settings["gibbs_steps"] > 1:
+        yield SweepWarning(
+            "unreliable_criterion",
+            f"The winner was stopped by stop.xi={xi}, which its paper found unreliable with more "
+            "than one Gibbs step. Stop on the tracked ξ, which follows the likelihood.",
+            changes=("stop.xi=tracked",),
+        )
+
+
+def _control_stopped_earlier(facts: Facts) -> Iterator[SweepWarning]:
+    assessment = facts.assessment or {}
+    control = assessment.get("lambda_0", {}).get("epoch")
+    if control and 2 * control < (epoch := assessment["winner"]["epoch"]):
+        yield SweepWarning(
+            "control_stopped_earlier",
+            f"The winner kept epoch {epoch:,}, and its control at λ = 0 only epoch {control:,}. So "
+            "its gain may come from longer training and not from the Bhattacharyya term. To "
+            f"compare them at equal length, set stop.xi=none and stop.max_epochs={epoch}.",
+        )
 
 
 def _many_diverged(facts: Facts) -> Iterator[SweepWarning]:

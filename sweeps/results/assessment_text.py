@@ -135,12 +135,6 @@ def _print_errors(console: Console, assessment: dict[str, Any]) -> None:
     console.print("Every choice was made on the validation rows, so their errors are optimistic.")
     if test_rows:
         console.print(" ".join(verdicts(assessment)))
-    epoch_at_lambda_0 = assessment.get("lambda_0", {}).get("epoch")
-    if epoch_at_lambda_0 and 2 * epoch_at_lambda_0 < assessment["winner"]["epoch"]:
-        console.print(
-            "At λ = 0 training stopped far earlier, so any gain may come from longer training and "
-            "not from the Bhattacharyya term. To compare at equal length, set stop.xi=none."
-        )
 
 
 def verdicts(assessment: dict[str, Any]) -> list[str]:

@@ -51,7 +51,7 @@ def _row(snapshot: Snapshot, letter: str) -> dict[str, str]:
     return {
         "sweep": short_path(snapshot.folder.path),
         "rows": letter,
-        "trials": str(sum(record.has_ended for record in snapshot.records)),
+        "trials": str(len(snapshot.records)),
         "best": str(best.trial_id) if best else "",
         "error": score_text(best, "validation_error") if best else "",
         "log-likelihood": score_text(best, "log_likelihood") if best else "",

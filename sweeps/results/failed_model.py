@@ -8,14 +8,13 @@ import numpy as np
 
 from rbm_core.classifiers.intervals import error_rate
 from rbm_core.errors import InputError
+from rbm_core.peak import least_gain
 from sweeps.folder.records import TrialRecord
 from sweeps.folder.tables import mean_curve
 from sweeps.results.facts import Facts
 
 # The winner is the best of many trials on the same rows, so two would often be reached by luck.
 STANDARD_ERRORS = 3
-# However sure it is, a gain must also reach this many nats, or this share of the likelihood.
-LEAST_GAIN_NATS, LEAST_GAIN_SHARE = 0.1, 0.01
 
 
 class Failure(NamedTuple):
@@ -38,13 +37,10 @@ def _as_density(facts: Facts, best: TrialRecord) -> Iterator[Failure]:
     if independent is None or best.log_likelihood is None:
         return
     # An untrained model is independent units too. With few rows, its biases may fit them better.
-    baseline = independent
-    with suppress(InputError):  # a damaged curve must not hide the results
-        untrained = mean_curve(facts.folder, best.trial_id).get("log_likelihood", ())
-        baseline = max([independent, *untrained[:1]])
+    baseline = max([independent, *_likelihood_curve(facts, best)[:1]])
     over_rows = max((score.get("gain_stderr", 0) for score in best.replica_scores), default=0)
     noise = STANDARD_ERRORS * float(np.hypot(over_rows, best.log_likelihood_stderr or 0))
-    needed = max(noise, min(LEAST_GAIN_NATS, LEAST_GAIN_SHARE * abs(baseline)))
+    needed = max(noise, least_gain(baseline))
     if best.log_likelihood - baseline > needed:
         return
     relation = "below" if best.log_likelihood < baseline - needed else "not clearly above"
@@ -76,3 +72,15 @@ def _as_features(facts: Facts, best: TrialRecord) -> Iterator[Failure]:
             f"{own.value:.2%}, and the same classifier has {raw['value']:.2%} on the raw input."
         )
         yield Failure("worse_than_raw_input", text, True)
+    elif len(curve := _likelihood_curve(facts, best)) > 1 and np.ptp(curve) < least_gain(curve[0]):
+        text = (
+            "The winner has learned nothing. Its log-likelihood never moved from that of its "
+            "random starting weights, and random features can classify fairly well too."
+        )
+        yield Failure("learned_nothing", text, True)
+
+
+def _likelihood_curve(facts: Facts, record: TrialRecord) -> list[float]:
+    with suppress(InputError):  # a damaged curve must not hide the results
+        return list(mean_curve(facts.folder, record.trial_id).get("log_likelihood", ()))
+    return []

@@ -58,12 +58,15 @@ def rates_below(facts: Facts, rate: float) -> str | None:
 
 
 def opening(facts: Facts, moved: Mapping[str, Any]) -> list[str]:
-    """The override that opens a search with the winner's settings, some of them `moved`."""
+    """The override that opens a search with the winner's settings, some of them `moved`.
+
+    The winner follows as it was, so that the new sweep keeps what this one has found.
+    """
     if not facts.best or facts.config.search.method in ("grid", "table"):
         return []
     settings = facts.best.settings
     point = {n: _within(facts.space[n], v) for n, v in settings.items() if n in facts.space}
-    return [as_override("search.start", [point | dict(moved)])]
+    return [as_override("search.start", [point | dict(moved), point])]
 
 
 def _within(searched: list[Any] | Range[Any], value: Any) -> Any:

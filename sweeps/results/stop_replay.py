@@ -49,7 +49,8 @@ def replay_folder(path: str, overrides: Sequence[str] = ()) -> dict[str, Any]:
     if stop.xi != "none":
         raise InputError(
             f"DIR: the trials in {folder.path} were cut short by stop.xi={stop.xi}, so the rest "
-            "of their curves is unknown. Run them again with stop.xi=none stop.estimator=particles."
+            "of their curves is unknown. Run them again with stop.xi=none "
+            "stop.estimator=particles, and their length as stop.max_epochs."
         )
     records = [record for record in folder.read_records() if record.status == "finished"]
     if not records:

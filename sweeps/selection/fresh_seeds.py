@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rbm_core.seeds import derive_seed
-from sweeps.folder.ranking import ranked
+from sweeps.folder.ranking import best_of, ranked
 from sweeps.folder.records import TrialRecord
 from sweeps.planning.plan import Plan
 from sweeps.results.progress import Progress
@@ -26,6 +26,13 @@ def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Worke
     """Train the leading trials on fresh seeds, and note their mean scores. False if that failed."""
     asked = plan.config.search.rerun
     # A rerun trains to the end, so it would say nothing of a model that ran out of time.
+    best = best_of(ledger.records.values(), plan.objectives, reruns=False)
+    if asked.top and best and best.ran_out_of_time:  # and any trial that was rerun would outrank it
+        progress.warn(
+            f"no trial is rerun on fresh seeds, since the leader, trial {best.trial_id}, has not "
+            "finished. Resume with a larger search.max_time."
+        )
+        return True
     finished = (record for record in ledger.records.values() if record.status == "finished")
     leaders = ranked(finished, plan.objectives, reruns=False)[: asked.top]
     leaders = [record for record in leaders if not record.is_rerun]

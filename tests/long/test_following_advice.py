@@ -19,6 +19,17 @@ BAD_CONFIGS = {
     "ruined": (FAILED, {"trial": FIXED | {"learning_rate": 30, "sampler": "pcd"}}),
     "decays to nothing": (FAILED, {"trial": FIXED | {"weight_decay": 5}}),
     "diverges": ("no_model", {"trial": FIXED | {"learning_rate": 1e6}}),
+    "too slow": (
+        "winner_at_edge",
+        {
+            "trial": FIXED | {"learning_rate": {"low": 0.002, "high": 0.01, "log": True}},
+            "stop": {"xi": "none", "max_epochs": 100},
+            "search": {
+                "trials": 6,
+                "start": [{"learning_rate": rate / 1000} for rate in (2, 3, 4, 5, 7, 10)],
+            },
+        },
+    ),
     "capped": ("winner_at_epoch_cap", {"trial": FIXED, "stop": {"max_epochs": 60, "every": 3}}),
     "too few hidden units": (
         "winner_at_edge",
@@ -63,6 +74,14 @@ def test_the_advised_sweep_has_better_features():
     better = followed(bad.warnings[0], "one unit")
     assert better.trials.validation_error.min() < bad.trials.validation_error.min() / 2
     assert "worse_than_raw_input" not in [warning["code"] for warning in better.warnings]
+
+
+def test_random_features_are_not_called_learned():
+    config = {"data": {"source": "rows.csv"}, "trial": {"hidden_units": 64, "learning_rate": 1e-9}}
+    bad = sweeps.run(config, [*QUICK, "search.trials=1"], out="random features")
+    assert bad.warnings[0]["code"] == "learned_nothing"
+    better = followed(bad.warnings[0], "random features")
+    assert "learned_nothing" not in [warning["code"] for warning in better.warnings]
 
 
 def test_noise_is_not_called_learned():

@@ -20,7 +20,7 @@ def facts_of(
     **fields,
 ):
     """A sweep in ./out, with a trial for each stop reason in `endings`. By default trial 0 wins."""
-    stop = "stop={max_epochs: 100, every: 5}"
+    stop = "stop={max_epochs: 100, every: 5, xi: tracked}"
     plan = plan_sweep("shifter", [f"trial={SEARCH}", stop, *overrides])
     folder = create_folder(plan, "out", None)
     for number, reason in enumerate(endings):

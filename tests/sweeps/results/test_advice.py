@@ -70,7 +70,7 @@ def test_a_winner_at_an_edge_gets_a_wider_search_that_opens_beyond_it(name, valu
     assert warning.code == "winner_at_edge"
     plan = advised_plan(warning)
     assert ends(plan.config.trial.settings()[name]) == wider
-    assert plan.start == [MIDDLE | {name: first}]
+    assert plan.start == [MIDDLE | {name: first}, MIDDLE | {name: value}]
 
 
 @pytest.mark.parametrize("winner", [{"gibbs_steps": 1}, {"momentum": 0.01}])
@@ -181,6 +181,18 @@ def test_with_two_objectives_only_the_first_can_fail_the_sweep():
 def test_a_failure_for_lack_of_time_is_resumed():
     facts = facts_of(["max_time"], score=lambda *_: -99, overrides=["search.max_time=1m"])
     assert [shlex.split(warning.command)[1] for warning in warnings_of(facts)] == ["resume"]
+
+
+def test_the_papers_criterion_is_doubted_with_more_than_one_gibbs_step():
+    [warning] = warnings_of(facts_of(["xi_peak"], overrides=["stop.xi=complement"]))
+    assert warning.code == "unreliable_criterion"
+    assert advised_plan(warning).config.stop.xi == "tracked"
+
+
+@pytest.mark.parametrize(("epoch", "found"), [(30, ["control_stopped_earlier"]), (40, [])])
+def test_a_control_that_trained_far_less_is_named(epoch, found):
+    assessment = {"winner": {"epoch": 70}, "lambda_0": {"epoch": epoch}}
+    assert codes(replace(facts_of(["xi_peak"]), assessment=assessment)) == found
 
 
 def test_a_damaged_curve_hides_no_warning():
