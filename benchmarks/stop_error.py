@@ -110,13 +110,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder that has mnist/")
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--only", choices=list(SETTINGS))
     arguments = parser.parse_args()
-    runs = [(case, seed) for seed, case in product(range(arguments.seeds), CASES)]
+    cases = [case for case in CASES if arguments.only in (None, case.source)]
+    runs = [(case, seed) for seed, case in product(range(arguments.seeds), cases)]
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         found = dict(zip(runs, pool.map(partial(run, arguments.data), runs), strict=True))
     endings, missed = list(found[runs[0]]), []
     print(f"| Set | binarize | λ | {' | '.join(endings)} |\n|{'---|' * (3 + len(endings))}")
-    for case in CASES:
+    for case in cases:
         cells, means = list(map(str, case)), {}
         for ending in endings:
             epochs, errors = zip(

@@ -26,7 +26,8 @@ COLLAPSE_SHARE = 0.5
 # plus this many deviations, since the highest of many noisy points lies three above their level.
 FALL_SHARE = 0.05
 NOISE_DEVIATIONS = 4
-FEATURE_SLACK = 0.05  # errors of the features that differ by this share count as equal
+# Errors of the features count as equal if they differ by at most this share, and this much.
+FEATURE_SLACK, MOST_FEATURE_SLACK = 0.05, 0.0015
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ def feature_curve(errors: Series, log_xi: Series) -> NDArray[np.float64]:
     counts = np.logical_or.accumulate(has_moved & has_fallen) | ~np.isfinite(level)
     curve = np.where(counts, level, 0)
     best = np.maximum.accumulate(curve)
-    return np.where(curve >= best - FEATURE_SLACK, best + 1e-13 * np.arange(len(curve)), curve)
+    slack = np.minimum(FEATURE_SLACK, MOST_FEATURE_SLACK * np.exp(best))
+    return np.where(curve >= best - slack, best + 1e-13 * np.arange(len(curve)), curve)
 
 
 def _moving_mean(curve: NDArray[np.float64], reach: int) -> NDArray[np.float64]:

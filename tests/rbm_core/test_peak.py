@@ -187,6 +187,12 @@ def test_the_point_that_is_kept_for_its_features(percents, still_points, kept):
     assert judge(PeakRule(), range(len(curve)), curve).peak == kept
 
 
+@pytest.mark.parametrize(("last", "kept"), [(12.1, 3), (12.3, 2)])
+def test_at_a_high_error_a_later_point_may_cost_only_a_little(last, kept):
+    curve = feature_curve(np.array([30, 20, 12, last]) / 100, [0, 1, 1, 1])
+    assert judge(PeakRule(), range(4), curve).peak == kept
+
+
 def test_features_that_blow_up_count_as_divergence():
     curve = feature_curve([0.5, np.nan], [0, np.nan])
     assert judge(PeakRule(), [0, 1], curve).reason == "diverged"
