@@ -21,7 +21,7 @@ from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.data.neighbours import most_neighbours
 from rbm_core.fitting.fit import Fit
 from rbm_core.measures.spacing import automatic_spacing
-from rbm_core.peak import DEFAULT_PATIENCE, PeakRule, least_gain
+from rbm_core.peak import DEFAULT_PATIENCE, RISE_NATS, PeakRule, least_gain
 from rbm_core.settings import Optimizer, Sampler, Schedule, Training, Watching, XiVariant, with_term
 from rbm_core.system.blocks import row_blocks
 from rbm_core.system.threads import one_thread
@@ -205,12 +205,12 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         objective = with_term(likelihood, overlap, self.bhattacharyya_weight)
         enough = least_gain(objective[0])
         if objective[peak] - objective[0] <= enough:
-            has_moved = np.ptp(objective) > enough
+            has_fallen = objective.min() < objective[0] - RISE_NATS
             fix = "a lower learning_rate, or averaging=1000"
             return (
                 "Training ended no better than it began: the log-likelihood is "
                 f"{likelihood[peak]:.2f} at the kept epoch, and was {likelihood[0]:.2f} untrained. "
-                f"Try {fix if has_moved else 'a higher learning_rate, or more epochs'}."
+                f"Try {fix if has_fallen else 'a higher learning_rate, or more epochs'}."
             )
         if fit.verdict.reason == "max_epochs" and self.n_iter is None and self.xi != "none":
             return f"ξ had not peaked in {MAX_EPOCHS} epochs. Set n_iter."

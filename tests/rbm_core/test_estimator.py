@@ -95,11 +95,11 @@ def test_partial_fit_names_the_arguments_that_it_ignores():
 
 def test_it_warns_when_it_ends_no_better_than_it_began():
     x = (load_digits().data[:300] > 8) * 1.0
-    for rate, advised in (30, "lower"), (1e-6, "higher"):
+    for rate, advised in (30, "lower"), (1e-6, "higher"), (0.05, "higher"):
         with pytest.warns(ConvergenceWarning, match=f"no better than it began.*a {advised} learn"):
             RBM(8, learning_rate=rate, n_iter=10, random_state=0).fit(x)
     with warnings.catch_warnings(action="error"):
-        RBM(8, learning_rate=0.05, n_iter=10, random_state=0).fit(x)
+        RBM(8, learning_rate=0.05, n_iter=100, random_state=0).fit(x)
 
 
 @pytest.mark.parametrize(

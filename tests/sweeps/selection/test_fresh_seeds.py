@@ -17,4 +17,4 @@ def test_a_leader_that_ran_out_of_time_is_not_outranked_by_reruns(workdir, capsy
     workers = ThisProcess(Job(plan.data.dataset, plan.watching, folder, "cpu", kernels=False))
     assert rerun_leaders(plan, ledger, Progress(plan, folder), workers)
     assert best_of(folder.read_records(), plan.objectives).trial_id == 0
-    assert "the leader, trial 0, has not finished" in capsys.readouterr().out
+    assert "the leader, trial 0, has not finished" in capsys.readouterr().err
