@@ -150,7 +150,7 @@ def _never_improved(facts: Facts) -> Iterator[SweepWarning]:
 def _unreliable_criterion(facts: Facts) -> Iterator[SweepWarning]:
     best, xi = facts.best, facts.manifest["xi"]
     is_the_papers = xi not in ("tracked", "none") and not facts.config.stop.features
-    if best and is_the_papers and best.settings["gibbs_steps"] > 1:
+    if best and is_the_papers and best.settings.get("gibbs_steps", 1) > 1:
         yield SweepWarning(
             "unreliable_criterion",
             f"The winner was stopped by stop.xi={xi}, which its paper found unreliable with more "
@@ -161,8 +161,13 @@ def _unreliable_criterion(facts: Facts) -> Iterator[SweepWarning]:
 
 def _control_stopped_earlier(facts: Facts) -> Iterator[SweepWarning]:
     assessment = facts.assessment or {}
-    control = assessment.get("lambda_0", {}).get("epoch")
-    if control and 2 * control < (epoch := assessment["winner"]["epoch"]):
+    scores = assessment.get("lambda_0")
+    if not scores or not scores["validation_error"]:  # a control that diverged has no figures
+        return
+    winner = assessment["winner"]
+    error = "test_error" if winner["test_error"] else "validation_error"
+    control, epoch = scores["epoch"], winner["epoch"]
+    if 2 * control < epoch and winner[error]["value"] < scores[error]["value"]:
         yield SweepWarning(
             "control_stopped_earlier",
             f"The winner kept epoch {epoch:,}, and its control at λ = 0 only epoch {control:,}. So "

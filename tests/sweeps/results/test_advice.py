@@ -189,9 +189,16 @@ def test_the_papers_criterion_is_doubted_with_more_than_one_gibbs_step():
     assert advised_plan(warning).config.stop.xi == "tracked"
 
 
-@pytest.mark.parametrize(("epoch", "found"), [(30, ["control_stopped_earlier"]), (40, [])])
-def test_a_control_that_trained_far_less_is_named(epoch, found):
-    assessment = {"winner": {"epoch": 70}, "lambda_0": {"epoch": epoch}}
+@pytest.mark.parametrize(
+    ("epoch", "error", "found"),
+    [(30, 0.2, ["control_stopped_earlier"]), (40, 0.2, []), (30, 0.05, []), (None, None, [])],
+)
+def test_a_control_that_trained_far_less_and_lost_is_named(epoch, error, found):
+    figure = error and {"value": error}
+    assessment = {
+        "winner": {"epoch": 70, "test_error": {"value": 0.1}},
+        "lambda_0": {"epoch": epoch, "test_error": figure, "validation_error": figure},
+    }
     assert codes(replace(facts_of(["xi_peak"]), assessment=assessment)) == found
 
 

@@ -13,7 +13,7 @@ from tests.sweeps.results.made_up_sweeps import facts_of
 def test_a_leader_that_ran_out_of_time_is_not_outranked_by_reruns(workdir, capsys):
     folder = facts_of(["max_time", "xi_peak"], overrides=["search.rerun={top: 2, seeds: 1}"]).folder
     plan = plan_sweep(folder.config)
-    ledger = Ledger(folder, plan.objectives, folder.read_records())
+    ledger = Ledger(folder, plan.objectives, [], earlier=folder.read_records())
     workers = ThisProcess(Job(plan.data.dataset, plan.watching, folder, "cpu", kernels=False))
     assert rerun_leaders(plan, ledger, Progress(plan, folder), workers)
     assert best_of(folder.read_records(), plan.objectives).trial_id == 0
