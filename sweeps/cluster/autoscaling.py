@@ -6,6 +6,7 @@ from typing import Any
 
 import ray
 import yaml
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sweeps.cluster.slots import Amounts, TrialResources
 
@@ -36,13 +37,38 @@ class Demand:
     """
 
     def __init__(self, request: TrialResources) -> None:
+        self._request = request
+        self._holder: Any = None
+
+    def set(self, slots: int) -> None:
+        """Ask for this many slots, in place of the earlier number."""
+        if self._holder is None and slots > 0:
+            node = ray.get_runtime_context().get_node_id()
+            here = NodeAffinitySchedulingStrategy(node, soft=False)
+            options = {"num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
+            self._holder = ray.remote(WaitingTasks).options(**options).remote(self._request)
+        if self._holder is not None:
+            self._holder.set.remote(slots)
+
+    def close(self) -> None:
+        if self._holder is not None:
+            ray.kill(self._holder)
+
+
+class WaitingTasks:
+    """The actor that owns the tasks of a `Demand`.
+
+    Cancelling a task just as it ends can abort its owner, through a race in Ray ("Tried to complete
+    task that was not pending"). An actor is then started again, where a driver would be lost.
+    """
+
+    def __init__(self, request: TrialResources) -> None:
         size = {"num_cpus": request.cpus, "num_gpus": request.gpus}
         self._task: Any = ray.remote(_nothing).options(max_retries=0, **size)
         self._waiting: list[Any] = []
         self._paused_until = 0.0
 
     def set(self, slots: int) -> None:
-        """Ask for this many slots, in place of the earlier number."""
         if self._waiting and ray.wait(self._waiting, timeout=0, fetch_local=False)[0]:
             # One of the tasks has run, so a slot is free. Stop competing with the trials for it.
             self._paused_until = time.monotonic() + PAUSE_SECONDS

@@ -117,7 +117,7 @@ class ClusterCapacity(Capacity):
                 logger.exception("The state of the cluster could not be read")
 
     def close(self) -> None:
-        self._demand.set(0)
+        self._demand.close()
         self._other_sweeps.leave()
 
     def _automatic_wait(self) -> float:
