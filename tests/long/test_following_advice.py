@@ -22,11 +22,11 @@ BAD_CONFIGS = {
     "too slow": (
         "winner_at_edge",
         {
-            "trial": FIXED | {"learning_rate": {"low": 0.002, "high": 0.01, "log": True}},
-            "stop": {"xi": "none", "max_epochs": 100},
+            "trial": FIXED | {"learning_rate": {"low": 0.01, "high": 0.05, "log": True}},
+            "stop": {"xi": "none", "max_epochs": 60},
             "search": {
                 "trials": 6,
-                "start": [{"learning_rate": rate / 1000} for rate in (2, 3, 4, 5, 7, 10)],
+                "start": [{"learning_rate": rate / 1000} for rate in (10, 15, 20, 25, 35, 50)],
             },
         },
     ),
