@@ -6,8 +6,8 @@ from typing import Any
 
 import ray
 import yaml
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from sweeps.cluster.nodes import beside_the_driver
 from sweeps.cluster.slots import Amounts, TrialResources
 
 LAUNCH_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home
@@ -43,9 +43,7 @@ class Demand:
     def set(self, slots: int) -> None:
         """Ask for this many slots, in place of the earlier number."""
         if self._holder is None and slots > 0:
-            node = ray.get_runtime_context().get_node_id()
-            here = NodeAffinitySchedulingStrategy(node, soft=False)
-            options = {"num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
+            options = beside_the_driver() | {"max_restarts": -1}
             self._holder = ray.remote(WaitingTasks).options(**options).remote(self._request)
         if self._holder is not None:
             self._holder.set.remote(slots)

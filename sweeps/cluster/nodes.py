@@ -50,6 +50,12 @@ class Node:
         self.is_probed = True
 
 
+def beside_the_driver() -> dict[str, Any]:
+    """The options of a helper actor, which takes no core and runs on the driver's node."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return {"num_cpus": 0, "scheduling_strategy": here}
+
+
 def live_nodes(known: dict[str, Node]) -> dict[str, Node]:
     """The live nodes by their ids. Those in `known` are reused, with their probes' results."""
     return {

@@ -5,8 +5,8 @@ from typing import Any
 
 import ray
 from ray.util import list_named_actors
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from sweeps.cluster.nodes import beside_the_driver
 from sweeps.cluster.slots import Amounts
 
 NAMESPACE = "rbm-sweep"
@@ -34,10 +34,9 @@ class OtherSweeps:
     """
 
     def __init__(self, sweep_id: str) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        options = {"name": sweep_id, "namespace": NAMESPACE, "scheduling_strategy": here}
+        options = beside_the_driver() | {"name": sweep_id, "namespace": NAMESPACE}
         self._name = sweep_id
-        self._own: Any = ray.remote(WantedResources).options(num_cpus=0, **options).remote()
+        self._own: Any = ray.remote(WantedResources).options(**options).remote()
         self._last_answers: dict[str, Amounts] = {}
 
     def exchange(self, wanted: Amounts) -> list[Amounts]:

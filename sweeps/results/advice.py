@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from sweeps.console.display import command_line, duration_text
 from sweeps.folder.ranking import front_and_winner
+from sweeps.folder.records import TrialRecord
 from sweeps.results import next_sweep
 from sweeps.results.facts import Facts
 from sweeps.results.failed_model import failures
@@ -216,11 +217,15 @@ def _trials_failed(facts: Facts) -> Iterator[SweepWarning]:
         )
 
 
+def _leaders(facts: Facts) -> list[TrialRecord]:
+    """The trials whose figures a user would quote: the winner, and any Pareto front."""
+    return front_and_winner(facts.records, facts.objectives) or facts.finished[:1]
+
+
 def _not_rechecked(facts: Facts) -> Iterator[SweepWarning]:
     if "log_likelihood" not in facts.objectives:
         return
-    leaders = front_and_winner(facts.records, facts.objectives) or facts.finished[:1]
-    if unchecked := [str(record.trial_id) for record in leaders if record.awaits_recheck]:
+    if unchecked := [str(record.trial_id) for record in _leaders(facts) if record.awaits_recheck]:
         yield SweepWarning(
             "not_rechecked",
             f"Trial {', '.join(unchecked)} has not been rechecked with stronger estimators, so its "
@@ -230,7 +235,7 @@ def _not_rechecked(facts: Facts) -> Iterator[SweepWarning]:
 
 
 def _estimators_disagree(facts: Facts) -> Iterator[SweepWarning]:
-    for record in front_and_winner(facts.records, facts.objectives) or facts.finished[:1]:
+    for record in _leaders(facts):
         if not record.estimators_disagree:
             continue
         text = (
