@@ -194,7 +194,7 @@ def _train_here(outputs: Outputs, job: Job, budget: Budget) -> None:
     ledger.propose(record)
     try:
         for report, reason in steps_until_stopped(job, record, budget.is_spent):
-            budget.refund_compiling(report.compile_seconds)
+            budget.hear_report(report.compile_seconds)
             if report.is_compiling:
                 outputs.progress.announce_compiling()
             ledger.report(report.record, report.points, reason)

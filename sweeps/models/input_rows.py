@@ -72,9 +72,7 @@ def given_rows(
     data, overrides = (arguments[0], arguments[1:]) if has_data else (None, arguments)
     if split is None:
         if data is None:
-            raise InputError(
-                "DATA: give a data file, or --split for rows of the model's of_model sweep."
-            )
+            raise InputError("DATA: give a data file, or --split for rows of the model's sweep.")
         return rows_for_model(stored, data, overrides, repeats)
     refuse_other_keys(overrides, LOCATIONS, "--split")
     if data and SweepFolder(place_of(data, "DATA")).is_visible:

@@ -11,6 +11,7 @@ from sweeps.folder.sweep_folder import SweepFolder
 EarlyEnd = Literal["max_time", "failures"]
 
 FAILURES_IN_A_ROW = 3
+FREE_START_SECONDS = 120  # the longest wait for the first worker that is not charged
 SAVE_SECONDS = 10  # between saves of the time spent. A driver that is killed loses at most this
 
 
@@ -35,15 +36,16 @@ class Budget:
         self._failures = 0
         self._has_failed = False
         self._compile_seconds = 0.0
+        self._first_report: float = math.inf
         self._is_closed = False
         self.full_disk: str | None = None  # the error of a worker that found the disk full
 
     @property
     def seconds(self) -> float:
-        """The time that has been charged so far. Compiling is free."""
+        """The time that has been charged so far. Waiting for a worker and compiling are free."""
         if self._started is None:
             return self._earlier_seconds
-        elapsed = time.monotonic() - self._started
+        elapsed = time.monotonic() - min(self._first_report, self._started + FREE_START_SECONDS)
         return self._earlier_seconds + max(0, elapsed - self._compile_seconds)
 
     @property
@@ -62,10 +64,11 @@ class Budget:
     def start(self) -> None:
         self._started = self._saved_at = time.monotonic()
 
-    def refund_compiling(self, seconds: float) -> None:
-        """Hear how long a trial has waited for the compiler. Trials wait side by side."""
+    def hear_report(self, compile_seconds: float) -> None:
+        """Note that a trial runs, and how long it has waited for the compiler, beside the rest."""
+        self._first_report = min(self._first_report, time.monotonic())
         if not self._is_closed:
-            self._compile_seconds = max(self._compile_seconds, seconds)
+            self._compile_seconds = max(self._compile_seconds, compile_seconds)
 
     def close(self) -> None:
         """Refund nothing more, since a trial has been cut short for lack of time."""

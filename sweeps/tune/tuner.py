@@ -72,7 +72,7 @@ class LedgerCallback(tune.Callback):
     ) -> None:
         record = TrialRecord.from_json(result["record"])
         reason = result.get("stop_reason") or result["early_stop_reason"]
-        self._budget.refund_compiling(result["compile_seconds"])
+        self._budget.hear_report(result["compile_seconds"])
         if result["is_compiling"]:
             self._progress.announce_compiling()
         self._ledger.report(record, result["points"], reason)

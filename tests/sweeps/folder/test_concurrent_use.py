@@ -95,6 +95,7 @@ def test_one_failed_read_of_sweep_json_does_not_end_a_search(folder, monkeypatch
     budget = Budget(folder, None)
     before_reading(monkeypatch, folder.path / "sweep.json", input_output_error)
     budget.start()
+    budget.hear_report(0)
     budget.stop()
     assert not folder.read_manifest().get("seconds")
     budget.stop()
