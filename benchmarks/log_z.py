@@ -21,7 +21,9 @@ from rbm_core.backends.backend import KERNELS
 from rbm_core.effort import SCORE, Effort
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihoods
+from rbm_core.likelihood.modes import ladder_to_keep
 from rbm_core.model.equations import Parameters
+from rbm_core.model.ladder import Ladder
 from rbm_core.stored.model_file import read_model
 from rbm_core.system.threads import one_thread
 
@@ -46,8 +48,12 @@ def first_units(model: Parameters, count: int) -> Parameters:
     return Parameters(weights[:, :count].contiguous(), visible_bias, hidden_bias[:count])
 
 
+def ladder(model: Parameters, x: Tensor, estimator: AisEstimator) -> Ladder:
+    return ladder_to_keep(model, x, smoothed_means(x), estimator, 0)
+
+
 def our_exact(model: Parameters, x: Tensor, estimator: AisEstimator) -> Callable[[], float]:
-    likelihoods = Likelihoods(model, x, 0, estimator)
+    likelihoods = Likelihoods(model, partial(ladder, model, x, estimator), x, 0, estimator)
     return lambda: likelihoods.exact().log_z
 
 
@@ -85,12 +91,14 @@ def time_largest(x: Tensor, estimator: AisEstimator, turns: int, table: Table) -
     table.row(LARGEST[0], [seconds(exact) for _ in range(turns)], LARGEST[1], "On one thread")
 
 
-def compare_ais(model: Parameters, estimator: AisEstimator, turns: int, table: Table) -> None:
+def compare_ais(
+    model: Parameters, x: Tensor, estimator: AisEstimator, turns: int, table: Table
+) -> None:
     effort, seeds = Effort(SCORE.chains, AIS_STEPS), iter(range(turns))
-    estimator.ais(model, effort._replace(steps=10), 0)  # compiles
+    own = ladder(model, x, estimator)  # this also compiles
     values, account = race(
-        lambda: estimator.ais(model, effort, next(seeds)).log_z,
-        partial(plain_log_z.ais, *model, estimator.base_rates, *effort),
+        lambda: estimator.ascend(model, own, effort, next(seeds)).estimate.log_z,
+        partial(plain_log_z.ais, *model, smoothed_means(x), *effort),
         turns,
         AIS_NATS,
     )
@@ -100,12 +108,12 @@ def compare_ais(model: Parameters, estimator: AisEstimator, turns: int, table: T
 def measure(folder: Path, turns: int, table: Table) -> None:
     torch.manual_seed(0)
     x = torch.tensor(np.load(folder / "mnist_binarized.npz")["train"][:ROWS], dtype=torch.float32)
-    estimator = AisEstimator(smoothed_means(x), KERNELS)
+    estimator = AisEstimator(KERNELS)
     arrays = read_model(folder / "mnist_cd25_500.npz").arrays
     reference = Parameters(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
     compare_exact(x, estimator, turns, table)
     time_largest(x, estimator, min(turns, 2), table)
-    compare_ais(reference, estimator, turns, table)
+    compare_ais(reference, x, estimator, turns, table)
 
 
 def main() -> None:

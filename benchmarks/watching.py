@@ -17,7 +17,7 @@ from rbm_core.system.threads import one_thread
 from rbm_core.training.loop import Train
 from sweeps.planning.plan import plan_single_trial
 
-MOST_ADDED = 0.3
+MOST_ADDED = 0.5
 
 
 def added_share(title: str, source: str, overrides: list[str], points: int) -> float:

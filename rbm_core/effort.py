@@ -19,5 +19,8 @@ MAX_EXACT_FOR_SCORE = 20
 MAX_EXACT_THOROUGH = 25
 MAX_EXACT_ON_REQUEST = 32
 
+# Fewer rows than these are not compared for fidelity.
+FEWEST_SAMPLES, FEWEST_REAL_ROWS = 10, 20
+
 # The least work, in rows × weights, that is worth a thread. With less, waiting costs more.
 WORK_PER_THREAD = 5_000_000

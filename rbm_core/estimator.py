@@ -53,8 +53,8 @@ class RBM(BernoulliRBM):  # type: ignore[misc]
         verbose: Whether to print each point of the curve.
         random_state: A seed or a `RandomState`, as elsewhere in scikit-learn.
         sampler: Where the model's own samples come from: "pcd" (persistent contrastive divergence,
-            as in `BernoulliRBM`), "cd", "fpcd" (PCD with fast weights), "pt" (parallel tempering)
-            or "rdm" (chains that start from noise).
+            as in `BernoulliRBM`), "cd", "fpcd" (PCD with fast weights), "pt" (parallel tempering),
+            "ptt" (parallel trajectory tempering) or "rdm" (chains that start from noise).
         gibbs_steps: The number of Gibbs steps in each update.
         weight_decay: The factor of the L2 penalty on the weights.
         momentum: The share of each step that is carried into the next, from 0 to below 1.

@@ -22,7 +22,7 @@ IDLE_PATIENCE_FACTOR = 10
 LEAST_GAIN_SHARE = 0.01  # of a log-likelihood that is so near 0 that RISE_NATS would be much
 # A curve that has lost this share of its gain is not waited for any longer.
 COLLAPSE_SHARE = 0.5
-# To count as a peak, a fall must exceed this share of the gain, since the tracker drifts a little,
+# To count as a peak, a fall must exceed this share of the gain, so that it matters,
 # plus this many deviations, since the highest of many noisy points lies three above their level.
 FALL_SHARE = 0.05
 NOISE_DEVIATIONS = 4
@@ -86,6 +86,14 @@ def judge(rule: PeakRule, epochs: Series, values: Series) -> Verdict:
         peak = int(trained.argmax())
         reason = _reason_to_stop(trained, float(curve[0]), rule.patience, rule.tolerance)
     return Verdict(first + peak, reason or ("max_epochs" if is_capped else None))
+
+
+def assured(values: Series, errors: Series) -> NDArray[np.float64]:
+    """What the rule judges of an estimated curve: each point less its standard error.
+
+    A point that beats a surer one only within its own error is then no peak.
+    """
+    return np.asarray(np.subtract(values, errors), dtype=np.float64)
 
 
 def least_gain(untrained: float) -> float:

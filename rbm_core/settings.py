@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rbm_core.peak import PeakRule
 
-Sampler = Literal["cd", "pcd", "fpcd", "pt", "rdm"]
+Sampler = Literal["cd", "pcd", "fpcd", "pt", "ptt", "rdm"]
 Optimizer = Literal["sgd", "adam"]
 Schedule = Literal["constant", "inverse_sqrt", "inverse"]
 LastVisible = Literal["sample", "probabilities"]
@@ -29,7 +29,7 @@ class Condition(NamedTuple):
 
 
 CONDITIONAL_SETTINGS = {
-    "chains": Condition("sampler", ("pcd", "fpcd", "pt", "rdm")),
+    "chains": Condition("sampler", ("pcd", "fpcd", "pt", "ptt", "rdm")),
     "fast_rate": Condition("sampler", ("fpcd",)),
     "fast_decay": Condition("sampler", ("fpcd",)),
     "temperatures": Condition("sampler", ("pt",)),

@@ -13,11 +13,10 @@ from rbm_core.backends.kernels import elementwise
 from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import Dataset, Rows
 from rbm_core.model.equations import Parameters
-from rbm_core.stored.model_file import StoredModel
 from rbm_core.training.loop import ALL_BATCHES, TrainingRows
 from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
-from sweeps.models.input_rows import rows_for_model
+from sweeps.models.input_rows import rows_in_coding
 
 torch.set_num_threads(1)  # as in a trial. More only fight the other test process
 
@@ -79,7 +78,7 @@ def clustered_dataset(units=12, k=3):
 
 
 def load_for_model(name, coding, *overrides):
-    given = rows_for_model(StoredModel((), coding), name, overrides, repeats=True)
+    given = rows_in_coding(coding, name, overrides, repeats=True)
     return given.units, given.coding, given.notes
 
 

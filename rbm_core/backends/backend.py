@@ -9,13 +9,13 @@ from rbm_core.backends import graphed_training
 from rbm_core.backends.kernels import ais_walk as ais_walk_kernel
 from rbm_core.backends.kernels import bhattacharyya as bhattacharyya_kernel
 from rbm_core.backends.kernels import exact_sum as exact_sum_kernel
-from rbm_core.backends.kernels import smc as smc_kernel
 from rbm_core.backends.kernels import training as training_kernel
 from rbm_core.backends.kernels import xi as xi_kernel
-from rbm_core.measures import ais_walk, exact_sum, smc, xi
-from rbm_core.measures.smc import Particles
+from rbm_core.measures import ais_walk, exact_sum, xi
+from rbm_core.measures.ais_walk import Chains
 from rbm_core.model import bhattacharyya
 from rbm_core.model.equations import Parameters
+from rbm_core.model.ladder import Ladder
 from rbm_core.model.random_numbers import Uniform
 from rbm_core.settings import Training
 from rbm_core.training import loop
@@ -28,8 +28,7 @@ class Backend(NamedTuple):
 
     device: str
     trainer: Callable[[State, TrainingRows, Training, int], Train]
-    move_particles: Callable[[Particles, Parameters, int, int], Particles]
-    walk_chains: Callable[[Parameters, Tensor, Tensor, Sequence[float], int], tuple[Tensor, Tensor]]
+    walk_chains: Callable[[Parameters, Ladder, Chains, Sequence[float], int], Chains]
     exact_log_z: Callable[[Parameters], float]
     log_overlap: Callable[[Tensor, Tensor, Tensor], float]
     row_means: Callable[[Parameters, Tensor, Sequence[str], Uniform], dict[str, float]]
@@ -38,7 +37,6 @@ class Backend(NamedTuple):
 KERNELS = Backend(
     "cpu",
     training_kernel.trainer,
-    smc_kernel.move_particles,
     ais_walk_kernel.walk_chains,
     exact_sum_kernel.exact_log_z,
     bhattacharyya_kernel.log_overlap,
@@ -50,7 +48,6 @@ def torch_backend(device: str) -> Backend:
     return Backend(
         device,
         graphed_training.Trainer if device.startswith("cuda") else loop.trainer,
-        smc.move_particles,
         ais_walk.walk_chains,
         exact_sum.exact_log_z,
         bhattacharyya.log_overlap,

@@ -14,9 +14,9 @@ from rbm_core.fitting.pair_schedule import first_pairs
 from rbm_core.fitting.replica import Replica
 from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
-from rbm_core.peak import Verdict, feature_curve, judge
+from rbm_core.peak import Verdict, assured, feature_curve, judge
 from rbm_core.seeds import replica_seed
-from rbm_core.settings import Training, Watching
+from rbm_core.settings import Training, Watching, term_weights
 from rbm_core.training.loop import TrainingRows, batch_count
 
 
@@ -38,6 +38,8 @@ class Fit:
         self, data: Dataset, training: Training, watching: Watching, seed: int, backend: Backend
     ) -> None:
         self._watching = watching
+        likelihood_weight = term_weights(training.lambda_ if watching.includes_term else 0)[0]
+        self._has_errors = watching.xi == "tracked" and likelihood_weight > 0
         rows = training_rows(data, training, backend.device)
         self._batches = batch_count(rows, training)
         self.monitor = Monitor(data, training, watching, seed, backend)
@@ -68,7 +70,10 @@ class Fit:
         if self._watching.stops_on_features:
             errors, log_xi = self.curve["feature_error"], self.curve["log_xi_tracked"]
             return array("d", feature_curve(errors, log_xi))
-        return self.curve.get("log_xi", self.curve["log_xi_tracked"])
+        curve = self.curve.get("log_xi", self.curve["log_xi_tracked"])
+        if self._has_errors and self.monitor.is_tracked:
+            return array("d", assured(curve, self.curve["log_likelihood_stderr"]).tobytes())
+        return curve
 
     @property
     def peak_models(self) -> list[Parameters]:
@@ -101,10 +106,7 @@ class Fit:
         return min(epoch, cap) if cap and self.epoch < cap else epoch
 
     def _add_point(self, epoch: int) -> None:
-        point = {
-            name: sum(replica.curve[name][-1] for replica in self.replicas) / len(self.replicas)
-            for name in self.monitor.metric_names
-        }
+        point = {name: self._mean(name, -1) for name in self.monitor.metric_names}
         point |= {"epoch": epoch, "updates": self.updates, "seconds": self.seconds}
         for name, column in self.curve.items():
             column.append(point[name])
@@ -114,6 +116,9 @@ class Fit:
             candidates.add(self.verdict.peak)
         for replica in self.replicas:
             replica.keep_models(candidates)
+
+    def _mean(self, name: str, index: int) -> float:
+        return sum(replica.curve[name][index] for replica in self.replicas) / len(self.replicas)
 
     def _judge(self) -> None:
         self.verdict = judge(self._watching.rule, self.curve["epoch"], self.watched)
@@ -133,11 +138,16 @@ class Fit:
 
     def restore(self, state: dict[str, Tensor]) -> None:
         """Go on from a state that was taken after at least one point."""
-        self.curve = {name: array("d", state[f"curve.{name}"].tolist()) for name in self.curve}
         self.updates, self.seconds = int(state["position"][0]), float(state["position"][1])
         for number, replica in enumerate(self.replicas):
             own = f"{number}/"
             replica.restore({n.removeprefix(own): t for n, t in state.items() if n.startswith(own)})
+        points = range(len(state["curve.epoch"]))
+        for name in self.curve:
+            if (saved := state.get(f"curve.{name}")) is not None:
+                self.curve[name] = array("d", saved.tolist())
+            else:  # a metric that an earlier release lacked
+                self.curve[name] = array("d", (self._mean(name, index) for index in points))
         self._judge()
 
 

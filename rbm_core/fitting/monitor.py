@@ -58,26 +58,31 @@ class Monitor:
 
         is_small = min(data.units, training.hidden_units) <= MAX_EXACT_FOR_CURVE
         self.is_exact = is_small or watching.estimator == "exact"
-        self._has_particles = watching.estimator == "particles" or not self.is_exact
-        self._steps = spacing.tracker_steps(watching.every * len(data.train.values))
+        self.is_tracked = watching.estimator == "particles" or not self.is_exact
+        steps = spacing.tracker_steps(watching.every * len(data.train.values), training)
+        self.tracker_steps = spacing.FEWEST_STEPS if watching.stops_on_features else steps
 
     @property
     def metric_names(self) -> list[str]:
-        names = ["log_likelihood", "log_xi_tracked", "log_reconstruction"]
+        names = ["log_likelihood", "log_likelihood_stderr", "log_xi_tracked", "log_reconstruction"]
+        names += ["lost_track"] if self.is_tracked else []
         names += [f"log_xi_{variant}" for variant in self._variants]
         names += ["log_bhattacharyya"] if self._pairs else []
         names += ["feature_error"] if self._classified else []
         return [*names, "log_pseudo_likelihood" if self._is_uncut else "log_xi"]
 
     def measure(self, model: Parameters, tracker: Tracker, epoch: int) -> dict[str, float]:
-        """One point of the curve, as means per row in nats. It moves the tracker on to `model`."""
+        """One point of the curve, as means per row in nats."""
         means = self._row_means(model)
         energy = means.pop("data")
         if self.is_exact:
             energy = mean_free_energy(model.double(), self.binary_rows)
-        estimates = []  # of log Z: the particles' first, the exact one last
-        if self._has_particles:
-            estimates.append(tracker.follow(model, epoch, self._steps, self._backend))
+        estimates = []  # of log Z: the tracker's first, the exact one last
+        means["log_likelihood_stderr"] = 0.0
+        if self.is_tracked:
+            log_z, stderr, is_lost = tracker.follow(model, energy, epoch)
+            estimates.append(log_z)
+            means |= {"log_likelihood_stderr": stderr, "lost_track": float(is_lost)}
         if self.is_exact:
             estimates.append(self._backend.exact_log_z(model))
         point = {f"log_xi_{variant}": means.pop(variant) - energy for variant in self._variants}

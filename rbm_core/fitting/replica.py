@@ -12,7 +12,7 @@ from rbm_core.data.dataset import Rows
 from rbm_core.fitting.monitor import Monitor
 from rbm_core.fitting.pair_schedule import PairSchedule
 from rbm_core.fitting.tracker import Tracker
-from rbm_core.measures.smc import Particles
+from rbm_core.fitting.trajectory import Trajectory
 from rbm_core.model.equations import Parameters
 from rbm_core.seeds import derive_seed
 from rbm_core.settings import Training
@@ -41,7 +41,10 @@ class Replica:
         self._pair_schedule = PairSchedule(train, rows.pair_table, training)
         rows = rows._replace(pair_table=self._pair_schedule.pair_table)
         self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
-        self._tracker = Tracker(self.model, rows.values, seed)
+        self._tracker = Tracker(self.model, rows.values, monitor.tracker_steps, seed, backend)
+        self._trajectory = None
+        if training.sampler == "ptt":
+            self._trajectory = Trajectory(self._state, rows.values, training, seed, backend)
         self.curve = {name: array("d") for name in monitor.metric_names}
         self.models: dict[int, Parameters] = {}  # of the points that are, or may become, the peak
 
@@ -51,10 +54,11 @@ class Replica:
 
     def train(self, updates: range) -> None:
         """Make these updates, counted from 0 through all epochs, in as many calls as is handy."""
-        for epochs, batches in _by_epoch(updates, self._batches):
-            has_begun = batches.start > 0
-            for stretch in self._pair_schedule.stretches(epochs, self._state.model, has_begun):
-                self._train(stretch, batches)
+        for some in self._trajectory.stretches(updates) if self._trajectory else [updates]:
+            for epochs, batches in _by_epoch(some, self._batches):
+                has_begun = batches.start > 0
+                for stretch in self._pair_schedule.stretches(epochs, self._state.model, has_begun):
+                    self._train(stretch, batches)
 
     def measure(self, epoch: int) -> None:
         if all(float(tensor.abs().max()) <= DIVERGED_ABOVE for tensor in self._state.model):
@@ -71,20 +75,19 @@ class Replica:
             self.models[latest] = self.model.clone()
 
     def tensors(self) -> dict[str, Tensor]:
-        named = self._state.tensors() | self._pair_schedule.tensors()
+        named = self._live_tensors() | self._tracker.tensors()
         for index, model in self.models.items():
             named |= {f"kept.{index}.{name}": tensor for name, tensor in model._asdict().items()}
         for name, column in self.curve.items():
             named[f"curve.{name}"] = torch.tensor(column, dtype=torch.float64, device="cpu")
-        for name, tensor in self._tracker.particles.model._asdict().items():
-            named[f"particles.{name}"] = tensor
-        named["particles.states"] = self._tracker.particles.states
-        named["particles.log_weights"] = self._tracker.particles.log_weights
         return named
+
+    def _live_tensors(self) -> dict[str, Tensor]:
+        return self._state.tensors() | self._pair_schedule.tensors()
 
     def restore(self, saved: dict[str, Tensor]) -> None:
         saved = {name: tensor.to(self._backend.device) for name, tensor in saved.items()}
-        for name, tensor in (self._state.tensors() | self._pair_schedule.tensors()).items():
+        for name, tensor in self._live_tensors().items():
             if tensor.numel():  # an earlier release's state lacks the parts that it had no use for
                 tensor.copy_(saved[name])
         kept = {int(name.split(".")[1]) for name in saved if name.startswith("kept.")}
@@ -92,11 +95,26 @@ class Replica:
             index: Parameters(*(saved[f"kept.{index}.{name}"] for name in Parameters._fields))
             for index in kept
         }
-        self.curve = {name: array("d", saved[f"curve.{name}"].tolist()) for name in self.curve}
-        followed = Parameters(*(saved[f"particles.{name}"] for name in Parameters._fields))
-        self._tracker.particles = Particles(
-            followed, saved["particles.states"], saved["particles.log_weights"]
+        zeros = 0 * saved["curve.log_likelihood"].nan_to_num()
+        self.curve = {n: array("d", saved.get(f"curve.{n}", zeros).tolist()) for n in self.curve}
+        if "tracker.account" in saved:
+            for name, tensor in self._tracker.tensors().items():
+                tensor.copy_(saved[name])
+        elif self._monitor.is_tracked and self.models:
+            self._give_old_points_an_error()
+
+    def _give_old_points_an_error(self) -> None:
+        """The first release's tracker drifted, and gave no errors. Its peak is measured again.
+
+        Every old point gets the difference as its error, so that later points compete fairly.
+        """
+        drift = max(
+            self.curve["log_xi_tracked"][index]
+            - self._monitor.measure(model, self._tracker, index)["log_xi_tracked"]
+            for index, model in self.models.items()
         )
+        errors = self.curve["log_likelihood_stderr"]
+        errors[1:] = array("d", [abs(drift)] * (len(errors) - 1))
 
 
 def _by_epoch(updates: range, count: int) -> Iterator[tuple[range, range]]:

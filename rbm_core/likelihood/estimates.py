@@ -1,8 +1,10 @@
 """A model's log-likelihood, with the method that gave it, and whether methods agree."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import torch
@@ -13,6 +15,7 @@ from rbm_core.likelihood.ais import AisEstimator, Estimate
 from rbm_core.likelihood.floor import log_mass, log_z_floor
 from rbm_core.measures.exact_sum import conditioned_parts
 from rbm_core.model.equations import Parameters, mean_free_energy
+from rbm_core.model.ladder import Ladder
 from rbm_core.model.random_numbers import seeded_uniform
 from rbm_core.seeds import derive_seed
 
@@ -48,14 +51,26 @@ class Check(NamedTuple):
     trusted: Likelihood  # the figure that replaces the score
     ais: Likelihood | None  # these two are None where the exact value was found
     reverse: Likelihood | None
+    bound: Likelihood | None  # only if it shows AIS to be too high
     estimators_disagree: bool
 
 
 class Likelihoods:
-    """The mean log-likelihood of one model on the binary rows `x`, by each of the methods."""
+    """The mean log-likelihood of one model on the binary rows `x`, by each of the methods.
 
-    def __init__(self, model: Parameters, x: Tensor, seed: int, estimator: AisEstimator) -> None:
+    `ladder` gives the model's ladder. An exact sum never asks for it.
+    """
+
+    def __init__(
+        self,
+        model: Parameters,
+        ladder: Callable[[], Ladder],
+        x: Tensor,
+        seed: int,
+        estimator: AisEstimator,
+    ) -> None:
         self._model, self._x, self._seed, self._ais_estimator = model, x, seed, estimator
+        self._ladder = cache(ladder)
         self._energy = mean_free_energy(model.double(), x)
         self.smaller_layer = min(model.weights.shape)
 
@@ -72,34 +87,46 @@ class Likelihoods:
         return self._from(Estimate(float(log_z), 0.0), "exact")
 
     def ais(self, effort: Effort) -> Likelihood:
-        return self._from(self._ais_estimator.ais(self._model, effort, self._seed), "ais")
+        ascent = self._ais_estimator.ascend(self._model, self._ladder(), effort, self._seed)
+        return self._from(ascent.estimate, "ais")
 
     def reverse_ais(self, effort: Effort) -> Likelihood:
-        estimate = self._ais_estimator.reverse_ais(self._model, self._x, effort, self._seed)
-        return self._from(estimate, "reverse_ais")
+        descent = self._model, self._ladder(), self._x, effort, self._seed
+        return self._from(self._ais_estimator.reverse_ais(*descent), "reverse_ais")
 
-    def floor_against(self, estimate: Likelihood) -> Likelihood | None:
-        """The most that the likelihood can be, if the floor under Z shows `estimate` too high."""
+    def bounded(self, estimate: Likelihood) -> Likelihood:
+        """The estimate, or the most that the likelihood can be, if that is less."""
+        if estimate.log_z >= self._floor:
+            return estimate
+        bound = self._from(Estimate(self._floor, estimate.stderr), "floor")
+        # A tight floor often lies above an estimate by chance. It is then no mere bound.
+        return bound if estimate.disagrees_with(bound) else replace(bound, method=estimate.method)
+
+    @cached_property
+    def _floor(self) -> float:
         uniform = seeded_uniform(derive_seed(self._seed, "floor"), self._x.device)
         model, x = self._model.double(), self._x
-        log_z = max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
-        floor = self._from(Estimate(log_z, 0.0), "floor")
-        return floor if log_z > estimate.log_z and estimate.disagrees_with(floor) else None
+        return max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
 
     def score(self, effort: Effort = SCORE) -> Likelihood:
         """The figure that every trial gets: exact if a layer is small, and else by AIS."""
-        return self.exact() if self.smaller_layer <= MAX_EXACT_FOR_SCORE else self.ais(effort)
+        is_small = self.smaller_layer <= MAX_EXACT_FOR_SCORE
+        return self.exact() if is_small else self.bounded(self.ais(effort))
 
-    def check(self, score: Likelihood) -> Check:
-        """Replace a score by a stronger, independent one, or by the lowest if they disagree."""
+    def check(self, score: Likelihood | None = None, effort: Effort = THOROUGH) -> Check:
+        """The figure to publish: by long AIS, or the lowest of the estimates if they disagree.
+
+        `score` is an earlier estimate, which then counts among them.
+        """
         if self.smaller_layer <= MAX_EXACT_THOROUGH:
-            return Check(self.exact(), None, None, False)
-        ais, reverse = self.ais(THOROUGH), self.reverse_ais(THOROUGH)
-        disagreeing = [other for other in (reverse, score) if ais.disagrees_with(other)]
-        if floor := self.floor_against(ais):
-            disagreeing.append(floor)
-        lowest = min([ais, *disagreeing], key=lambda estimate: estimate.log_likelihood)
-        return Check(lowest, ais, reverse, bool(disagreeing))
+            return Check(self.exact(), None, None, None, False)
+        ais, reverse = self.ais(effort), self.reverse_ais(effort)
+        bounded = self.bounded(ais)
+        others = (reverse, score, bounded)
+        disagreeing = [other for other in others if other and ais.disagrees_with(other)]
+        lowest = min([bounded, *disagreeing], key=lambda estimate: estimate.log_likelihood)
+        bound = bounded if bounded.method == "floor" else None
+        return Check(lowest, ais, reverse, bound, bool(disagreeing or bound))
 
     def _from(self, estimate: Estimate, method: Method) -> Likelihood:
         return Likelihood(-self._energy - estimate.log_z, estimate.log_z, method, estimate.stderr)

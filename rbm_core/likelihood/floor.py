@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from rbm_core.measures.smc import log_mean_weight, standard_error
+from rbm_core.measures.importance import log_mean_weight, standard_error
 from rbm_core.model.equations import Parameters, free_energy, hidden_input, softplus, visible_input
 from rbm_core.model.random_numbers import Uniform, bernoulli
 from rbm_core.system.blocks import row_blocks

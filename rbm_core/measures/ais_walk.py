@@ -1,30 +1,47 @@
-"""The chains of annealed importance sampling, between independent units at β = 0 and a model at 1.
+"""The chains of annealed importance sampling, on a model's ladder.
 
-P_β(x, h) ∝ exp((1 − β)·b₀ᵀx + β·(xᵀWh + bᵀx + cᵀh)). Walked upwards this is AIS, and walked
-downwards reverse AIS.
+Walked upwards this is AIS, and walked downwards reverse AIS.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from rbm_core.model.equations import Parameters, hidden_input, softplus, visible_input
+from rbm_core.model.equations import Parameters, hidden_input, visible_input
+from rbm_core.model.ladder import Ladder
 from rbm_core.model.random_numbers import bernoulli, seeded_uniform
 
 
+class Chains(NamedTuple):
+    x: Tensor
+    h: Tensor
+    log_weights: Tensor  # float64
+
+
 def walk_chains(
-    model: Parameters, base_bias: Tensor, x: Tensor, betas: Sequence[float], seed: int
-) -> tuple[Tensor, Tensor]:
-    """At each β after the first, reweight and then make a Gibbs move. Gives x and log-weights."""
-    uniform = seeded_uniform(seed, x.device)
-    log_weights = x.new_zeros(len(x), dtype=torch.float64)
-    bias_gap = model.visible_bias - base_bias
-    for before, beta in pairwise(betas):
-        a = hidden_input(model, x)
-        log_weights += (beta - before) * (x @ bias_gap)
-        log_weights += (softplus(beta * a) - softplus(before * a)).sum(1)
-        h = bernoulli(torch.sigmoid(beta * a), uniform)
-        x = bernoulli(torch.sigmoid(torch.lerp(base_bias, visible_input(model, h), beta)), uniform)
-    return x, log_weights
+    model: Parameters, ladder: Ladder, chains: Chains, betas: Sequence[float], seed: int
+) -> Chains:
+    """Move to each β after the first: reweight, draw each chain's foot, and draw one layer.
+
+    The layers take turns, from the hidden one. So a Gibbs step takes two values of β.
+    """
+    x, h, log_weights = chains
+    uniform, log_shares = seeded_uniform(seed, x.device), ladder.shares.double().log()
+    feet_log_z = ladder.log_z()
+    for number, (before, beta) in enumerate(pairwise(betas)):
+        if draws_hidden := number % 2 == 0:
+            inputs, foot_inputs = hidden_input(model, x), ladder.hidden_bias
+            log_p = x @ model.visible_bias + (inputs * h).sum(1)
+        else:
+            inputs, foot_inputs = visible_input(model, h), ladder.visible_bias
+            log_p = h @ model.hidden_bias + (inputs * x).sum(1)
+        log_q = (x @ ladder.visible_bias.T + h @ ladder.hidden_bias.T) - feet_log_z
+        old, new = log_shares + (1 - before) * log_q, log_shares + (1 - beta) * log_q
+        log_weights = log_weights + (beta - before) * log_p + new.logsumexp(1) - old.logsumexp(1)
+        feet = (new.softmax(1).cumsum(1)[:, :-1] < uniform([len(x), 1])).sum(1)
+        drawn = bernoulli(torch.sigmoid(torch.lerp(foot_inputs[feet], inputs, beta)), uniform)
+        x, h = (x, drawn) if draws_hidden else (drawn, h)
+    return Chains(x, h, log_weights)

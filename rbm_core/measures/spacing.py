@@ -7,16 +7,21 @@ the CPU kernels with CD-1, and only shapes enter, so the same data gives the sam
 import math
 
 from rbm_core.data.dataset import Dataset
+from rbm_core.settings import Training
 
-PARTICLES = 64
-FRESH_PARTICLES = 128
-FEWEST_STEPS, MOST_STEPS = 30, 400
+CHAINS, FEWEST_STEPS = 64, 20  # of the tracker's AIS
+FRESH_PARTICLES = 128  # of its floor
 # A small set is repeated to give the paper's ξ about this many draws of y: same mean, less noise.
 XI_DRAWS = 250
 
-WATCHING_SHARE = 0.25  # of the training between two points
-TRACKER_SHARE = 0.1  # the tracker's part of it, unless that buys fewer than FEWEST_STEPS
-PARTICLE_STEP_COST = 0.8
+WATCHING_SHARE = 0.25  # of the training between two points, for all but the tracker's extra steps
+TRACKER_SHARE = 0.2  # for those steps
+MEASURING_SHARE = 0.15  # the most for measuring rows
+CHAIN_STEP_COST = 0.6
+FEWEST_STEPS_COST = 1536  # with the search for modes
+# Without labels, all rests on the likelihood, and a narrow set's gain is only some nats. So points
+# lie at least so many rows × units apart, which gives the tracker the steps that it needs.
+LEAST_CELLS_WITHOUT_LABELS = 5_000_000
 MEASURED_ROW_COST = 1.7
 # From so many units, matrix products take most of the time. Measuring needs dense ones, and
 # training only sparse ones, so a measured row then costs more.
@@ -49,14 +54,17 @@ def automatic_spacing(data: Dataset, rows: str, with_features: bool = False) -> 
     if with_features:
         fitted, judged = min(training, FITTED_ROWS), min(measured, JUDGED_ROWS)
         cost += fitted * (FITTED_ROW_COST + COMPARISON_COST * judged / units)
-        cost += PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS
-        return min(WIDEST_SPACING, math.ceil(cost / training))
-    with_fewest_steps = (cost + PARTICLE_STEP_COST * PARTICLES * FEWEST_STEPS) / WATCHING_SHARE
-    with_tracker_share = cost / (WATCHING_SHARE - TRACKER_SHARE)
-    return min(WIDEST_SPACING, math.ceil(max(with_fewest_steps, with_tracker_share) / training))
+        return min(WIDEST_SPACING, math.ceil((cost + FEWEST_STEPS_COST) / training))
+    between = max((cost + FEWEST_STEPS_COST) / WATCHING_SHARE, cost / MEASURING_SHARE)
+    if data.train.labels is None:
+        between = max(between, LEAST_CELLS_WITHOUT_LABELS / units)
+    return min(WIDEST_SPACING, math.ceil(between / training))
 
 
-def tracker_steps(rows_between_points: int) -> int:
-    """The steps that the tracker's particles take from one point of the curve to the next."""
-    affordable = TRACKER_SHARE * rows_between_points / (PARTICLE_STEP_COST * PARTICLES)
-    return min(MOST_STEPS, max(FEWEST_STEPS, round(affordable)))
+def tracker_steps(rows_between_points: int, training: Training) -> int:
+    """The steps of AIS that the tracker may take at a point of the curve, on average."""
+    steps = training.gibbs_steps + 2 * (training.sampler == "ptt")  # a trade costs about two
+    chains = training.chain_count * (training.temperatures if training.sampler == "pt" else 1)
+    row_cost = 1 + CHAIN_STEP_COST * (steps * chains / training.batch_size - 1)
+    affordable = TRACKER_SHARE * rows_between_points * row_cost / (CHAIN_STEP_COST * CHAINS)
+    return FEWEST_STEPS + round(affordable)

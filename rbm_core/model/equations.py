@@ -79,6 +79,11 @@ def free_energy(model: Parameters, x: Tensor) -> Tensor:
     return -(x @ model.visible_bias) - softplus(hidden_input(model, x)).sum(1)
 
 
+def hidden_free_energy(model: Parameters, h: Tensor) -> Tensor:
+    """As `free_energy`, for hidden states, with the visible units summed out."""
+    return -(h @ model.hidden_bias) - softplus(visible_input(model, h)).sum(1)
+
+
 def mean_free_energy(model: Parameters, x: Tensor) -> float:
     return float(free_energies(model, x).double().mean())
 

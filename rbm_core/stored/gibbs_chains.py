@@ -1,5 +1,6 @@
 """Sampling a stored model by Gibbs chains, in NumPy, so that a sweep's driver needs no torch."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ Floats = NDArray[np.float32]
 # How many standard errors apart two sets of chains may be, in mean free energy and in any unit's
 # mean. The second is wider, since it is tested for every unit.
 ENERGY_GAP, UNIT_GAP = 4.0, 5.0
+FEWEST_INDEPENDENT = 50  # draws that a ladder's chains must be worth, or a warning is given
 
 
 class Draws(NamedTuple):
@@ -79,18 +81,31 @@ def from_rows(
     return features(layers[:-1], rows[np.resize(random.permutation(len(rows)), count)])
 
 
-def disagreement(top: Layer, first: Draws, second: Draws) -> str | None:
+def unevenness(effective_size: float) -> list[dict[str, str]]:
+    """A warning if the chains that climbed a ladder were worth too few independent draws."""
+    if effective_size >= FEWEST_INDEPENDENT:
+        return []
+    text = (
+        f"The samples stem from chains that are worth only {effective_size:.0f} independent draws, "
+        "so they have not mixed well, and each mode's share is unsure. Draw them with more steps."
+    )
+    return [{"code": "samples_not_mixed", "text": text}]
+
+
+def disagreement(top: Layer, first: Draws, second: Draws, worth: float = math.inf) -> str | None:
     """Describe how two sets of chains differ by more than chance, or return None.
 
     A difference shows that the chains have not mixed. Agreement does not prove that they have.
+    `worth` is the effective size of the weighted chains from which `second` was picked.
     """
+    noises = 1 / len(first.states), 1 / len(second.states) + 1 / worth
     energies = [free_energies(top, draws.states) for draws in (first, second)]
     gap = abs(energies[0].mean() - energies[1].mean())
-    if gap > ENERGY_GAP * np.sqrt(sum(each.var() / len(each) for each in energies)) + 1e-6:
+    if gap > ENERGY_GAP * np.sqrt(np.dot([each.var() for each in energies], noises)) + 1e-6:
         return f"their mean free energies are {gap:.2f} nats apart"
     means = first.states.mean(0), second.states.mean(0)
     pooled = (means[0] + means[1]) / 2
-    error = np.sqrt(pooled * (1 - pooled) * (1 / len(first.states) + 1 / len(second.states)))
+    error = np.sqrt(pooled * (1 - pooled) * sum(noises))
     excess = np.abs(means[0] - means[1]) - UNIT_GAP * error
     unit = int(excess.argmax())
     if excess[unit] > 0:

@@ -25,6 +25,9 @@ FORMAT_VERSION = 1
 UNIT_TYPE = "binary"
 MAX_WEIGHTS = 500_000_000
 ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
+# A release that knows no ladder passes over these arrays, so they need no new format version.
+LADDER_NAMES = ("ladder.visible_bias", "ladder.hidden_bias", "ladder.shares")
+MOST_FEET = 1000
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class StoredModel:
     coding: Coding | None = None
     provenance: dict[str, Any] = field(default_factory=dict)  # seed, epoch, base rates, settings
     below: tuple[Layer, ...] = ()  # the layers that its input passes through, from the lowest
+    ladder: tuple[NDArray[Any], ...] = ()  # the top layer's, in the order of LADDER_NAMES
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -56,6 +60,7 @@ def model_bytes(model: StoredModel) -> bytes:
         for prefix, layer in zip(_prefixes(len(model.below)), model.layers, strict=True)
         for name, array in zip(ARRAY_NAMES, layer, strict=True)
     }
+    arrays |= dict(zip(LADDER_NAMES, map(np.ascontiguousarray, model.ladder), strict=False))
     return safetensors.numpy.save(arrays, metadata)
 
 
@@ -94,7 +99,24 @@ def read_model(path: Path) -> StoredModel:
     layers = [_checked_layer(path, arrays, prefix) for prefix in _prefixes(layers_below)]
     if any(lower[0].shape[1] != len(upper[0]) for lower, upper in pairwise(layers)):
         raise InputError(f"MODEL: the layers in {path} don't fit together. Use another model.")
-    return StoredModel(layers[-1], coding, provenance, tuple(layers[:-1]))
+    ladder = _checked_ladder(path, arrays, *layers[-1][0].shape)
+    return StoredModel(layers[-1], coding, provenance, tuple(layers[:-1]), ladder)
+
+
+def _checked_ladder(
+    path: Path, arrays: dict[str, NDArray[Any]], visible: int, hidden: int
+) -> tuple[NDArray[Any], ...]:
+    if not (ladder := tuple(arrays[name] for name in LADDER_NAMES if name in arrays)):
+        return ()
+    shares, feet = ladder[-1], ladder[-1].size
+    fits = [array.shape for array in ladder] == [(feet, visible), (feet, hidden), (feet,)]
+    is_finite = all(np.isfinite(array).all() for array in ladder)
+    if not (fits and is_finite and 0 < feet <= MOST_FEET and abs(abs(shares).sum() - 1) < 1e-3):
+        raise InputError(
+            f"MODEL: the ladder in {path} doesn't fit its weights. If you changed those, leave out "
+            'the arrays whose names start with "ladder.".'
+        )
+    return ladder
 
 
 def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
@@ -110,7 +132,7 @@ def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
 def _read_safetensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
     with safetensors.safe_open(path, framework="numpy") as file:
         present = file.keys()
-        own = [name for name in present if name in ARRAY_NAMES or name.startswith("below.")]
+        own = [n for n in present if n in ARRAY_NAMES + LADDER_NAMES or n.startswith("below.")]
         for name in own:
             _check_size(path, file.get_slice(name).get_shape())
         return {name: file.get_tensor(name) for name in own}, file.metadata() or {}

@@ -103,7 +103,7 @@ def negative_phase(state: State, h: Tensor, settings: Training, uniform: Uniform
             return samplers.cd(state.model, h, settings, uniform)
         case "rdm":
             return samplers.rdm(state.model, settings, uniform)
-        case "pcd":
+        case "pcd" | "ptt":
             return samplers.pcd(state.model, state.chains, settings, uniform)
         case "fpcd":
             return samplers.pcd(state.model.plus(state.fast), state.chains, settings, uniform)
@@ -124,7 +124,11 @@ def step(
 
     Without momentum, and with Adam, which has its own, θ moves by rate·direction.
     """
+    if settings.sampler == "ptt":
+        samplers.trade(state, uniform)
     ascent = direction(state, gradient(state, rows, batch, settings, uniform), settings)
+    if settings.sampler == "ptt":
+        ascent = Parameters(*(part.mul_(state.reservoir.pace) for part in ascent))
     if settings.has_varying_rate:
         ascent = Parameters(*(part.mul_(factors.rate) for part in ascent))
     rate = settings.learning_rate

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rbm_core.model.equations import (
     Parameters,
+    hidden_free_energy,
     hidden_from_visible,
     hidden_input,
     softplus,
@@ -16,6 +17,7 @@ from rbm_core.model.equations import (
 )
 from rbm_core.model.random_numbers import Uniform, bernoulli
 from rbm_core.settings import Training
+from rbm_core.training.state import State
 
 Phase = tuple[Tensor, Tensor]
 """The sampled rows y, and E[h | y]."""
@@ -63,6 +65,19 @@ def pt(
         h = bernoulli(torch.sigmoid(beta * inputs), uniform)
     chains.copy_(h)
     return _phase(model, means[0] if settings.last_visible == "probabilities" else x[0])
+
+
+def trade(state: State, uniform: Uniform) -> None:
+    """Offer each chain a state from the reservoir, and let Metropolis's rule decide. In place."""
+    model, chains, reservoir = state.model, state.chains, state.reservoir
+    picks = (uniform([len(chains)]).double() * len(reservoir.states)).long()
+    offers = reservoir.states[picks]
+    log_odds = reservoir.energies[picks] - hidden_free_energy(model, offers)
+    log_odds += hidden_free_energy(model, chains) - hidden_free_energy(state.frozen, chains)
+    log_odds += reservoir.log_weights[picks] - reservoir.carried
+    trades = uniform([len(chains)]).log() < log_odds
+    chains.copy_(torch.where(trades[:, None], offers, chains))
+    reservoir.carried.copy_(torch.where(trades, reservoir.log_weights[picks], reservoir.carried))
 
 
 def _phase(model: Parameters, y: Tensor) -> Phase:

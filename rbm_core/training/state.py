@@ -9,6 +9,18 @@ from rbm_core.model.equations import Parameters, independent_units
 from rbm_core.model.tensors import unit_sums
 from rbm_core.settings import Training
 
+RESERVOIR_PER_CHAIN = 10
+
+
+class Reservoir(NamedTuple):
+    """The samples of a frozen model, with which the chains of `ptt` trade."""
+
+    states: Tensor  # of the hidden units
+    energies: Tensor  # their free energies under the frozen model
+    log_weights: Tensor  # with which they stand for the frozen model
+    carried: Tensor  # for each chain, the log-weight of the sample that it last took
+    pace: Tensor  # one value, which multiplies the learning rate
+
 
 class State(NamedTuple):
     """The state of training. Updates change it in place, and a part that is not used is empty."""
@@ -21,6 +33,8 @@ class State(NamedTuple):
     chains: Tensor  # the hidden states of persistent chains
     visible_offset: Tensor  # the data's means
     hidden_offset: Tensor  # a running mean of E[h|x], for centring
+    frozen: Parameters  # the earlier model that the reservoir stands for
+    reservoir: Reservoir
 
     @property
     def kept(self) -> Parameters:
@@ -30,7 +44,7 @@ class State(NamedTuple):
     def tensors(self) -> dict[str, Tensor]:
         named: dict[str, Tensor] = {}
         for role, part in self._asdict().items():
-            if isinstance(part, Parameters):
+            if isinstance(part, Parameters | Reservoir):
                 named |= {f"{role}.{name}": tensor for name, tensor in part._asdict().items()}
             else:
                 named[role] = part
@@ -53,10 +67,12 @@ def initial_state(x: Tensor, settings: Training, seed: int) -> State:
         model = model.zeros() if settings.initial_biases == "zero" else model
         model = model._replace(weights=noise(model.weights))
 
-    count = settings.chain_count if settings.sampler in ("pcd", "fpcd", "pt") else 0
+    count = settings.chain_count if settings.sampler in ("pcd", "fpcd", "pt", "ptt") else 0
     rungs = [settings.temperatures] if settings.sampler == "pt" else []
     chains = torch.rand(*rungs, count, settings.hidden_units, generator=generator, device="cpu")
     unused = Parameters(*(tensor[:0].clone() for tensor in model))
+    traders = count if settings.sampler == "ptt" else 0
+    stored = RESERVOIR_PER_CHAIN * traders
     return State(
         model=model,
         velocity=model.zeros(),
@@ -66,4 +82,12 @@ def initial_state(x: Tensor, settings: Training, seed: int) -> State:
         chains=(chains < 0.5).to(means),
         visible_offset=means,
         hidden_offset=torch.sigmoid(model.hidden_bias),
+        frozen=model.clone() if traders else unused,
+        reservoir=Reservoir(
+            states=means.new_zeros(stored, settings.hidden_units),  # the first freeze fills it
+            energies=means.new_zeros(stored),
+            log_weights=means.new_zeros(stored),
+            carried=means.new_zeros(traders),
+            pace=means.new_ones(min(traders, 1)),
+        ),
     )

@@ -1,4 +1,4 @@
-"""The commands that use a trained model: `evaluate`, `sample` and `features`."""
+"""The commands that use a trained model: `evaluate`, `sample`, `fidelity` and `features`."""
 
 from typing import Annotated, Literal
 
@@ -71,8 +71,11 @@ def sample(
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="Rows to draw.")] = 100,
     steps: Annotated[int, typer.Option(min=1, help="Gibbs steps of each row's chain.")] = 1000,
     start: Annotated[
-        Literal["auto", "data", "noise"],
-        typer.Option(help="Where the chains start. auto is at rows of data, if those can be read."),
+        Literal["auto", "ladder", "data", "noise"],
+        typer.Option(
+            help="Where the chains start. On the model's ladder, each mode gets its true share. "
+            "data and noise start plain Gibbs chains. auto is ladder, or data with --data."
+        ),
     ] = "auto",
     seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
     data: Annotated[
@@ -100,6 +103,34 @@ def sample(
 
     options = SamplingOptions(count, steps, start, seed)
     write_samples(model, options, data, overrides or (), probabilities, out)
+
+
+def fidelity(
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL|SAMPLES", help="A model or a sweep folder, or a file of samples."
+        ),
+    ],
+    data: DataAndKeys = None,
+    split: SplitOption = None,
+    steps: Annotated[int, typer.Option(min=1, help="Gibbs steps of a model's chains.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Show how like DATA the samples are.
+
+    Each score stands beside what as many real rows get.
+    """
+    from sweeps.console.display import plain_console
+    from sweeps.models.fidelity import fidelity as measure
+    from sweeps.results.fidelity_text import print_fidelity
+
+    result = measure(model, data or (), split, steps, seed)
+    if as_json:
+        print_json(result)
+    else:
+        print_fidelity(plain_console(), result)
 
 
 def features(

@@ -6,12 +6,11 @@ import pyarrow as pa
 
 from rbm_core.data import layers
 from rbm_core.errors import InputError
-from rbm_core.system.blocks import RowArray
 from sweeps.console.display import say
 from sweeps.console.image_grid import grid_png, image_shape
 from sweeps.folder.saved_models import coding_of, open_model
 from sweeps.models import sampling, table_files
-from sweeps.models.input_rows import Split, given_rows, rows_for_model
+from sweeps.models.input_rows import Split, given_rows, rows_in_coding
 from sweeps.models.sampling import SamplingOptions
 from sweeps.storage.places import place_of, write_atomically
 
@@ -36,12 +35,8 @@ def write_samples(
         raise InputError(
             f"{overrides[0]}: KEY=VALUE says how the file of --data is read. Give --data too."
         )
-    starts: RowArray | None
-    if data:
-        starts = rows_for_model(stored, data, overrides, repeats=True).units
-    else:
-        starts = sampling.training_rows(place_of(model, "MODEL"))
-    draws, warnings = sampling.sample(stored, starts, options)
+    starts = rows_in_coding(coding, data, overrides, repeats=True).units if data else None
+    draws, warnings = sampling.sample(stored, place_of(model, "MODEL"), starts, options)
     if not probabilities:
         warnings += sampling.coding_warnings(stored)
     for warning in warnings:
@@ -51,7 +46,7 @@ def write_samples(
         write_atomically(place, grid_png(images, shape))
     else:
         table = sampling.as_table(stored, draws, probabilities)
-        table_files.write_table(place, table, has_header=bool(coding.columns))
+        table_files.write_table(place, table, bool(coding.columns), coding.shape)
 
 
 def write_features(model: str, data: Sequence[str], split: Split | None, out: str | None) -> None:

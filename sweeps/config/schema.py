@@ -49,7 +49,7 @@ from sweeps.config.space import (
     searchable,
 )
 
-Objective = Literal["validation_error", "log_likelihood"]
+Objective = Literal["validation_error", "log_likelihood", "fidelity"]
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 HiddenUnits = Annotated[Whole, Field(ge=1, le=100_000)]
 Temperatures = Annotated[Whole, Field(ge=2, le=1000)]
@@ -120,7 +120,8 @@ class Trial(Section):
         default=Training.sampler,
         description="How the gradient's samples are drawn from the model: `cd` (contrastive "
         "divergence), `pcd` (persistent chains), `fpcd` (persistent chains with fast weights), "
-        "`pt` (parallel tempering) or `rdm` (chains that start at random).",
+        "`pt` (parallel tempering), `ptt` (parallel trajectory tempering, which is slow and gets "
+        "the weights of clusters right) or `rdm` (chains that start at random).",
     )
     gibbs_steps: Annotated[WholeSetting, searchable(Count)] = Field(
         default=Training.gibbs_steps,
@@ -260,7 +261,7 @@ class Stop(Section):
     estimator: Estimator = Field(
         default="auto",
         description="How `tracked` gets log Z. `exact` sums over the smaller layer, which may "
-        "have up to 20 units. `particles` estimates it. `auto` is exact up to 16 units.",
+        "have up to 20 units. `particles` estimates it by AIS. `auto` is exact up to 16 units.",
     )
     rows: Literal["valid", "train"] = Field(
         default="valid",
@@ -326,8 +327,8 @@ class Search(Section):
     objective: Annotated[Objective | list[Objective], choosable(Objective)] | None = Field(
         default=None,
         description="The score that the search optimises, measured at each trial's peak: "
-        "`validation_error` or `log_likelihood`. A list of both gives a Pareto front. Default: "
-        "`validation_error` with labels, else `log_likelihood`.",
+        "`validation_error`, `log_likelihood`, or the `fidelity` of its samples. A list of two "
+        "gives a Pareto front. Default: `validation_error` with labels, else `log_likelihood`.",
     )
     method: Literal["tpe", "random", "grid", "table"] = Field(
         default="tpe",
@@ -352,8 +353,8 @@ class Search(Section):
         default=False,
         description="Whether to end a trial early once its curve shows that it will not catch up "
         "with the leaders. It then gets the status `pruned`, and no score. A table, and a search "
-        "with two objectives, can't prune. `auto` prunes in any other search, unless it is a grid "
-        "or `stop.xi` is `none`.",
+        "for `fidelity` or for two objectives, can't prune. `auto` prunes in any other search, "
+        "unless it is a grid or `stop.xi` is `none`.",
     )
     per_cell: Count | None = Field(
         default=None,
@@ -385,6 +386,13 @@ class Search(Section):
         description="Whether to score the test rows at the end, and to train a control with the "
         "winner's settings and λ = 0. Default: true for `run`, false for `train`.",
     )
+
+    @field_validator("objective")
+    @classmethod
+    def _at_most_two(cls, objective: Any) -> Any:
+        if len(choices(objective)) > 2:
+            raise ValueError("a Pareto front takes two objectives. Leave one out.")
+        return objective
 
 
 class Classifier(Section):

@@ -145,6 +145,8 @@ def score_text(record: TrialRecord, objective: str) -> str:
     if objective == "validation_error":
         spread = record.validation_error_spread
         return f"{score:.2%}" + ("" if spread is None else f" (sd {spread:.2%})")
+    if objective == "fidelity":
+        return f"{score:.2f}"
     text = likelihood_text(score, record.log_likelihood_method, record.log_likelihood_stderr)
     spread = record.log_likelihood_spread
     return text + ("" if spread is None else f" (sd {spread:.2f})")
@@ -156,5 +158,5 @@ def rerun_text(record: TrialRecord, objectives: Sequence[str]) -> str:
         return f"{record.reruns_diverged} diverged"
     if not record.is_rerun:
         return ""
-    forms = {"validation_error": ".2%", "log_likelihood": ".2f"}
+    forms = {"validation_error": ".2%", "log_likelihood": ".2f", "fidelity": ".2f"}
     return ", ".join(format(record.score(f"rerun_{name}"), forms[name]) for name in objectives)

@@ -49,6 +49,7 @@ class Outputs:
             SCORE._replace(steps=plan.config.search.ais_steps),
             {"data_fingerprint": plan.fingerprint, "caveats": list(plan.data.caveats)},
             request.cpus,
+            "fidelity" in plan.objectives,
         )
 
     def wait_for_tracking(self) -> None:

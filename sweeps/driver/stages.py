@@ -24,6 +24,7 @@ from sweeps.search.budget import Budget
 from sweeps.selection.assessment import assess
 from sweeps.selection.fresh_seeds import rerun_leaders
 from sweeps.selection.likelihood_recheck import recheck_leaders
+from sweeps.selection.winner_samples import sample_winner
 from sweeps.selection.workers import OnDemand, ThisProcess, Workers
 from sweeps.storage import full_disk
 from sweeps.system.process_state import logging_to, signal_handlers_kept
@@ -147,6 +148,7 @@ class Driver:
         # A rerun may put another trial in the lead, hence the second recheck. The test rows are
         # scored only if all three steps succeed, so that the winner is final.
         if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
+            sample_winner(*parts[1:])
             assess(*parts)
 
 

@@ -8,6 +8,7 @@ from sweeps.folder.records import TrialRecord
 DIRECTIONS: dict[str, Literal["minimize", "maximize"]] = {
     "validation_error": "minimize",
     "log_likelihood": "maximize",
+    "fidelity": "maximize",
 }
 
 

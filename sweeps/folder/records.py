@@ -46,12 +46,14 @@ class TrialRecord:
     estimators_disagree: bool | None = None
     validation_error: float | None = None
     validation_error_spread: float | None = None
+    fidelity: float | None = None  # only if it is an objective
     classifier_c: float | None = None  # these two are the first replica's
     classifier_gamma: float | None = None
     # From reruns: the means over the fresh seeds, which are None if any of them diverged.
     reruns_diverged: int | None = None
     rerun_validation_error: float | None = None
     rerun_log_likelihood: float | None = None
+    rerun_fidelity: float | None = None
     replica_scores: list[dict[str, Any]] = field(default_factory=list)
     curve_method: str | None = None  # of the curve's log_likelihood: exact or tracker
     at_peak: dict[str, float] = field(default_factory=dict)  # the curve's metrics at the peak

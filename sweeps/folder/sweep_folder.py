@@ -159,6 +159,12 @@ class SweepFolder:
     def curve(self, trial_id: int) -> Place:
         return self._trial(trial_id) / "curve.parquet"
 
+    def samples(self, trial_id: int) -> Place:
+        return self._trial(trial_id) / "samples.safetensors"
+
+    def fidelity(self, trial_id: int) -> Place:
+        return self._trial(trial_id) / "fidelity.json"
+
     def _trial(self, trial_id: int) -> Place:
         return self.path / self.subfolder / str(trial_id)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from rbm_core.data.coding.encoding import fixed_binarisation, is_binary
 from rbm_core.data.layers import features
-from rbm_core.effort import MAX_EXACT_ON_REQUEST, MAX_EXACT_THOROUGH, THOROUGH, Effort
+from rbm_core.effort import MAX_EXACT_ON_REQUEST, THOROUGH, Effort
 from rbm_core.errors import InputError
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import RowArray
@@ -75,15 +76,21 @@ def describe(result: dict[str, Any]) -> str:
         f"log Z: {result['log_z']:.3f}",
     ]
     if reverse := result["reverse_ais"]:
-        verdict = "It agrees with AIS."
-        if result["estimators_disagree"]:
-            verdict = "THE ESTIMATORS DISAGREE. Report both, or raise --steps until they meet."
-        lines.append(
-            f"reverse AIS: {reverse['log_likelihood']:.3f} "
-            f"(standard error {reverse['stderr']:.3f}). {verdict}"
-        )
+        lines += [
+            f"{name}: {each['log_likelihood']:.3f} (standard error {each['stderr']:.3f})"
+            for name, each in (("AIS", result["ais"]), ("reverse AIS", reverse))
+        ]
     if result["at_most"] is not None:
         lines.append(f"The mass near the data shows it to be at most {result['at_most']:.3f}.")
+    if result["estimators_disagree"]:
+        lines.append(
+            "THE ESTIMATORS DISAGREE, so the first line has the lowest. Raise --steps until they "
+            "meet, or publish that figure together with the others."
+        )
+    elif reverse:
+        lines.append("The two directions agree. Publish the figure in the first line.")
+    elif result["method"] != "exact":
+        lines.append("No other estimator has checked this. To publish it, leave --method out.")
     low, high = result["range"]
     binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
     rows = f"{result['split']} rows" if result["split"] else "rows"
@@ -97,37 +104,34 @@ def _measure(
     import torch
 
     from rbm_core.backends.backend import KERNELS
-    from rbm_core.likelihood.ais import AisEstimator, smoothed_means
-    from rbm_core.likelihood.estimates import Likelihoods
-    from rbm_core.model.equations import Parameters
+    from rbm_core.likelihood.ais import AisEstimator
+    from rbm_core.likelihood.estimates import Check, Likelihoods
+    from rbm_core.likelihood.stored_models import ladder_of, parameters_of
     from rbm_core.system.threads import one_thread
 
-    model = Parameters(*(torch.from_numpy(array.astype(float)) for array in stored.arrays))
-    x, trained = torch.from_numpy(rows), stored.provenance
-    # With the trial's own seed and base rates, AIS gives the same log Z whatever the rows are.
-    rates = torch.tensor(trained["base_rates"]) if "base_rates" in trained else smoothed_means(x)
-    seed = trained.get("seed", 0) if options.seed is None else options.seed
+    # With the trial's own seed and ladder, AIS gives the same log Z whatever the rows are.
+    seed = stored.provenance.get("seed", 0) if options.seed is None else options.seed
     estimator = AisEstimator(
-        rates,
         KERNELS,
         allocated_cpus(),
         lambda method, share: progress.show(METHOD_NAMES.get(method, "exact sum"), share),
     )
-    reverse, floor, method = None, None, options.method
     with one_thread():
-        likelihoods = Likelihoods(model, x, seed, estimator)
-        is_small = likelihoods.smaller_layer <= MAX_EXACT_THOROUGH
-        if method == "exact" or (method == "auto" and is_small):
-            result = likelihoods.exact()
-        elif method == "reverse_ais":
-            result = likelihoods.reverse_ais(options.effort)
+        model, x = parameters_of(stored).double(), torch.from_numpy(rows)
+        ladder = partial(ladder_of, stored, rows, AisEstimator(KERNELS))
+        likelihoods = Likelihoods(model, ladder, x, seed, estimator)
+        if options.method == "auto":
+            check = likelihoods.check(effort=options.effort)
+        elif options.method == "exact":
+            check = Check(likelihoods.exact(), None, None, None, False)
         else:
-            result = likelihoods.ais(options.effort)
-            if method == "auto":
-                reverse = likelihoods.reverse_ais(options.effort)
-                floor = likelihoods.floor_against(result)
-    return asdict(result) | {
-        "reverse_ais": reverse and asdict(reverse),
-        "at_most": floor and floor.log_likelihood,
-        "estimators_disagree": reverse and bool(floor or result.disagrees_with(reverse)),
+            estimate = likelihoods.ais if options.method == "ais" else likelihoods.reverse_ais
+            bounded = likelihoods.bounded(estimate(options.effort))
+            bound = bounded if bounded.method == "floor" else None
+            check = Check(bounded, None, None, bound, bound is not None)
+    return asdict(check.trusted) | {
+        "ais": check.ais and asdict(check.ais),
+        "reverse_ais": check.reverse and asdict(check.reverse),
+        "at_most": check.bound and check.bound.log_likelihood,
+        "estimators_disagree": (check.reverse or check.bound) and check.estimators_disagree,
     }

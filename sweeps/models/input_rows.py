@@ -66,14 +66,14 @@ def given_rows(
         model: The model's path, by which its sweep is found.
         arguments: DATA, which is optional with `split`, and then any KEY=VALUE.
         split: The part of a sweep's data to take, or None for all of DATA.
-        repeats: As for `rows_for_model`.
+        repeats: As for `rows_in_coding`.
     """
     has_data = bool(arguments) and not ("=" in arguments[0] and arguments[0].startswith("data."))
     data, overrides = (arguments[0], arguments[1:]) if has_data else (None, arguments)
     if split is None:
         if data is None:
             raise InputError("DATA: give a data file, or --split for rows of the model's sweep.")
-        return rows_for_model(stored, data, overrides, repeats)
+        return rows_in_coding(coding_of(stored), data, overrides, repeats)
     refuse_other_keys(overrides, LOCATIONS, "--split")
     if data and SweepFolder(place_of(data, "DATA")).is_visible:
         folder: SweepFolder | None = SweepFolder.open(data)
@@ -85,16 +85,13 @@ def given_rows(
     return _split_of(stored, stored_data(folder, overrides), split)
 
 
-def rows_for_model(
-    stored: StoredModel, name: str, overrides: Sequence[str], repeats: bool
-) -> InputRows:
-    """Read the data source `name`, and encode it as the model's training data was.
+def rows_in_coding(coding: Coding, name: str, overrides: Sequence[str], repeats: bool) -> InputRows:
+    """Read the data source `name`, and encode it as a model's training data was.
 
     With `repeats`, each row comes as often as its count says, and labels and ids are left out.
     """
     refuse_other_keys(overrides, READING_KEYS, "this command")
     data = load_config({"data": {"source": name}}, overrides).data
-    coding = coding_of(stored)
     if "binarize" in data.model_fields_set:
         coding = replace(coding, binarize=data.binarize)
     with ProgressMeter() as meter, fetched(data, meter) as local:

@@ -22,8 +22,8 @@ from rbm_core.errors import InputError
 from rbm_core.system.blocks import RowArray
 from sweeps.folder.saved_models import coding_of, layers_digest, model_file, open_model
 from sweeps.folder.sweep_folder import CLASSIFIER
-from sweeps.models import sampling
-from sweeps.models.input_rows import rows_for_model
+from sweeps.models import fidelity, sampling
+from sweeps.models.input_rows import rows_in_coding
 from sweeps.storage.places import Named, Place, as_local_file, place_of, read_if_present
 
 if TYPE_CHECKING:
@@ -149,20 +149,20 @@ class Model:
         count: int = 100,
         *,
         steps: int = 1000,
-        start: Literal["auto", "data", "noise"] = "auto",
+        start: Literal["auto", "ladder", "data", "noise"] = "auto",
         seed: int = 0,
         data: Any = None,
     ) -> "pd.DataFrame":
-        """Draw rows from the model by Gibbs sampling, as `rbm-sweep sample` does.
+        """Draw rows from the model, as `rbm-sweep sample` does.
 
-        Each row is the end of a chain of its own. Chains are run both from data and from noise,
-        and a warning is given if the two disagree, which means that they have not mixed.
+        By default, weighted chains climb the model's ladder, so that each mode gets the share that
+        the model gives it. A warning is given if the chains have not mixed.
 
         Args:
             count: How many rows to draw.
             steps: The Gibbs steps of each chain.
-            start: Where the chains that give the rows start: at rows of "data", or at random
-                "noise". "auto" is "data" if there is any, and otherwise "noise".
+            start: Where the chains start: at the foot of the "ladder", or as plain Gibbs chains at
+                rows of "data" or at random "noise". "auto" is "ladder", unless `data` is given.
             seed: Seeds the chains, so that the same call gives the same rows.
             data: The rows for chains to start at, in a form that `transform` takes. The default
                 is the training rows of the model's sweep, if they can still be read.
@@ -180,17 +180,45 @@ class Model:
             >>> sweeps.Model("runs/example").sample(3, steps=200, seed=1).shape
             (3, 64)
         """
-        rows = sampling.training_rows(self._place) if data is None else self._units(data)
+        rows = None if data is None else self._units(data)
         options = sampling.SamplingOptions(count, steps, start, seed)
-        drawn = sampling.sample(self._stored, rows, options)
+        drawn = sampling.sample(self._stored, self._place, rows, options)
         for warning in drawn.warnings + sampling.coding_warnings(self._stored):
             warnings.warn(warning, stacklevel=2)
         return sampling.as_table(self._stored, drawn.draws).to_pandas()
 
+    def fidelity(self, data: Any, *, steps: int = 1000, seed: int = 0) -> dict[str, Any]:
+        """Score the model's samples against real rows, as `rbm-sweep fidelity` does.
+
+        Args:
+            data: Real rows, best such as the model has not seen, in a form that `transform` takes.
+            steps: The Gibbs steps of each chain on the ladder.
+            seed: Seeds the samples, and the choice of rows.
+
+        Returns:
+            A dict. `fidelity` is one number, about 1 for samples that pass for real rows. `scores`
+            has each score of the `samples` beside that of `real` rows. `warnings` lists what is
+            off, each with a `code` and a `text`.
+
+        Raises:
+            InputError: The data doesn't fit the model, or has fewer than 20 rows.
+
+        Example:
+            This uses the best model from the example of `run`, which is too small to pass.
+
+            >>> from sklearn.datasets import load_digits
+            >>> import sweeps
+            >>> found = sweeps.Model("runs/example").fidelity(load_digits().data[-200:] / 16)
+            >>> r = found["scores"]["covariances_r"]
+            >>> r["samples"] < r["real"]
+            True
+        """
+        return fidelity.of_model(self._stored, self._place, self._units(data), steps, seed)
+
     def _units(self, data: Any) -> RowArray:
         """Encode data as the values of the lowest layer's visible units."""
         if isinstance(data, str | os.PathLike):
-            given = rows_for_model(self._stored, os.fspath(data), (), repeats=False)
+            given = rows_in_coding(coding_of(self._stored), os.fspath(data), (), repeats=False)
             for warning in given.coding_warnings:
                 warnings.warn(warning, stacklevel=3)
             return given.units

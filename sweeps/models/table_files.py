@@ -73,8 +73,16 @@ def _is_same_file(place: Place, other: Path) -> bool:
     return isinstance(place, Path) and place.exists() and other.exists() and place.samefile(other)
 
 
-def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -> None:
-    """Write a table in the format that its file's name says, or with None, print it as CSV."""
+def write_table(
+    place: Place | None,
+    table: pa.Table,
+    has_header: bool = True,
+    row_shape: Sequence[int] | None = None,
+) -> None:
+    """Write a table in the format that its file's name says, or with None, print it as CSV.
+
+    In a .npy file, each row gets the `row_shape`.
+    """
     if place is None:
         _write_csv(sys.stdout, table, has_header)
     elif place.name.lower().endswith(".parquet"):
@@ -83,7 +91,7 @@ def write_table(place: Place | None, table: pa.Table, has_header: bool = True) -
         if any(pa.types.is_string(kind) for kind in table.schema.types):
             raise InputError("--out: these rows have text in them. Write .csv or .parquet.")
         content = io.BytesIO()
-        np.save(content, np.column_stack(table.columns))
+        np.save(content, np.column_stack(table.columns).reshape(len(table), *row_shape or [-1]))
         write_atomically(place, content.getvalue())
     else:
         write_atomically(place, csv_bytes(table, has_header))

@@ -8,7 +8,7 @@ from rbm_core.classifiers.hyperparameters import MAX_SVM_ROWS, MAX_SVM_ROWS_BY_D
 from rbm_core.data.dataset import Dataset
 from rbm_core.data.loading import Loaded
 from rbm_core.data.neighbours import most_neighbours
-from rbm_core.effort import MAX_EXACT_FOR_SCORE
+from rbm_core.effort import FEWEST_REAL_ROWS, MAX_EXACT_FOR_SCORE
 from rbm_core.errors import InputError
 from rbm_core.measures.spacing import automatic_spacing
 from rbm_core.peak import PeakRule
@@ -48,6 +48,11 @@ def objectives_of(config: Config, data: Dataset) -> list[Objective]:
             f"search.objective: validation_error needs {missing}, and this data has none. "
             f"Set {key}, or search.objective=log_likelihood."
         )
+    if "fidelity" in objectives and (not data.valid or len(data.valid.values) < FEWEST_REAL_ROWS):
+        raise InputError(
+            f"search.objective: fidelity needs {FEWEST_REAL_ROWS} validation rows or more. Raise "
+            "data.split.valid, or set search.objective=log_likelihood."
+        )
     return objectives
 
 
@@ -55,8 +60,8 @@ def prunes(config: Config) -> bool:
     """Whether hopeless trials are ended early. The config's objective must be filled in."""
     search = config.search
     if search.prune is None:
-        has_one_objective = len(choices(search.objective)) == 1
-        return search.method in ("tpe", "random") and has_one_objective and config.stop.xi != "none"
+        has_a_curve = choices(search.objective) in (["validation_error"], ["log_likelihood"])
+        return search.method in ("tpe", "random") and has_a_curve and config.stop.xi != "none"
     if search.prune and search.method == "table":
         raise InputError(
             "search.prune: a table needs a score in every cell, and pruning would empty the worse "
@@ -66,6 +71,10 @@ def prunes(config: Config) -> bool:
         raise InputError(
             "search.prune: a trial that is hopeless on one objective may lead on the other. "
             "Set search.prune=false, or keep one objective."
+        )
+    if search.prune and search.objective == "fidelity":
+        raise InputError(
+            "search.prune: no curve shows fidelity before a trial ends. Set search.prune=false."
         )
     return search.prune
 

@@ -1,12 +1,16 @@
 """What is known to train well: the choices that the starter searches, and the points it opens with.
 
-Only the numbers of rows and units enter. docs/measurements/no-config.md says how they were found.
+Only the numbers of rows and units enter, and whether the rows fall into far clusters.
+docs/measurements/no-config.md says how they were found.
 """
 
 import math
 from typing import Any
 
+import numpy as np
+
 from rbm_core.data.dataset import Dataset
+from rbm_core.fidelity.distances import spectrum
 
 HIDDEN_UNITS = {128: 64, 400: 128}  # for up to 128 visible units 64, and so on
 MOST_HIDDEN_UNITS = 256
@@ -15,6 +19,9 @@ MANY_ROWS = 10_000  # from here on, batches are larger
 HIDDEN_CHOICES = (32, 64, 128, 256, 512, 1024)
 MOST_HIDDEN_PER_VISIBLE, MOST_WEIGHTS = 16, 4_000_000
 NARROW_UNITS = 150  # with more visible units, a step moves the hidden ones further, so rates fall
+# Gibbs chains seldom cross between clusters that differ in many units. Such clusters give the first
+# principal component a variance far above that of the tenth, which stands for noise.
+FAR_VARIANCE, SPECTRUM_ROWS = 8, 300
 
 
 def basic_sizes(data: Dataset) -> dict[str, int]:
@@ -24,6 +31,13 @@ def basic_sizes(data: Dataset) -> dict[str, int]:
         "hidden_units": next(fitting, MOST_HIDDEN_UNITS),
         "batch_size": 100 if len(data.train.values) >= MANY_ROWS else 32,
     }
+
+
+def has_far_clusters(data: Dataset) -> bool:
+    rows = data.train.values
+    some = rows[np.random.default_rng(0).permutation(len(rows))[:SPECTRUM_ROWS]]
+    variances = spectrum(some.astype(np.float32))[-10:] ** 2
+    return bool(variances[-1] - variances[0] > FAR_VARIANCE)
 
 
 def useful_choices(data: Dataset, objective: str) -> dict[str, Any]:
@@ -37,6 +51,7 @@ def useful_choices(data: Dataset, objective: str) -> dict[str, Any]:
     if objective == "validation_error":
         return shared | {"gibbs_steps": [1, 3], "batch_size": [32, 100], "averaging": [500, 5000]}
     return shared | {
+        "sampler": ["cd", "pcd", "ptt"] if has_far_clusters(data) else ["cd", "pcd"],
         "gibbs_steps": [1, 3, 5, 10, 20],
         "batch_size": [50, 100],
         "averaging": [5000, 20_000],
@@ -71,6 +86,8 @@ def _for_likelihood(data: Dataset) -> list[dict[str, Any]]:
         ("cd", 5, 128, 50, 1.3 * rate, 0, penalty),
         ("pcd", 3, 32, 50, rate / 3, penalty, 0),  # little to learn
     ]
+    if has_far_clusters(data):  # first, since it is slow. It lowers its own rate as need be
+        table.insert(0, ("ptt", 1, 128, 50, 0.03, penalty, 0))
     shared = {"centered": True, "averaging": 5000, "lambda": 0}
     return [shared | dict(zip(names, row, strict=True)) for row in table]
 

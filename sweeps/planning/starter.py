@@ -31,10 +31,11 @@ WIDEST_RATE = RATE | {"low": ADAM_RATE["low"]}
 WIDEST_SEARCH = {"learning_rate": WIDEST_RATE, "weight_decay": DECAY, "lambda": FULL_LAMBDA}
 
 TOLERANCE = 0.002
-AIS_STEPS = {"log_likelihood": 2000, "validation_error": 500}  # the leaders are rechecked
+# Where the likelihood is an objective, the leaders are rechecked as well.
+AIS_STEPS = {"log_likelihood": 2000, "validation_error": 500, "fidelity": 500}
 MOST_TRIALS = 100  # a small file is done long before its time is up
 LEAST_MINUTES = 4
-MINUTES_PER_MILLION_CELLS = {"log_likelihood": 1, "validation_error": 3.5}
+MINUTES_PER_MILLION_CELLS = {"log_likelihood": 1, "validation_error": 3.5, "fidelity": 1}
 
 
 class Starter(NamedTuple):

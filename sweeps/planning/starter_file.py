@@ -35,7 +35,7 @@ COMMENTS = {
     "stop.tolerance": "the least further gain worth training for, as a share of the gain so far",
     "stop.xi": "or complement, the paper's, or none, to train up to the cap",
     "stop.max_epochs": "a safety cap, or with `xi: none` the length of training",
-    "search.objective": "validation_error, log_likelihood, or a list of both",
+    "search.objective": "validation_error, log_likelihood, fidelity, or a list of two",
     "search.trials": "`rbm-sweep resume` can raise this, and `max_time`, later",
     "search.max_time": "such as 90m. The search ends at this or at `trials`",
     "search.start": "open with settings that are known to be good, or list your own",

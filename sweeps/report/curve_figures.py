@@ -14,6 +14,7 @@ from sweeps.results.facts import Facts
 
 POINTS_IN_ALL = 40_000  # shared among the trials, to keep the page small
 FEWEST_POINTS, MOST_POINTS = 30, 400  # for one trial
+ERRORS = "log_likelihood_stderr"  # the first release's curves have none
 MARKS = (
     "A star marks the weights that were kept, and a cross marks the stop. "
     "Tick trials in the leaderboard to draw them. Long curves are thinned."
@@ -33,13 +34,14 @@ def curve_figures(facts: Facts) -> list[Figure]:
     watched = _watched_curve(facts)
     likelihood = _likelihood_curve(facts, is_watched=not watched)
     curves = [watched, likelihood] if watched else [likelihood]
-    table = _points(facts, [curve.column for curve in curves])
+    table = _points(facts, [*(curve.column for curve in curves), ERRORS])
     return [
         Figure(
             curve.id,
             curve.title,
             f"{curve.caption} {MARKS}" if curve is curves[0] else curve.caption,
-            {key: table[key] for key in ("trial_id", "epoch", curve.column, "mark")},
+            {key: table[key] for key in ("trial_id", "epoch", curve.column, "mark")}
+            | ({ERRORS: table[ERRORS]} if curve is likelihood and any(table[ERRORS]) else {}),
             layout=axes("epoch", curve.axis, showlegend=True, legend={}),
             is_wide=len(curves) == 1,
             curve=curve.column,
@@ -74,6 +76,7 @@ def _likelihood_curve(facts: Facts, is_watched: bool) -> Plotted:
     else:
         caption = (
             "An estimate made during training, or the exact value where a layer is small. "
+            "A band reaches two standard errors to each side. "
             "The leaderboard's scores are estimated separately."
         )
     if is_watched and facts.config.stop.xi != "none":
@@ -98,7 +101,7 @@ def _points(facts: Facts, columns: list[str]) -> dict[str, list[Any]]:
         table["epoch"] += epochs
         table["mark"] += [_mark(record, epoch) for epoch in epochs]
         for name in columns:
-            table[name] += rounded(curve[name][kept], 7)
+            table[name] += rounded(curve.get(name, 0 * curve["epoch"])[kept], 7)
     return table
 
 

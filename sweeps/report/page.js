@@ -21,7 +21,14 @@ function curveTraces({ table, curve }) {
       { mode: "markers", showlegend: false, hovertext: mark, marker: { color, symbol, size } },
     );
     const line = trace(all, { mode: "lines", line: { color, width: 1.5 } });
-    return [line, marked("stop", "x", 9), marked("peak", "star", 13)];
+    const errors = table.log_likelihood_stderr;
+    const edge = (sign, rows) => rows.map((at) => table[curve][at] + 2 * sign * errors[at]);
+    const back = all.toReversed();
+    const band = errors ? [trace([...all, ...back], {
+      y: [...edge(1, all), ...edge(-1, back)], mode: "none", fill: "toself", fillcolor: `${color}26`,
+      showlegend: false, hoverinfo: "skip",
+    })] : [];
+    return [...band, line, marked("stop", "x", 9), marked("peak", "star", 13)];
   });
 }
 

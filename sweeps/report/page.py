@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_core.data.loading import Loaded
 from rbm_core.errors import InputError
+from rbm_core.stored.model_file import StoredModel
 from sweeps.config.loading import refuse_other_keys
 from sweeps.console.display import say, setting_title
 from sweeps.folder.records import spell_infinity
+from sweeps.folder.samples import read_samples
 from sweeps.folder.saved_models import read_stored
 from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.folder.tables import trial_rows
@@ -24,7 +28,7 @@ from sweeps.report.curve_figures import curve_figures
 from sweeps.report.figure import Figure
 from sweeps.report.sample_figures import sample_figures
 from sweeps.report.search_figures import search_figures
-from sweeps.report.summary import standard_error_over_rows, winner_summary
+from sweeps.report.summary import fidelity_summary, standard_error_over_rows, winner_summary
 from sweeps.results.advice import each_command_once, warnings_of
 from sweeps.results.columns import SortableText, leaderboard_columns
 from sweeps.results.facts import Facts
@@ -39,6 +43,12 @@ ENDINGS = {
     "interrupted": "It was interrupted, so its winner may change.",
     "error": "It ended with an error, so its winner may change.",
 }
+
+SAMPLES_REMARK = (
+    "The samples come from weighted chains that climb the model's ladder, a series of "
+    "distributions from independent units up to the model. Each mode thus gets the share that the "
+    "model gives it, whatever its share of the data."
+)
 
 
 class Section(NamedTuple):
@@ -75,10 +85,13 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
     """Write report.html into the folder. Without the sweep's data, it has no samples."""
     facts = Facts.of(folder)
     samples: list[Figure] = []
-    remark, stderr_over_rows = "", None
+    remark, stderr_over_rows, fidelity = "", None, facts.fidelity
     if facts.best and data:
         stored = read_stored(folder.model(facts.best.trial_id))
-        remark, samples = sample_figures(stored, data)
+        states = read_samples(folder, facts.best.trial_id)
+        if states is None or fidelity is None:
+            states, fidelity = _drawn_here(stored, data)
+        remark, samples = SAMPLES_REMARK, sample_figures(stored, data, states)
         split = facts.manifest["measured_rows"]
         stderr_over_rows = standard_error_over_rows(stored, data.dataset, split)
     elif facts.best:
@@ -101,6 +114,7 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
         subtitle=_subtitle(facts),
         ending=ENDINGS.get(facts.ending),
         winner=winner_summary(facts, stderr_over_rows),
+        fidelity=fidelity_summary(facts, fidelity),
         warnings=each_command_once(warnings_of(facts)),
         leaderboard_terms=terms.leaderboard_terms(facts),
         sections=[section for section in sections if section.figures or section.remark],
@@ -112,6 +126,17 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
     write_atomically(folder.report, page.encode(errors="replace"))
+
+
+def _drawn_here(stored: StoredModel, data: Loaded) -> tuple[NDArray[np.uint8], dict[str, Any]]:
+    """Samples for a sweep that has none: it is still running, or an earlier release ran it."""
+    from rbm_core.backends.backend import KERNELS  # only then does a report need torch
+    from rbm_core.likelihood.ais import AisEstimator
+    from rbm_core.system.threads import one_thread
+    from sweeps.trial.sample_scores import scored_samples
+
+    with one_thread():
+        return scored_samples(stored, data.dataset, AisEstimator(KERNELS))
 
 
 def _subtitle(facts: Facts) -> str:

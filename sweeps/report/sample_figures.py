@@ -14,57 +14,38 @@ from rbm_core.stored import gibbs_chains
 from rbm_core.stored.model_file import StoredModel
 from sweeps.console.image_grid import grid_png, image_shape
 from sweeps.folder.saved_models import coding_of
-from sweeps.models import sampling
-from sweeps.report.figure import BLUE, GREEN, GREY, ORANGE, Figure, axes, dots, rounded
+from sweeps.report.figure import BLUE, GREEN, GREY, Figure, axes, dots, rounded
 
-CHAINS = 400  # from each of the two starts
 REAL_ROWS = 2000  # at most, to compare the samples with
+PROJECTED_ROWS = 500  # at most, of each kind
 PAIRS = 1500  # of units, at most, in the figure of correlations
-TILES = 48  # filters in their picture. Each kind of sample gets half as many
-# The chains are made as long as this many draws of single units allow, within the two limits.
-UNIT_DRAWS, FEWEST_STEPS, MOST_STEPS = 2e7, 200, 1000
-COLORS = {"from data": BLUE, "from noise": ORANGE}
+TILES = 48  # filters in their picture. The real rows and the samples each get half as many
+SAMPLES = "samples"
 
-# Arrays by their name in a legend. The first is of the real rows, and the others are of samples.
+# Arrays by their name in a legend. The first is of the real rows, and the second of the samples.
 Sets = dict[str, NDArray[np.float64]]
 
 
-def sample_figures(stored: StoredModel, data: Loaded) -> tuple[str, list[Figure]]:
-    """Sample the model, and return a remark on how that went, and the figures.
+def sample_figures(stored: StoredModel, data: Loaded, states: NDArray[np.uint8]) -> list[Figure]:
+    """Compare samples with validation rows, or else training rows, and never with test rows.
 
-    The samples are compared with validation rows, or else training rows, and never test rows.
+    `states` are samples of the model's top layer.
     """
     random, raw, coding = np.random.default_rng(0), data.raw, coding_of(stored)
-    units = sum(stored.arrays[0].shape)
-    steps = int(np.clip(UNIT_DRAWS / CHAINS / units, FEWEST_STEPS, MOST_STEPS))
-    options = sampling.SamplingOptions(steps=steps)
-    drawn = {
-        f"from {start}": sampling.chains(stored, raw.train.values, start, CHAINS, options)
-        for start in ("data", "noise")
-    }
+    drawn = gibbs_chains.draw(stored.layers, states, 1, random)
     real_name = "validation rows" if raw.valid else "training rows"
     real = (raw.valid or raw.train).values
     real = real[random.permutation(len(real))[:REAL_ROWS]]
-    remark = (
-        f"{CHAINS} Gibbs chains were started from training rows and {CHAINS} from noise. After "
-        f"{steps:,} steps, they are compared with {len(real):,} {real_name}. "
-    )
-    if finding := gibbs_chains.disagreement(stored.arrays, *drawn.values()):
-        remark += f"The two kinds of chain disagree: {finding}. "
-        remark += "They have not mixed, so neither is a fair sample."
-    else:
-        remark += "The two kinds of chain agree."
-
     binary = fixed_binarisation(real).astype(float)
-    sets = {real_name: binary} | {name: draws.rows.astype(float) for name, draws in drawn.items()}
+    sets = {real_name: binary, SAMPLES: drawn.rows.astype(float)}
     names, varying = unit_names(coding), np.flatnonzero(binary.std(0))
     figures = [_means(sets, names)]
     if len(varying) >= 2 and len(binary) >= 3:
         figures += [_correlations(sets, names, varying, random), _principal_components(sets)]
     if shape := image_shape(coding):
-        images = {real_name: real} | {name: draws.probabilities for name, draws in drawn.items()}
+        images = {real_name: real, SAMPLES: drawn.probabilities}
         figures += [_filters(stored, shape), _samples_as_images(images, shape)]
-    return remark, figures
+    return figures
 
 
 def _means(sets: Sets, names: list[str]) -> Figure:
@@ -93,7 +74,7 @@ def _samples_against_data(
     name: str, title: str, caption: str, labels: dict[str, list[str]], statistics: Sets
 ) -> Figure:
     """Plot a statistic of the samples against that of the real rows. `labels` name the points."""
-    (real_name, real), *samples = statistics.items()
+    (real_name, real), (_, samples) = statistics.items()
     texts = [" and ".join(units) for units in zip(*labels.values(), strict=True)]
     every = np.concatenate(list(statistics.values()))
     ends = [float(every.min()), float(every.max())]
@@ -106,11 +87,9 @@ def _samples_against_data(
         "hoverinfo": "skip",
         "line": {"color": GREY},
     }
-    traces = [diagonal]
+    traces = [diagonal, dots(SAMPLES, real, samples, BLUE, texts, size=5, opacity=0.6)]
     table: dict[str, Sequence[Any]] = {**labels, real_name: rounded(real)}
-    for start, values in samples:
-        traces.append(dots(start, real, values, COLORS[start], texts, size=5, opacity=0.6))
-        table[f"samples {start}"] = rounded(values)
+    table[SAMPLES] = rounded(samples)
     return Figure(name, title, caption, table, traces, axes(real_name, "samples"))
 
 
@@ -119,20 +98,20 @@ def _principal_components(sets: Sets) -> Figure:
 
     real_name, real = next(iter(sets.items()))
     pca = PCA(2, random_state=0).fit(real)
-    points = {name: pca.transform(rows[:CHAINS]) for name, rows in sets.items()}
+    points = {name: pca.transform(rows[:PROJECTED_ROWS]) for name, rows in sets.items()}
     every, shares = np.concatenate(list(points.values())), pca.explained_variance_ratio_
     return Figure(
         "pca",
         "Principal components",
         f"Rows and samples, projected on the first two components of the {real_name}. "
-        "A cluster with no samples in it is a mode that the chains missed.",
+        "A cluster with no samples in it is one to which the model gives too little weight.",
         {
             "kind": [name for name, xy in points.items() for _ in xy],
             "first": rounded(every[:, 0]),
             "second": rounded(every[:, 1]),
         },
         [
-            dots(name, xy[:, 0], xy[:, 1], COLORS.get(name, GREEN), size=5, opacity=0.6)
+            dots(name, xy[:, 0], xy[:, 1], BLUE if name == SAMPLES else GREEN, size=5, opacity=0.6)
             for name, xy in points.items()
         ],
         axes(f"first, {shares[0]:.0%} of the variance", f"second, {shares[1]:.0%}"),

@@ -18,7 +18,11 @@ from sweeps.results.facts import Facts
 
 MIN_TRIALS_FOR_IMPORTANCE = 8
 RANGE_BINS = 5  # into which the λ × k figure cuts a range
-OBJECTIVE_TITLES = {"validation_error": "validation error, %", "log_likelihood": "log-likelihood"}
+OBJECTIVE_TITLES = {
+    "validation_error": "validation error, %",
+    "log_likelihood": "log-likelihood",
+    "fidelity": "fidelity",
+}
 # Layers of the parallel coordinates, from the back: the share of the best trials that each draws,
 # and its lines' colour and width.
 TIERS = {

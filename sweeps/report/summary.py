@@ -20,7 +20,8 @@ from sweeps.console.display import (
 )
 from sweeps.folder.records import TrialRecord
 from sweeps.report.terms import STOPS, setting_terms
-from sweeps.results import assessment_text
+from sweeps.results import assessment_text, fidelity_text
+from sweeps.results.advice import warnings_of
 from sweeps.results.facts import Facts
 
 METHODS = {
@@ -61,6 +62,26 @@ def winner_summary(facts: Facts, stderr_over_rows: float | None) -> dict[str, An
         "cards": [*cards, _stopping_card(facts, best)],
         "baselines": _baselines(facts),
         "verdict": " ".join(verdicts),
+    }
+
+
+def fidelity_summary(facts: Facts, result: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Return what page.html shows of the scores of the winner's samples."""
+    if result is None:
+        return None
+    listed = {warning.code for warning in warnings_of(facts)}  # these stand above already
+    shown = {"findings": [w["text"] for w in result["warnings"] if w["code"] not in listed]}
+    if "scores" not in result:
+        note = "There are too few validation rows to compare them with."
+        return shown | {"title": "The samples have no score", "rows": [], "note": note}
+    note = f"{fidelity_text.explanation(result)} The real rows are the validation rows."
+    if facts.config.data.through:
+        note += " Both are features of the layer below, and not the data."
+    return shown | {
+        "title": f"The samples' fidelity is {result['fidelity']:.2f}, and real rows get about 1",
+        "headings": fidelity_text.HEADINGS,
+        "rows": fidelity_text.table_rows(result),
+        "note": note,
     }
 
 
@@ -113,6 +134,10 @@ def _likelihood_cards(
         remark = _likelihood_interval(test["value"], test["stderr"])
         remark += f" on {(facts.assessment or {})['test_rows']:,} rows"
         remark += ", which played no part in choosing the winner"
+        if test.get("estimators_disagree"):
+            remark += f". {assessment_text.TEST_DISAGREEMENT}"
+        else:
+            remark += ". This is the one to publish"
         cards.append(Card("Test log-likelihood", f"{test['value']:.2f}", f"{remark}. {meaning}"))
     value, sentences = facts.score(best, "log_likelihood"), []
     if stderr_over_rows is not None:

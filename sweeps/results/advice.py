@@ -10,6 +10,7 @@ from sweeps.console.display import command_line, duration_text
 from sweeps.folder.ranking import front_and_winner
 from sweeps.folder.records import TrialRecord
 from sweeps.results import next_sweep
+from sweeps.results.doubtful_figures import faults_of_samples, lost_track
 from sweeps.results.facts import Facts
 from sweeps.results.failed_model import failures
 from sweeps.results.search_edges import edges_of
@@ -60,6 +61,8 @@ def warnings_of(facts: Facts) -> list[SweepWarning]:
             text = f"{found[-1].text} First download sweep.yaml from the sweep's folder."
             found[-1] = replace(found[-1], text=text)
         found += _control_stopped_earlier(facts)
+        found += [SweepWarning(code, text) for code, text in faults_of_samples(facts)]
+        found += [SweepWarning("lost_track", text) for text in [lost_track(facts)] if text]
     found += [*_trials_failed(facts), *_not_rechecked(facts), *_estimators_disagree(facts)]
     return found + [SweepWarning("caveat", text) for text in facts.manifest.get("caveats", ())]
 

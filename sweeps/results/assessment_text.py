@@ -29,6 +29,11 @@ INTERVALS_NOTE = (
     "percentage points of test error, and is negative where the winner does worse."
 )
 
+TEST_DISAGREEMENT = (
+    "THE ESTIMATORS DISAGREE about this model, so the figure rests on the most cautious of them, "
+    "and its interval leaves out that doubt"
+)
+
 
 def metrics(assessment: dict[str, Any] | None) -> dict[str, float]:
     """Return an assessment's scores under their MLflow names, such as `raw_input_test_error`."""
@@ -66,6 +71,10 @@ def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
                 "That comes from one short AIS run, and may be too high by far more than its "
                 "interval. Run `rbm-sweep evaluate` before you quote it."
             )
+        elif likelihood.get("estimators_disagree"):
+            console.print(f"{TEST_DISAGREEMENT}.")
+        else:
+            console.print("That is the log-likelihood to publish.")
 
 
 def print_cells(console: Console, assessment: dict[str, Any]) -> None:

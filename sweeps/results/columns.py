@@ -32,6 +32,8 @@ def leaderboard_columns(
     columns = {"trial": [_plain(record.trial_id) for record in records]}
     if any(record.validation_error is not None for record in records):
         columns["error"] = scores("validation_error")
+    if "fidelity" in facts.objectives:
+        columns["fidelity"] = scores("fidelity")
     columns["log-likelihood"] = scores("log_likelihood")
     if any(record.is_rechecked for record in records):
         findings = [RECHECK_FINDINGS[record.estimators_disagree] for record in records]

@@ -9,6 +9,7 @@ from sweeps.config.schema import Config
 from sweeps.config.space import Range
 from sweeps.folder.ranking import DIRECTIONS
 from sweeps.folder.records import TrialRecord
+from sweeps.folder.samples import read_fidelity
 from sweeps.folder.snapshot import Snapshot
 from sweeps.planning.stored_config import as_started
 
@@ -32,6 +33,11 @@ class Facts(Snapshot):
         """The list or range of each setting that is searched."""
         settings = self.config.trial.settings()
         return {name: settings[name] for name in self.manifest["searched"]}
+
+    @cached_property
+    def fidelity(self) -> dict[str, Any] | None:
+        """The scores of the winner's samples, once they have been drawn."""
+        return read_fidelity(self.folder, self.best.trial_id) if self.best else None
 
     @property
     def objective(self) -> str:

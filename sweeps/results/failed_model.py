@@ -49,7 +49,7 @@ def _as_density(facts: Facts, best: TrialRecord) -> Iterator[Failure]:
         f"As a model of the data, the winner has failed. Its log-likelihood, "
         f"{best.log_likelihood:.2f}, is {relation} the {baseline:.2f} that independent units get "
         "from each column's mean alone.",
-        facts.objective == "log_likelihood",
+        facts.objective != "validation_error",
     )
 
 

@@ -45,6 +45,7 @@ def summary(folder: SweepFolder) -> dict[str, Any]:
         "best_model_path": str(snapshot.best_model) if best else None,
         "raw_input_validation_error": manifest.get("raw_input_validation_error"),
         "assessment": snapshot.assessment,
+        "fidelity": snapshot.fidelity,
         "caveats": manifest.get("caveats", []),
         "warnings": [warning.to_json() for warning in warnings_of(snapshot)],
         "trials": [spell_infinity(row) for row in trial_rows(snapshot.records, objectives)],
@@ -105,6 +106,10 @@ def _print_legend(console: Console, facts: Facts, best: TrialRecord) -> None:
         f"Scores are at each trial's {kept} epoch. "
         f"Log-likelihood is in nats per row, on {facts.measured_split} rows."
     )
+    if "fidelity" in facts.objectives:
+        console.print(
+            "Fidelity is about 1 for samples that pass for real rows, and less for worse."
+        )
     if any(record.log_likelihood_stderr for record in facts.finished):
         console.print("± is the standard error of the estimate of log Z, and not of the rows.")
     if any(record.estimators_disagree for record in facts.finished):

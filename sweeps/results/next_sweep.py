@@ -30,8 +30,8 @@ def is_local(facts: Facts) -> bool:
 def from_starter(facts: Facts, objective: str) -> str:
     """A sweep of the same rows with no config, so that it gets the starter."""
     config, overrides = facts.config, []
-    if objective == "log_likelihood" and facts.manifest.get("classifier"):
-        overrides.append("search.objective=log_likelihood")
+    if objective != ("validation_error" if facts.manifest.get("classifier") else "log_likelihood"):
+        overrides.append(f"search.objective={objective}")
     if facts.manifest["measured_rows"] == "train":
         overrides.append("stop.rows=train")
     if config.tracking.uri:

@@ -18,7 +18,7 @@ FACTOR = 2
 LOG_RANGE_FACTOR = 10  # for a logarithmic range of real numbers
 MIN_TRIALS = 5  # among fewer, a winner at the edge of a range may well be chance
 # The winner must lead the trials away from the edge by this share of its gain, or of its error.
-LEAD_SHARES = {"log_likelihood": 0.02, "validation_error": 0.1}
+LEAD_SHARES = {"log_likelihood": 0.02, "validation_error": 0.1, "fidelity": 0.2}
 NEGLIGIBLE = {"weight_decay": 1e-6, "l1": 1e-6, "lambda": 0.01}  # less would change nothing
 
 
@@ -59,7 +59,8 @@ def _leads(facts: Facts, best: TrialRecord, other: TrialRecord | None) -> bool:
     if other is None:
         return True
     own = facts.score(best)
-    start = 0 if facts.is_lower_better else facts.manifest.get("independent_log_likelihood", own)
+    is_likelihood = facts.objective == "log_likelihood"
+    start = facts.manifest.get("independent_log_likelihood", own) if is_likelihood else 0
     return bool(abs(own - facts.score(other)) > LEAD_SHARES[facts.objective] * abs(own - start))
 
 

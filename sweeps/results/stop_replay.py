@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from rbm_core.errors import InputError
 from rbm_core.fitting.replay import Column, replay
-from rbm_core.peak import PeakRule
-from rbm_core.settings import with_term
+from rbm_core.peak import PeakRule, assured
+from rbm_core.settings import term_weights, with_term
 from sweeps.config.loading import load_config, refuse_other_keys
 from sweeps.console.display import plain_console, print_table, printable
 from sweeps.folder.records import TrialRecord
@@ -102,6 +102,9 @@ def _replays(
             column: with_term(points[column].to_numpy(), overlap, lambda_)
             for column in CRITERIA.values()
         }
+        if "log_likelihood_stderr" in points.column_names:  # the first release had none
+            errors = term_weights(lambda_)[0] * points["log_likelihood_stderr"].to_numpy()
+            curves["log_xi_tracked"] = assured(curves["log_xi_tracked"], errors)
         epochs, truth = points["epoch"].to_numpy(), curves["log_likelihood"]
         run = {"trial_id": record.trial_id, "replica": replica}
         run["best_epoch"] = int(epochs[truth.argmax()])

@@ -1,6 +1,7 @@
 """What the driver asks a worker to assess, and what comes back. It needs no torch."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from rbm_core.classifiers.hyperparameters import Classes
 from rbm_core.classifiers.stored import Classifier
@@ -51,5 +52,5 @@ class AssessedEntry:
 
     name: str
     classified: Classified | None = None  # None without labels, or if the model diverged
-    test_likelihood: dict[str, float | str] | None = None
+    test_likelihood: dict[str, Any] | None = None
     epoch: int | None = None  # of the weights

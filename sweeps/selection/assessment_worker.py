@@ -69,9 +69,7 @@ def _classify(
     )
 
 
-def _likelihood(
-    rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]
-) -> dict[str, float | str]:
+def _likelihood(rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]) -> dict[str, Any]:
     """The log-likelihood of these rows. It reuses the trial's log Z, which no rows affect."""
     model = Parameters(*map(torch.tensor, layers[-1])).double()
     x = rows_on("cpu", fixed_binarisation(features(layers[:-1], rows)))
@@ -81,5 +79,6 @@ def _likelihood(
         "value": -float(energies.mean()) - score["log_z"],
         "stderr": math.hypot(stderr_over_rows, score["stderr"]),
         "method": score["method"],
+        "estimators_disagree": score.get("estimators_disagree"),
         "is_checked": score["method"] == "exact" or "search_log_likelihood" in score,
     }

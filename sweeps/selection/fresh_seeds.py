@@ -57,6 +57,7 @@ def rerun_leaders(plan: Plan, ledger: Ledger, progress: Progress, workers: Worke
                     reruns_diverged=sum(record.status == "diverged" for record in own),
                     rerun_validation_error=_mean(own, "validation_error"),
                     rerun_log_likelihood=_mean(own, "log_likelihood"),
+                    rerun_fidelity=_mean(own, "fidelity"),
                 )
             )
     return not attempt.has_failed

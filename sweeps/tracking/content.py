@@ -15,7 +15,7 @@ from sweeps.folder.records import Curve, TrialRecord
 from sweeps.folder.sweep_folder import Ending, SweepFolder
 from sweeps.folder.tables import mean_curve
 from sweeps.planning.stored_config import BUDGET_KEYS, RESOURCES, as_started
-from sweeps.results import assessment_text
+from sweeps.results import assessment_text, fidelity_text
 from sweeps.results.advice import each_command_once, warnings_of
 from sweeps.results.facts import Facts
 
@@ -40,6 +40,7 @@ OUTCOME_TAGS = re.compile(
 OUTCOME_METRICS = re.compile(
     r"(best|peak|rerun|classifier|lambda_0|raw_input|layer_below)_.*"
     r"|(test|validation)_(error|log_likelihood).*|(search|ais|reverse)_log_likelihood"
+    r"|fidelity.*"
 )
 CATCH_UP_POINTS = 100  # at most, of a curve that is sent late and not while it is trained
 
@@ -117,6 +118,7 @@ class SweepStanding:
         front = {record.trial_id for record in pareto_front(records, objectives)}
         manifest = folder.read_manifest() | {"ending": ending}
         facts = Facts(folder, manifest, ranked(records, objectives), assessment)
+        metrics |= fidelity_text.metrics(facts.fidelity)
         return cls(status, ending or "killed", best, front, metrics, _warning_tags(facts))
 
 
@@ -174,10 +176,12 @@ def peak_metrics(record: TrialRecord) -> dict[str, float]:
             "reverse_log_likelihood": record.reverse_log_likelihood,
             "validation_error": record.validation_error,
             "validation_error_spread": record.validation_error_spread,
+            "fidelity": record.fidelity,
             "classifier_c": record.classifier_c,
             "classifier_gamma": record.classifier_gamma,
             "rerun_validation_error": record.rerun_validation_error,
             "rerun_log_likelihood": record.rerun_log_likelihood,
+            "rerun_fidelity": record.rerun_fidelity,
             "peak_epoch": record.peak_epoch,
             "last_epoch": record.last_epoch,
         }

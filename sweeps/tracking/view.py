@@ -18,6 +18,7 @@ FOR_TRAINING = "workflowType=machine_learning"
 OBJECTIVE_METRICS = {
     "validation_error": "validation_error",
     "log_likelihood": "peak_log_likelihood",
+    "fidelity": "fidelity",
 }
 TEXT_SETTINGS = ("pairs", "sampler", "last_visible", "initial_biases", "optimizer", "schedule")
 MOST_SETTINGS = 8  # so that a view fits the 5,000 characters of a tag

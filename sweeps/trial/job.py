@@ -26,6 +26,7 @@ class Job:
     score_effort: Effort = SCORE  # of the AIS estimate at a trial's peak
     provenance: dict[str, Any] = field(default_factory=dict)  # stored in each model file
     threads: int = 1
+    scores_samples: bool = False  # whether each trial gets a fidelity, and not only the winner
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,9 @@
 
 import math
 import statistics
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Any
-
-import torch
 
 from rbm_core.backends.backend import KERNELS, Backend, torch_backend
 from rbm_core.classifiers.choice import tune
@@ -14,15 +13,19 @@ from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.layers import Layer
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihood, Likelihoods
+from rbm_core.likelihood.modes import ladder_to_keep
+from rbm_core.likelihood.stored_models import ladder_of, parameters_of
 from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
 from rbm_core.seeds import replica_seed
 from rbm_core.stored.model_file import StoredModel, model_bytes
 from rbm_core.system.threads import threads
 from sweeps.folder.records import TrialRecord, spell_infinity
+from sweeps.folder.samples import forget_samples, write_samples
 from sweeps.folder.saved_models import read_stored
 from sweeps.storage.places import write_atomically
 from sweeps.trial.job import Job
+from sweeps.trial.sample_scores import scored_samples
 
 
 def backend_of(job: Job) -> Backend:
@@ -31,34 +34,50 @@ def backend_of(job: Job) -> Backend:
 
 def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
     """Save each replica's model, and return the record with their scores and the means."""
-    estimator, scores = _ais_estimator(job), []
+    rows, scores = rows_on(job.device, job.data.train.values), []
+    rates = smoothed_means(rows)
+    forget_samples(job.folder, record.trial_id)  # it may have won before, when its time ran out
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
         provenance = job.provenance | {
             "seed": seed,
             "epoch": record.peak_epoch,
-            "base_rates": estimator.base_rates.tolist(),
+            "base_rates": rates.tolist(),
             "settings": spell_infinity(record.settings),
         }
         arrays = tuple(tensor.cpu().numpy() for tensor in model)
-        stored = StoredModel(arrays, job.data.coding, provenance, job.data.below)
+        ladder = ladder_to_keep(model, rows, rates, _ais_estimator(job), seed)
+        feet = tuple(tensor.cpu().numpy() for tensor in ladder)
+        stored = StoredModel(arrays, job.data.coding, provenance, job.data.below, feet)
         write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))
-        likelihood = _likelihoods(job, model, seed, estimator).score(job.score_effort)
+        likelihood = _likelihoods(job, stored, seed).score(job.score_effort)
         own = {"seed": seed, "gain_stderr": gain_stderr(job.data, job.watching.rows, arrays)}
+        if job.scores_samples:
+            states, fidelity = scored_samples(stored, job.data, _ais_estimator(job))
+            own["fidelity"] = fidelity["fidelity"]
+            if not replica:
+                write_samples(job.folder, record.trial_id, states, fidelity)
         scores.append(own | _classification(job, arrays) | asdict(likelihood))
     return _summarised(record, scores)
+
+
+def save_samples(job: Job, trial_id: int) -> None:
+    """Draw and score the samples of a trial's model, and save both beside it."""
+    with threads(job.threads):
+        found = scored_samples(
+            read_stored(job.folder.model(trial_id)), job.data, _ais_estimator(job)
+        )
+    write_samples(job.folder, trial_id, *found)
 
 
 def recheck(job: Job, record: TrialRecord) -> TrialRecord:
     """Return a finished trial's record with its likelihood from stronger, independent estimates."""
     scores = []
     with threads(job.threads):
-        estimator = _ais_estimator(job)
         for replica, score in enumerate(record.replica_scores):
-            arrays = read_stored(job.folder.model(record.trial_id, replica)).arrays
-            model = Parameters(*(torch.tensor(array, device=job.device) for array in arrays))
-            first = Likelihood(score["log_likelihood"], score["log_z"], "ais", score["stderr"])
-            check = _likelihoods(job, model, score["seed"], estimator).check(first)
+            stored = read_stored(job.folder.model(record.trial_id, replica))
+            first = Likelihood(**{key.name: score[key.name] for key in fields(Likelihood)})
+            check = _likelihoods(job, stored, score["seed"]).check(first)
             found = {
                 "search_log_likelihood": first.log_likelihood,
                 "ais_log_likelihood": check.ais and check.ais.log_likelihood,
@@ -76,13 +95,14 @@ def recheck(job: Job, record: TrialRecord) -> TrialRecord:
 
 
 def _ais_estimator(job: Job) -> AisEstimator:
-    rows = rows_on(job.device, job.data.train.values)
-    return AisEstimator(smoothed_means(rows), backend_of(job), job.threads)
+    return AisEstimator(backend_of(job), job.threads)
 
 
-def _likelihoods(job: Job, model: Parameters, seed: int, estimator: AisEstimator) -> Likelihoods:
+def _likelihoods(job: Job, stored: StoredModel, seed: int) -> Likelihoods:
+    model, estimator = parameters_of(stored, job.device), _ais_estimator(job)
+    ladder = partial(ladder_of, stored, job.data.train.values, estimator)
     rows = fixed_binarisation(job.data.measured(job.watching.rows).values)
-    return Likelihoods(model, rows_on(job.device, rows), seed, estimator)
+    return Likelihoods(model, ladder, rows_on(job.device, rows), seed, estimator)
 
 
 def _classification(job: Job, layer: Layer) -> dict[str, float | None]:
@@ -106,6 +126,7 @@ def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecor
         log_likelihood_spread=_spread(scores, "log_likelihood"),
         validation_error=_mean(scores, "validation_error"),
         validation_error_spread=_spread(scores, "validation_error"),
+        fidelity=_mean(scores, "fidelity"),
         classifier_c=scores[0].get("c"),
         classifier_gamma=scores[0].get("gamma"),
         replica_scores=scores,
@@ -113,7 +134,7 @@ def _summarised(record: TrialRecord, scores: list[dict[str, Any]]) -> TrialRecor
 
 
 def _mean(scores: list[dict[str, Any]], key: str) -> float | None:
-    return None if scores[0][key] is None else statistics.fmean(score[key] for score in scores)
+    return None if scores[0].get(key) is None else statistics.fmean(each[key] for each in scores)
 
 
 def _spread(scores: list[dict[str, Any]], key: str) -> float | None:

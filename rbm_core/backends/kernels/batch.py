@@ -32,7 +32,7 @@ def fill_stacks(
     (values, pool, runs), (visible, hidden, means, drawn) = data, stacks
     (weights, _, hidden_bias), (n, given, used) = state.model, layout
     first, last = own_part(n, member)
-    x, h, key, draws = visible[first:last], hidden[first:last], position.key, 0
+    x, h, key, draws = visible[first:last], hidden[first:last], position.key, position.draws
     if not position.is_repeat:
         for i in range(first, last):
             _copy_row(values, batch[i], visible, i)

@@ -81,6 +81,8 @@ class Position(NamedTuple):
     batch: int  # within its epoch
     update: int  # from 1, through all epochs
     key: uint64  # of its random numbers
+    draws: int  # the blocks of them that a trade has taken
+    pace: float32  # it multiplies the rate
     is_repeat: bool  # the stacks still hold its rows, from the step before
 
 

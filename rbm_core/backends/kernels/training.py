@@ -28,12 +28,13 @@ from rbm_core.backends.kernels.step import (
     Views,
 )
 from rbm_core.backends.kernels.team import Member, alone, meet, run_as_team, team_size
+from rbm_core.backends.kernels.trading import BLOCKS_DRAWN, Trading, trade
 from rbm_core.settings import ADAM_BETA2, ADAM_EPSILON, SCHEDULE_POWERS, Training, term_weights
 from rbm_core.training import loop
 from rbm_core.training.loop import TrainingRows
 from rbm_core.training.state import State
 
-SAMPLERS = ("cd", "pcd")
+SAMPLERS = ("cd", "pcd", "ptt")
 ROWS_PER_THREAD = 12  # of a batch. Each thread reads all of W, however few its rows
 
 
@@ -54,7 +55,7 @@ def trainer(state: State, rows: TrainingRows, settings: Training, seed: int) -> 
         state.visible_offset.numpy(),
         state.hidden_offset.numpy(),
     )
-    bound = arrays, data, step, uint64(seed), *_shared(arrays, step)
+    bound = arrays, data, step, uint64(seed), *_shared(arrays, step), _trading(state)
     work = step.batch_size * state.model.weights.numel()
     most_threads = max(1, step.batch_size // ROWS_PER_THREAD)
     train_alone = alone(_train, *bound)
@@ -105,6 +106,15 @@ def _shared(state: Views, step: Step) -> tuple[Stacks, Sums]:
     )
 
 
+def _trading(state: State) -> Trading | None:
+    """None for the other samplers, whose kernel is then compiled without the trade."""
+    if not len(state.reservoir.states):
+        return None
+    (chains, hidden), visible = state.chains.shape, len(state.visible_offset)
+    room = (np.empty(shape, float32) for shape in ((chains, hidden), (chains, visible), chains))
+    return Trading(views(state.frozen), *(tensor.numpy() for tensor in state.reservoir), *room)
+
+
 @kernel
 def _train(
     state: Views,
@@ -113,6 +123,7 @@ def _train(
     seed: uint64,
     stacks: Stacks,
     sums: Sums,
+    trading: Trading | None,
     epochs: tuple[int, int],
     part: tuple[int, int],
     member: Member,
@@ -127,7 +138,11 @@ def _train(
         is_repeat = batches == 1 and not step.sampled and epoch > epochs[0]
         for index in range(part[0], min(part[1], batches)):
             number, key = epoch * batches + index + 1, split_key(epoch_key, 1 + index)
-            position = Position(index, number, key, is_repeat)
+            draws, pace = 0, float32(1)
+            if trading is not None:
+                trade(state.model, state.chains, trading, key, member, space)
+                draws, pace = BLOCKS_DRAWN, trading.pace[0]
+            position = Position(index, number, key, draws, pace, is_repeat)
             if not _update(state, data, order, position, step, stacks, sums, member, block, space):
                 return
 
@@ -152,7 +167,7 @@ def _update(
     used = given + (len(state.chains) or n) if step.likelihood_weight > 0 else given
     layout = Layout(n, given, used)
     memory = min(step.averaging, step.longest_memory * position.update)
-    rate = step.rate
+    rate = step.rate * position.pace
     if step.schedule_power or step.adam.is_used:
         rate *= rate_factor(position.update, step.schedule_power, step.schedule_updates, step.adam)
     move = ascent.Move(float32(1 / n), rate, step.momentum, float32(1 / max(1, memory)))

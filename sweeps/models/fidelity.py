@@ -1,0 +1,106 @@
+"""`rbm-sweep fidelity`: how like the data a model's samples are, or those in a file."""
+
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rbm_core.data.coding.encoding import fixed_binarisation
+from rbm_core.effort import FEWEST_REAL_ROWS, FEWEST_SAMPLES
+from rbm_core.errors import InputError
+from rbm_core.fidelity.comparison import MOST_ROWS, compare, row_keys
+from rbm_core.stored.gibbs_chains import unevenness
+from rbm_core.stored.model_file import StoredModel
+from rbm_core.system.blocks import RowArray
+from sweeps.config.loading import load_config
+from sweeps.console.display import say
+from sweeps.folder.saved_models import open_model
+from sweeps.folder.sweep_folder import SweepFolder
+from sweeps.models import sampling
+from sweeps.models.input_rows import Split, given_rows, rows_in_coding
+from sweeps.planning.data_loading import load_data
+from sweeps.storage.places import Place, place_of
+
+SAMPLES = 2 * MOST_ROWS
+NO_HELD_OUT_ROWS = (
+    "These are the model's own training rows, so its samples may look better than they are, and "
+    "copying is hard to see. Give held-out rows, as with --split test."
+)
+
+
+def fidelity(
+    subject: str, arguments: Sequence[str], split: Split | None, steps: int, seed: int
+) -> dict[str, Any]:
+    """Return what `rbm-sweep fidelity --json` prints. The arguments are that command's."""
+    place = place_of(subject, "MODEL")
+    if _is_model(place):
+        stored = open_model(subject)
+        given = given_rows(stored, subject, arguments, split, repeats=True)
+        for note in given.notes:
+            say(note)
+        return of_model(stored, place, given.units, steps, seed)
+    if split or not arguments:
+        raise InputError(
+            f"DATA: {place} is no model, so it is read as samples. Give a file of real rows as "
+            "DATA, without --split."
+        )
+    source, *overrides = arguments
+    data = load_data(load_config({"data": {"source": source}}, overrides).data)
+    real = np.concatenate([part.values for part in data.parts.values()])
+    for note in (*data.notes, *data.caveats):
+        say(note)
+    samples = rows_in_coding(data.raw.coding, subject, (), repeats=True).units
+    _require(samples, FEWEST_SAMPLES, "SAMPLES")
+    _require(real, FEWEST_REAL_ROWS, "DATA")
+    return compare(fixed_binarisation(samples), fixed_binarisation(real), seed=seed)
+
+
+def of_model(
+    stored: StoredModel, place: Place, rows: RowArray, steps: int, seed: int
+) -> dict[str, Any]:
+    """Draw samples on the model's ladder, and compare them with `rows`."""
+    _require(rows, FEWEST_REAL_ROWS, "DATA")
+    options = sampling.SamplingOptions(SAMPLES, steps, "ladder", seed).checked(stored)
+    training, caveats = sampling.training_rows(place), []
+    drawn = sampling.on_ladder(stored, rows if training is None else training, options)
+    if training is not None:
+        if len(unseen := _without(rows, training)) >= FEWEST_REAL_ROWS:
+            rows, training = unseen, fixed_binarisation(training)
+        else:
+            training, caveats = None, [{"code": "no_held_out_rows", "text": NO_HELD_OUT_ROWS}]
+    result = compare(drawn.draws.rows, fixed_binarisation(rows), training, seed)
+    result["warnings"] += [*unevenness(drawn.effective_size), *caveats]
+    return result | {"effective_samples": drawn.effective_size}
+
+
+def _is_model(place: Place) -> bool:
+    """A folder or an .npz file may also hold rows, so its content decides."""
+    if isinstance(place, Path) and zipfile.is_zipfile(place):
+        with zipfile.ZipFile(place) as archive:
+            return "hidden_bias.npy" in archive.namelist()
+    is_sweep = place.is_dir() and SweepFolder(place).is_visible
+    return is_sweep or place.name.lower().endswith(".safetensors")
+
+
+def _without(rows: RowArray, training: RowArray) -> RowArray:
+    """The rows less the training rows, if they hold all of those, as the whole data file does."""
+
+    def keys(x: RowArray) -> list[bytes]:
+        return row_keys(x >= 0.5)
+
+    own, left = keys(rows), Counter(keys(training))
+    if not left <= Counter(own):
+        return rows
+    is_held_out = []
+    for key in own:
+        is_held_out.append(left[key] <= 0)
+        left[key] -= 1
+    return np.asarray(rows[is_held_out])
+
+
+def _require(rows: RowArray, fewest: int, name: str) -> None:
+    if len(rows) < fewest:
+        raise InputError(f"{name}: {len(rows)} rows are too few to compare. Give {fewest} or more.")
