@@ -74,6 +74,7 @@ bench-data: setup
 	@test -d "$(DATA)" || { echo "Name the folder of public data, as in: make bench-data DATA=~/data"; exit 2; }
 	$(BIN)/python benchmarks/watching.py "$(DATA)"
 	$(BIN)/python benchmarks/stopping "$(DATA)"
+	$(BIN)/python benchmarks/tracking.py "$(DATA)"
 	$(BIN)/python benchmarks/reference.py "$(DATA)"
 	$(BIN)/python benchmarks/density.py "$(DATA)"
 	$(BIN)/python benchmarks/pairs.py "$(DATA)"

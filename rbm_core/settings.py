@@ -85,6 +85,7 @@ class Training:
     schedule: Schedule = "constant"
     schedule_updates: int = 10_000
     l1: float = 0.0
+    balanced: bool = False  # it acts on the kept weights, once training has ended
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Training":

@@ -12,7 +12,9 @@ from rbm_core.backends.backend import KERNELS, torch_backend
 from rbm_core.backends.kernels import elementwise
 from rbm_core.data.coding.encoding import Coding
 from rbm_core.data.dataset import Dataset, Rows
+from rbm_core.measures.ais_walk import Chains
 from rbm_core.model.equations import Parameters
+from rbm_core.model.ladder import Ladder
 from rbm_core.training.loop import ALL_BATCHES, TrainingRows
 from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
@@ -105,3 +107,34 @@ def labelled_frame(rows, units=12, seed=0):
     grey = (0.35 * values + 0.65 * noise).round(3)
     frame = pd.DataFrame(grey, columns=[f"u{unit}" for unit in range(units)])
     return frame.assign(label=np.array(["cat", "=1+1", "Ünï"])[labels])
+
+
+def two_modes(units=40, share=0.7):
+    """A model whose modes, all off and all on, no Gibbs chain leaves. `share` of it is all on."""
+    weights, bias = torch.full((units, units), 0.5), torch.full([units], -0.25 * units)
+    return Parameters(weights, bias + math.log(share / (1 - share)) / units, bias)
+
+
+def rows_of_two_modes(rows=100, units=40):
+    return (torch.arange(rows) % 2).float()[:, None].repeat(1, units)
+
+
+def side_by_side(parts):
+    """Separate machines as one model: too large to enumerate, yet Z is the product of theirs."""
+    weights, visible_biases, hidden_biases = zip(*parts, strict=True)
+    return Parameters(
+        torch.block_diag(*weights), torch.cat(visible_biases), torch.cat(hidden_biases)
+    )
+
+
+def random_ladder(visible, hidden, feet=3, seed=1):
+    random = np.random.default_rng(seed)
+    arrays = (
+        *(random.normal(size=(feet, n)) for n in (visible, hidden)),
+        random.dirichlet([4] * feet),
+    )
+    return Ladder(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
+
+
+def chains_at(x, hidden):
+    return Chains(x, random_rows(len(x), hidden, seed=5), x.new_zeros(len(x), dtype=torch.float64))

@@ -3,7 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_core.system.blocks import RowArray
+
 Floats = NDArray[np.float32]
+
+
+def binarised(rows: RowArray, random: np.random.Generator) -> Floats:
+    """Draw grey values as 0 or 1. Each set needs draws of its own, or it would have false twins."""
+    return np.asarray(random.random(rows.shape, np.float32) < rows, np.float32)
 
 
 def rmse(first: Floats, second: Floats) -> float:
@@ -31,10 +38,14 @@ def spectrum(x: Floats) -> Floats:
     return np.asarray(np.sqrt(np.linalg.eigvalsh(products).clip(0) / len(x)), np.float32)
 
 
+def hamming(x: Floats, y: Floats) -> Floats:
+    """The number of units in which each row of x differs from each row of y."""
+    return np.asarray(x.sum(1)[:, None] + y.sum(1) - 2 * x @ y.T)
+
+
 def nearest(x: Floats, others: Floats | None = None) -> Floats:
     """The Hamming distance from each row to the nearest of `others`, or to another of its own."""
-    y = x if others is None else others
-    distances = x.sum(1)[:, None] + y.sum(1) - 2 * x @ y.T
+    distances = hamming(x, x if others is None else others)
     if others is None:
         np.fill_diagonal(distances, np.inf)
     return np.asarray(distances.min(1))

@@ -29,30 +29,27 @@ SCORES = {
     "cluster_gap": Score("clusters", "share of rows that are in the wrong one", 0.05),
     "aats_data": Score("nearest neighbours", "AATS: real rows whose nearest is real", 0.1),
     "aats_samples": Score("nearest neighbours", "AATS: samples whose nearest is one", 0.1),
-    "privacy_loss": Score("copying", "AATS with held-out rows less that with training rows", 0.05),
     "exact_copies": Score("copying", "share of rows that equal a training row", 0.05),
+    "near_copies": Score("copying", "share that are nearer to one than most real rows are", 0.15),
 }
 
 
-def excess(table: Table, name: str, worse: int) -> float:
-    """How far a score is beyond chance and its margin, in the direction `worse`, or else 0."""
+def excess(table: Table, name: str) -> float:
+    """How much worse a score is than chance and its margin allow, or else 0."""
     score, row = SCORES[name], table[name]
-    gap = row["samples"] - row["real"]
+    gap = row["samples"] - max(row["real"], row.get("by_chance", -math.inf))
     allowed = max(DEVIATIONS * row["real_sd"], score.margin + score.margin_share * abs(row["real"]))
-    return max(0.0, (worse * gap if worse else abs(gap)) - allowed)
+    return max(0.0, (score.worse * gap if score.worse else abs(gap)) - allowed)
 
 
 def is_off(table: Table, name: str) -> bool:
-    return excess(table, name, SCORES[name].worse) > 0
+    return excess(table, name) > 0
 
 
 def findings(table: Table) -> list[dict[str, str]]:
     """The warnings that follow from the scores, each with a `code` and a `text`."""
     off = [name for name in table if is_off(table, name)]
     copying = [name for name in off if SCORES[name].title == "copying"]
-    # Samples that lie nearer to the real rows than these do to each other were made from them.
-    halves = "aats_data", "aats_samples"
-    copying += halves if all(excess(table, name, -1) for name in halves) else ()
     kinds = {
         "samples_unlike_data": ("differ from the data", [n for n in off if n not in copying]),
         "samples_copy_data": ("lie too close to particular rows of the data", copying),
@@ -78,11 +75,11 @@ def overall(table: Table) -> float:
     """One number, which is about 1 for real rows and falls towards 0 for worse samples.
 
     It is the geometric mean of the real rows' errors over the samples', in means and covariances.
-    That is lowered by any difference in AATS, and by a privacy loss beyond chance.
+    That is lowered by any difference in AATS, and by copying beyond chance.
     """
     tiny = 1e-6  # so that no error on either side gives a ratio of 1
     errors = [table[name] for name in ("means_rmse", "covariances_rmse") if name in table]
     ratio = math.prod((row["real"] + tiny) / (row["samples"] + tiny) for row in errors)
     apart = sum(abs(table[n]["samples"] - table[n]["real"]) for n in ("aats_data", "aats_samples"))
-    copying = sum(excess(table, n, 1) for n in ("privacy_loss", "exact_copies") if n in table)
+    copying = max(excess(table, name) for name in ("exact_copies", "near_copies"))
     return float(ratio ** (1 / len(errors)) * max(0, 1 - apart / 2) * max(0, 1 - copying))

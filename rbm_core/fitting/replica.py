@@ -43,7 +43,7 @@ class Replica:
         self._train = backend.trainer(self._state, rows, training, derive_seed(seed, "training"))
         self._tracker = Tracker(self.model, rows.values, monitor.tracker_steps, seed, backend)
         self._trajectory = None
-        if training.sampler == "ptt":
+        if training.sampler == "ptt" and training.lambda_ < math.inf:  # ∞ uses no samples
             self._trajectory = Trajectory(self._state, rows.values, training, seed, backend)
         self.curve = {name: array("d") for name in monitor.metric_names}
         self.models: dict[int, Parameters] = {}  # of the points that are, or may become, the peak
@@ -108,13 +108,13 @@ class Replica:
 
         Every old point gets the difference as its error, so that later points compete fairly.
         """
-        drift = max(
+        drifts = [
             self.curve["log_xi_tracked"][index]
-            - self._monitor.measure(model, self._tracker, index)["log_xi_tracked"]
-            for index, model in self.models.items()
-        )
+            - self._monitor.measure(self.models[index], self._tracker, index)["log_xi_tracked"]
+            for index in sorted(self.models)
+        ]
         errors = self.curve["log_likelihood_stderr"]
-        errors[1:] = array("d", [abs(drift)] * (len(errors) - 1))
+        errors[1:] = array("d", [max(0, *drifts)] * (len(errors) - 1))
 
 
 def _by_epoch(updates: range, count: int) -> Iterator[tuple[range, range]]:

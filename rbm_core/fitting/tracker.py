@@ -43,7 +43,7 @@ class Account(NamedTuple):
     savings: float  # in steps
     difficulty: float = 0.0  # a running mean of stderr² × steps
     start: float = math.nan  # the log-likelihood at the first point
-    best: float = -math.inf
+    best: float = -math.inf  # the highest log-likelihood less its error
 
 
 class Tracker:
@@ -81,7 +81,7 @@ class Tracker:
         wanted = max(WANTED_NATS, WANTED_SHARE * (best - start)) if best > start else WANTED_NATS
         steps = _steps(min(difficulty / wanted**2, FIRST_SHARE * savings))
         found, gap = self._run(model, steps, epoch, "first"), 0.0
-        lead = -energy - found.log_z - best
+        lead = -energy - found.log_z - found.stderr - best
         # AIS errs by missing mass, so a lucky miss looks like a new best. A second run checks it.
         if lead > 0:
             difficulty = max(difficulty, found.stderr**2 * steps)
@@ -99,9 +99,10 @@ class Tracker:
         log_z, gap = max(found.log_z, floor), max(gap, floor - found.log_z)
         likelihood = -energy - log_z
         start = likelihood if math.isnan(start) else start
-        account = Account(max(0, savings - steps), difficulty, start, max(best, likelihood))
+        error = math.hypot(stderr, gap / 2)
+        account = Account(max(0, savings - steps), difficulty, start, max(best, likelihood - error))
         self._account.copy_(_as_tensor(account))
-        return Tracked(log_z, math.hypot(stderr, gap / 2), max(stderr, gap) >= LOST_NATS)
+        return Tracked(log_z, error, max(stderr, gap) >= LOST_NATS)
 
     def _run(self, model: Parameters, steps: int, epoch: int, name: str) -> Estimate:
         estimator = AisEstimator(self._backend, torch.get_num_threads())

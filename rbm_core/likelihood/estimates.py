@@ -18,6 +18,7 @@ from rbm_core.model.equations import Parameters, mean_free_energy
 from rbm_core.model.ladder import Ladder
 from rbm_core.model.random_numbers import seeded_uniform
 from rbm_core.seeds import derive_seed
+from rbm_core.system.blocks import CELLS_PER_BLOCK
 
 Method = Literal["exact", "ais", "reverse_ais", "floor"]
 
@@ -106,7 +107,8 @@ class Likelihoods:
     def _floor(self) -> float:
         uniform = seeded_uniform(derive_seed(self._seed, "floor"), self._x.device)
         model, x = self._model.double(), self._x
-        return max(log_z_floor(model, x, FLOOR_PARTICLES, uniform), log_mass(model, x))
+        particles = min(FLOOR_PARTICLES, max(2, CELLS_PER_BLOCK // x.shape[1]))
+        return max(log_z_floor(model, x, particles, uniform), log_mass(model, x))
 
     def score(self, effort: Effort = SCORE) -> Likelihood:
         """The figure that every trial gets: exact if a layer is small, and else by AIS."""

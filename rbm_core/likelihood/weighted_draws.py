@@ -12,10 +12,11 @@ from rbm_core.model.equations import Parameters
 from rbm_core.model.ladder import Ladder
 from rbm_core.model.random_numbers import seeded_uniform
 from rbm_core.seeds import derive_seed
+from rbm_core.system.blocks import row_blocks
 
 
 class Drawn(NamedTuple):
-    x: Tensor  # in random order
+    x: Tensor  # as bytes, in random order
     effective_size: float  # how many independent draws the chains were worth
 
 
@@ -43,5 +44,9 @@ def draw(
             break
     uniform = seeded_uniform(derive_seed(seed, "picks"), ladder.shares.device)
     picks = systematic_resample(torch.cat(weights), count, uniform)[uniform([count]).argsort()]
-    moved = estimator.gibbs(model, torch.cat(ends)[picks], max(1, effort.steps // 2), seed)
-    return Drawn(moved.x, worth)
+    states, steps = torch.cat(ends), max(1, effort.steps // 2)
+    moved = [
+        estimator.gibbs(model, states[picks[block]], steps, derive_seed(seed, number)).x.byte()
+        for number, block in enumerate(row_blocks((count, sum(model.weights.shape))))
+    ]
+    return Drawn(torch.cat(moved), worth)

@@ -17,7 +17,8 @@ Floats = NDArray[np.float32]
 # How many standard errors apart two sets of chains may be, in mean free energy and in any unit's
 # mean. The second is wider, since it is tested for every unit.
 ENERGY_GAP, UNIT_GAP = 4.0, 5.0
-FEWEST_INDEPENDENT = 50  # draws that a ladder's chains must be worth, or a warning is given
+# A ladder's chains should be worth this share of the samples as independent draws, or so many.
+INDEPENDENT_SHARE, ENOUGH_INDEPENDENT = 0.25, 250
 
 
 class Draws(NamedTuple):
@@ -81,13 +82,14 @@ def from_rows(
     return features(layers[:-1], rows[np.resize(random.permutation(len(rows)), count)])
 
 
-def unevenness(effective_size: float) -> list[dict[str, str]]:
+def unevenness(effective_size: float, count: int) -> list[dict[str, str]]:
     """A warning if the chains that climbed a ladder were worth too few independent draws."""
-    if effective_size >= FEWEST_INDEPENDENT:
+    if effective_size >= min(INDEPENDENT_SHARE * count, ENOUGH_INDEPENDENT):
         return []
     text = (
         f"The samples stem from chains that are worth only {effective_size:.0f} independent draws, "
-        "so they have not mixed well, and each mode's share is unsure. Draw them with more steps."
+        "so they have not mixed well. A mode's share has a standard error of up to "
+        f"{0.5 / math.sqrt(effective_size):.2f}. Draw them with more steps."
     )
     return [{"code": "samples_not_mixed", "text": text}]
 

@@ -170,6 +170,12 @@ class Trial(Section):
         description="The memory, in updates, of a running average of the weights. That average "
         "is the model that is measured and kept. 0 turns averaging off.",
     )
+    balanced: Annotated[bool | list[bool], choosable(bool)] = Field(
+        default=Training.balanced,
+        description="Whether to shift the biases of the kept model, so that each cluster gets the "
+        "weight that it has in the training rows. On clustered data that gives much better "
+        "samples, and a higher score than the curve shows.",
+    )
     initial_weights: Annotated[RealSetting, searchable(Annotated[Real, Field(ge=0, le=100)])] = (
         Field(
             default=Training.initial_weights,

@@ -76,6 +76,8 @@ class Driver:
                 outputs.ending = budget.early_end or "error"
             if outputs.ending != "failures" and folder.read_assessment() is None:
                 self._choose_and_assess(outputs, workers)
+            if outputs.ending != "failures":
+                sample_winner(outputs.ledger, self.progress, workers)
 
     def _repair_journal(self, outputs: Outputs, records: list[TrialRecord]) -> None:
         """Rebuild optuna.journal if it is damaged or out of date, since no search will do so."""
@@ -148,7 +150,6 @@ class Driver:
         # A rerun may put another trial in the lead, hence the second recheck. The test rows are
         # scored only if all three steps succeed, so that the winner is final.
         if recheck_leaders(*parts) and rerun_leaders(*parts) and recheck_leaders(*parts):
-            sample_winner(*parts[1:])
             assess(*parts)
 
 

@@ -1,6 +1,6 @@
 """The log-likelihood of a stored model on a source of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -17,6 +17,8 @@ from sweeps.console.display import METHOD_NAMES
 from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import open_model
 from sweeps.models.input_rows import Split, given_rows
+from sweeps.models.sampling import training_rows
+from sweeps.storage.places import place_of
 from sweeps.system.cpu_allocation import allocated_cpus
 
 
@@ -57,7 +59,8 @@ def evaluate(
                 rows = features(stored.below, rows)
         for note in notes:
             progress.say(note)
-        result = _measure(stored, fixed_binarisation(rows), options, progress)
+        x = fixed_binarisation(rows)
+        result = _measure(stored, x, partial(_scouted, stored, model_path, x), options, progress)
     return result | {
         "rows": len(rows),
         "split": options.split,
@@ -85,20 +88,32 @@ def describe(result: dict[str, Any]) -> str:
     if result["estimators_disagree"]:
         lines.append(
             "THE ESTIMATORS DISAGREE, so the first line has the lowest. Raise --steps until they "
-            "meet, or publish that figure together with the others."
+            "meet, or quote that figure together with the others."
         )
     elif reverse:
-        lines.append("The two directions agree. Publish the figure in the first line.")
+        lines.append("The two directions agree, so the first line is the estimate to quote.")
     elif result["method"] != "exact":
-        lines.append("No other estimator has checked this. To publish it, leave --method out.")
+        lines.append(
+            "No other estimator has checked this. Before you quote it, leave --method out."
+        )
     low, high = result["range"]
     binarized = ", and binarised once by seeded sampling" if result["binarized"] else ""
     rows = f"{result['split']} rows" if result["split"] else "rows"
     return "\n".join([*lines, f"{rows}: {result['rows']:,}, read as {low:g}..{high:g}{binarized}"])
 
 
+def _scouted(stored: StoredModel, model_path: str, measured: RowArray) -> RowArray:
+    """The rows near which a model without a ladder is searched for modes."""
+    training = None if stored.ladder else training_rows(place_of(model_path, "MODEL"))
+    return measured if training is None else features(stored.below, training)
+
+
 def _measure(
-    stored: StoredModel, rows: RowArray, options: EvaluationOptions, progress: ProgressMeter
+    stored: StoredModel,
+    rows: RowArray,
+    scouted: Callable[[], RowArray],
+    options: EvaluationOptions,
+    progress: ProgressMeter,
 ) -> dict[str, Any]:
     # Imported here, so that bad input is refused without waiting for torch and numba.
     import torch
@@ -118,8 +133,10 @@ def _measure(
     )
     with one_thread():
         model, x = parameters_of(stored).double(), torch.from_numpy(rows)
-        ladder = partial(ladder_of, stored, rows, AisEstimator(KERNELS))
-        likelihoods = Likelihoods(model, ladder, x, seed, estimator)
+        quiet = AisEstimator(KERNELS)
+        likelihoods = Likelihoods(
+            model, lambda: ladder_of(stored, scouted(), quiet), x, seed, estimator
+        )
         if options.method == "auto":
             check = likelihoods.check(effort=options.effort)
         elif options.method == "exact":

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.effort import FEWEST_REAL_ROWS, FEWEST_SAMPLES
 from rbm_core.errors import InputError
-from rbm_core.fidelity.comparison import MOST_ROWS, compare, row_keys
+from rbm_core.fidelity.comparison import MOST_ROWS, compare
 from rbm_core.stored.gibbs_chains import unevenness
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import RowArray
@@ -25,9 +24,10 @@ from sweeps.planning.data_loading import load_data
 from sweeps.storage.places import Place, place_of
 
 SAMPLES = 2 * MOST_ROWS
+OVERLAP = 0.1  # a share of the rows
 NO_HELD_OUT_ROWS = (
-    "These are the model's own training rows, so its samples may look better than they are, and "
-    "copying is hard to see. Give held-out rows, as with --split test."
+    "These are the model's own training rows, so its samples may look better than they are. Give "
+    "held-out rows, as with --split test."
 )
 
 
@@ -55,7 +55,7 @@ def fidelity(
     samples = rows_in_coding(data.raw.coding, subject, (), repeats=True).units
     _require(samples, FEWEST_SAMPLES, "SAMPLES")
     _require(real, FEWEST_REAL_ROWS, "DATA")
-    return compare(fixed_binarisation(samples), fixed_binarisation(real), seed=seed)
+    return compare(samples, real, seed=seed)
 
 
 def of_model(
@@ -67,12 +67,13 @@ def of_model(
     training, caveats = sampling.training_rows(place), []
     drawn = sampling.on_ladder(stored, rows if training is None else training, options)
     if training is not None:
-        if len(unseen := _without(rows, training)) >= FEWEST_REAL_ROWS:
-            rows, training = unseen, fixed_binarisation(training)
+        unseen = _held_out(rows, training)
+        if len(unseen) >= FEWEST_REAL_ROWS:
+            rows = unseen
         else:
             training, caveats = None, [{"code": "no_held_out_rows", "text": NO_HELD_OUT_ROWS}]
-    result = compare(drawn.draws.rows, fixed_binarisation(rows), training, seed)
-    result["warnings"] += [*unevenness(drawn.effective_size), *caveats]
+    result = compare(drawn.draws.rows, rows, training, seed)
+    result["warnings"] += [*unevenness(drawn.effective_size, SAMPLES), *caveats]
     return result | {"effective_samples": drawn.effective_size}
 
 
@@ -85,19 +86,23 @@ def _is_model(place: Place) -> bool:
     return is_sweep or place.name.lower().endswith(".safetensors")
 
 
-def _without(rows: RowArray, training: RowArray) -> RowArray:
-    """The rows less the training rows, if they hold all of those, as the whole data file does."""
+def _held_out(rows: RowArray, training: RowArray) -> RowArray:
+    """The rows less the training rows among them, which the whole data file has, for one.
 
-    def keys(x: RowArray) -> list[bytes]:
-        return row_keys(x >= 0.5)
-
-    own, left = keys(rows), Counter(keys(training))
-    if not left <= Counter(own):
+    Rows may repeat by nature, so none is left out unless more of them match than that explains.
+    """
+    own, left = ([hash(row.astype(np.float32).tobytes()) for row in x] for x in (rows, training))
+    counts = Counter(left)
+    by_nature = sum(count for count in counts.values() if count > 1) / len(left)
+    is_whole = counts <= Counter(own)
+    if not is_whole and np.mean([key in counts for key in own]) < by_nature + OVERLAP:
         return rows
+    if not is_whole:
+        return np.asarray(rows[[key not in counts for key in own]])
     is_held_out = []
     for key in own:
-        is_held_out.append(left[key] <= 0)
-        left[key] -= 1
+        is_held_out.append(counts[key] <= 0)
+        counts[key] -= 1
     return np.asarray(rows[is_held_out])
 
 

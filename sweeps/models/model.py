@@ -213,19 +213,24 @@ class Model:
             >>> r["samples"] < r["real"]
             True
         """
-        return fidelity.of_model(self._stored, self._place, self._units(data), steps, seed)
+        return fidelity.of_model(self._stored, self._place, self._units(data, True), steps, seed)
 
-    def _units(self, data: Any) -> RowArray:
-        """Encode data as the values of the lowest layer's visible units."""
+    def _units(self, data: Any, repeats: bool = False) -> RowArray:
+        """Encode data as the values of the lowest layer's visible units.
+
+        With `repeats`, each row comes as often as any column of counts says.
+        """
         if isinstance(data, str | os.PathLike):
-            given = rows_in_coding(coding_of(self._stored), os.fspath(data), (), repeats=False)
+            given = rows_in_coding(coding_of(self._stored), os.fspath(data), (), repeats)
             for warning in given.coding_warnings:
                 warnings.warn(warning, stacklevel=3)
             return given.units
         # No scale is guessed here, or a row's result would depend on the rows beside it.
-        coding = replace(coding_of(self._stored), counts=None)
+        coding = coding_of(self._stored)
+        coding = coding if repeats else replace(coding, counts=None)
         source = assign_columns(table_of(data), Reading(label="none"), coding)
-        units, plain = to_units(source, coding), learning.plain_part(source, coding)
+        units = to_units(source, coding, source.cases())
+        plain = learning.plain_part(source, coding)
         for warning in learning.unseen_categories(source, coding, source.cases(), "rows"):
             warnings.warn(warning, stacklevel=3)
         low, high = coding.range

@@ -16,7 +16,7 @@ from rbm_core.errors import InputError
 from rbm_core.stored import gibbs_chains
 from rbm_core.stored.gibbs_chains import Draws
 from rbm_core.stored.model_file import StoredModel
-from rbm_core.system.blocks import RowArray
+from rbm_core.system.blocks import CELLS_PER_BLOCK, RowArray
 from sweeps.console.progress_bar import ProgressMeter
 from sweeps.folder.saved_models import coding_of, folder_around
 from sweeps.planning.stored_config import stored_data
@@ -89,7 +89,7 @@ def sample(
         )
     if start == "ladder":
         draws, worth = on_ladder(stored, rows, options)
-        warnings = [warning["text"] for warning in gibbs_chains.unevenness(worth)]
+        warnings = [warning["text"] for warning in gibbs_chains.unevenness(worth, options.count)]
     else:
         draws, warnings = _by_plain_chains(stored, rows, start, options)
     if rows is None and not stored.ladder:
@@ -109,7 +109,8 @@ def on_ladder(
     from rbm_core.likelihood.stored_models import draw_on_ladder
     from rbm_core.system.threads import one_thread
 
-    effort = Effort(min(max(CHECKED_CHAINS, options.count), MOST_CLIMBERS), options.steps)
+    most = min(MOST_CLIMBERS, CELLS_PER_BLOCK // sum(stored.arrays[0].shape))
+    effort = Effort(max(CHECKED_CHAINS, min(options.count, most)), options.steps)
     with ProgressMeter() as progress, one_thread():
         estimator = AisEstimator(KERNELS, allocated_cpus(), _after_a_while(progress, "Sampling"))
         return draw_on_ladder(stored, rows, options.count, effort, int(options.seed), estimator)

@@ -52,6 +52,7 @@ def useful_choices(data: Dataset, objective: str) -> dict[str, Any]:
         return shared | {"gibbs_steps": [1, 3], "batch_size": [32, 100], "averaging": [500, 5000]}
     return shared | {
         "sampler": ["cd", "pcd", "ptt"] if has_far_clusters(data) else ["cd", "pcd"],
+        "balanced": True,
         "gibbs_steps": [1, 3, 5, 10, 20],
         "batch_size": [50, 100],
         "averaging": [5000, 20_000],
@@ -86,7 +87,8 @@ def _for_likelihood(data: Dataset) -> list[dict[str, Any]]:
         ("cd", 5, 128, 50, 1.3 * rate, 0, penalty),
         ("pcd", 3, 32, 50, rate / 3, penalty, 0),  # little to learn
     ]
-    if has_far_clusters(data):  # first, since it is slow. It lowers its own rate as need be
+    # On wider data it lowers its rate so far that a balanced CD or PCD wins in the same time.
+    if has_far_clusters(data) and data.units <= NARROW_UNITS:
         table.insert(0, ("ptt", 1, 128, 50, 0.03, penalty, 0))
     shared = {"centered": True, "averaging": 5000, "lambda": 0}
     return [shared | dict(zip(names, row, strict=True)) for row in table]

@@ -79,6 +79,8 @@ def _likelihood_curve(facts: Facts, is_watched: bool) -> Plotted:
             "A band reaches two standard errors to each side. "
             "The leaderboard's scores are estimated separately."
         )
+    if any(record.settings.get("balanced") for record in facts.records):
+        caption += " Those are of the models after balancing, so they may be higher."
     if is_watched and facts.config.stop.xi != "none":
         caption += (
             " A trial stops at the peak of ξ, the probability of the data divided by that of the "

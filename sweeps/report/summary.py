@@ -134,10 +134,7 @@ def _likelihood_cards(
         remark = _likelihood_interval(test["value"], test["stderr"])
         remark += f" on {(facts.assessment or {})['test_rows']:,} rows"
         remark += ", which played no part in choosing the winner"
-        if test.get("estimators_disagree"):
-            remark += f". {assessment_text.TEST_DISAGREEMENT}"
-        else:
-            remark += ". This is the one to publish"
+        remark += f". {assessment_text.publishing_advice(facts)}"
         cards.append(Card("Test log-likelihood", f"{test['value']:.2f}", f"{remark}. {meaning}"))
     value, sentences = facts.score(best, "log_likelihood"), []
     if stderr_over_rows is not None:

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from rbm_core.classifiers.hyperparameters import LANDMARKS
 from sweeps.console.display import held_out_likelihood_text, print_table, setting_text
+from sweeps.results.facts import Facts
 
 # The inputs on which a classifier is scored: their keys in an assessment, and their titles.
 ROLES = {
@@ -27,11 +28,6 @@ DIFFERENCE_HEADING = "the winner's lead, in points"
 INTERVALS_NOTE = (
     "Brackets are 95% intervals for variation between rows, and not between seeds. A lead is in "
     "percentage points of test error, and is negative where the winner does worse."
-)
-
-TEST_DISAGREEMENT = (
-    "THE ESTIMATORS DISAGREE about this model, so the figure rests on the most cautious of them, "
-    "and its interval leaves out that doubt"
 )
 
 
@@ -55,7 +51,19 @@ def metrics(assessment: dict[str, Any] | None) -> dict[str, float]:
     return flat
 
 
-def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
+def publishing_advice(facts: Facts) -> str:
+    """What to say of the winner's test log-likelihood, once it has been checked."""
+    if facts.best and facts.best.estimators_disagree:
+        return (
+            "THE ESTIMATORS DISAGREE about this model, so this figure rests on the most cautious "
+            "of them, and its interval leaves out that doubt"
+        )
+    if facts.manifest.get("layers_below"):
+        return "It is of the lower layer's features, so don't publish it as that of the data"
+    return "This is the log-likelihood to publish"
+
+
+def print_assessment(console: Console, facts: Facts, assessment: dict[str, Any]) -> None:
     if "cells" in assessment:
         print_cells(console, assessment)
     if assessment["classifier"]:
@@ -71,10 +79,8 @@ def print_assessment(console: Console, assessment: dict[str, Any]) -> None:
                 "That comes from one short AIS run, and may be too high by far more than its "
                 "interval. Run `rbm-sweep evaluate` before you quote it."
             )
-        elif likelihood.get("estimators_disagree"):
-            console.print(f"{TEST_DISAGREEMENT}.")
         else:
-            console.print("That is the log-likelihood to publish.")
+            console.print(f"{publishing_advice(facts)}.")
 
 
 def print_cells(console: Console, assessment: dict[str, Any]) -> None:

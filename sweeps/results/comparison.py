@@ -55,8 +55,10 @@ def _row(snapshot: Snapshot, letter: str) -> dict[str, str]:
         "best": str(best.trial_id) if best else "",
         "error": score_text(best, "validation_error") if best else "",
         "log-likelihood": score_text(best, "log_likelihood") if best else "",
+        "fidelity": score_text(best, "fidelity") if best else "",
         "test error": error_text(assessment.get("winner", {}).get("test_error")),
         "test log-likelihood": _test_likelihood_text(assessment.get("test_log_likelihood")),
+        "estimators": "DISAGREE" if best and best.estimators_disagree else "",
     }
 
 

@@ -41,8 +41,8 @@ def print_fidelity(console: Console, result: dict[str, Any]) -> None:
     console.print(f"Fidelity: {result['fidelity']:.2f}, where real rows get about 1", style="bold")
     print_table(console, HEADINGS, table_rows(result), text_columns={0, 1, 4})
     console.print(explanation(result))
-    if "exact_copies" not in result["scores"]:
-        console.print("The check for copying needs both the training rows and held-out ones.")
+    if result["copies_sought_in"] == "data":
+        console.print("Copies were sought in DATA, which shows copying only if it was trained on.")
     for warning in result["warnings"]:
         console.print(f"\nWarning: {warning['text']}", style="bold")
 

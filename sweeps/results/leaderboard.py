@@ -74,7 +74,7 @@ def print_leaderboard(console: Console, folder: SweepFolder, limit: int | None =
         _print_legend(console, facts, best)
         raw_error = manifest.get("raw_input_validation_error")
         if facts.assessment:
-            print_assessment(console, facts.assessment)
+            print_assessment(console, facts, facts.assessment)
         elif raw_error is not None:
             console.print(
                 f"The same SVM on the raw input has a validation error of {raw_error:.2%}."

@@ -165,8 +165,8 @@ class Progress:
             line = f"trial {record.trial_id}: epoch {record.last_epoch}"
             if "log_xi" in points:
                 line += f", log ξ {points['log_xi'][-1]:.2f}"
-            likelihood = likelihood_text(points["log_likelihood"][-1], record.curve_method)
-            line += f", log-likelihood {likelihood}"
+            value, error = (points[f"log_likelihood{part}"][-1] for part in ("", "_stderr"))
+            line += f", log-likelihood {likelihood_text(value, record.curve_method, error)}"
             self._running[record.trial_id] = line
             is_due = time.monotonic() - self._last_line > LOG_LINE_SECONDS
             if is_due and not self._console.is_terminal:

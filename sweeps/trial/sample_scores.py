@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.dataset import Dataset
 from rbm_core.effort import FEWEST_REAL_ROWS, Effort
 from rbm_core.fidelity.comparison import compare
@@ -33,7 +32,8 @@ def scored_samples(
     draws, worth = draw_on_ladder(top, data.train.values, SAMPLES, effort, seed, estimator)
     result: dict[str, Any] = {"warnings": []}
     if data.valid and len(data.valid.values) >= FEWEST_REAL_ROWS:
-        real, seen = (fixed_binarisation(rows.values) for rows in (data.valid, data.train))
-        result = compare(draws.states, real, seen)
-    result["warnings"] += unevenness(worth)
-    return draws.states, result | {"effective_samples": worth}
+        result = compare(draws.states, data.valid.values, data.train.values)
+    for warning in result["warnings"] if data.below else ():
+        warning["text"] += " The data here are the features of the layer below."
+    result["warnings"] += unevenness(worth, CHAINS)
+    return draws.states, result | {"effective_samples": worth, "is_of_features": bool(data.below)}

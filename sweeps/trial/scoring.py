@@ -12,6 +12,7 @@ from rbm_core.data.baseline import gain_stderr
 from rbm_core.data.coding.encoding import fixed_binarisation
 from rbm_core.data.layers import Layer
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
+from rbm_core.likelihood.balancing import balanced
 from rbm_core.likelihood.estimates import Likelihood, Likelihoods
 from rbm_core.likelihood.modes import ladder_to_keep
 from rbm_core.likelihood.stored_models import ladder_of, parameters_of
@@ -39,6 +40,8 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
     forget_samples(job.folder, record.trial_id)  # it may have won before, when its time ran out
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
+        if record.settings.get("balanced"):
+            model = balanced(model, rows, rates, _ais_estimator(job), seed)
         provenance = job.provenance | {
             "seed": seed,
             "epoch": record.peak_epoch,

@@ -18,7 +18,14 @@ from rbm_core.training import loop
 from rbm_core.training.loop import TrainingRows
 from rbm_core.training.pair_table import PairTable
 from rbm_core.training.state import initial_state
-from tests.builders import clustered_dataset, needs_gpu, random_model, random_rows
+from tests.builders import (
+    chains_at,
+    clustered_dataset,
+    needs_gpu,
+    random_ladder,
+    random_model,
+    random_rows,
+)
 from tests.recorded_graphs import RecordedGraph, StaysOnDevice, stand_in_for_cuda
 
 PLAIN = Training(5, 0.1, 8)
@@ -30,6 +37,7 @@ SETTINGS = {
     "one short batch": replace(RICH, batch_size=50),
     "no short batch": replace(RICH, batch_size=7),
     "adam": replace(RICH, optimizer="adam", l1=0.01, sampler="fpcd"),
+    "ptt": replace(RICH, sampler="ptt"),
     "schedule": replace(RICH, schedule="inverse", schedule_updates=3),
 } | {
     name: replace(RICH, sampler=name, gibbs_steps=2, temperatures=3)
@@ -204,9 +212,9 @@ def test_an_update_needs_no_value_and_no_tensor_of_the_hosts(settings):
 
 
 def test_ais_stays_on_the_device():
-    model, x = random_model(6, 5), random_rows(8, 6)
+    walk = random_model(6, 5), random_ladder(6, 5), chains_at(random_rows(8, 6), 5)
     with StaysOnDevice():
-        ais_walk.walk_chains(model, -model.visible_bias, x, [0, 0.5, 1], 0)
+        ais_walk.walk_chains(*walk, [0, 0.5, 1], 0)
 
 
 @pytest.mark.parametrize("leave", [float, torch.nonzero, lambda x: x[x > 0], lambda x: x.new([1])])

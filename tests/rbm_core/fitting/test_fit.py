@@ -9,6 +9,7 @@ import torch
 
 from rbm_core.backends.backend import KERNELS, torch_backend
 from rbm_core.fitting.fit import Fit
+from rbm_core.fitting.tracker import Tracked, Tracker
 from rbm_core.peak import PeakRule
 from rbm_core.settings import Training, Watching
 from rbm_core.system import blocks
@@ -127,6 +128,39 @@ def test_a_large_model_draws_its_curve_from_the_tracker():
     assert fit.curve["log_likelihood"][-1] == pytest.approx(exact, abs=0.3)
 
 
+def test_a_gain_within_the_error_is_no_peak(monkeypatch):
+    points = iter([(0, 0), (-5, 0.1), (-5.5, 1.0), (-4, 0.1)])  # of log Z, and its error
+
+    def follow(_tracker, _model, energy, _epoch):
+        log_z, error = next(points)
+        return Tracked(log_z - energy, error, False)
+
+    monkeypatch.setattr(Tracker, "follow", follow)
+    watching = Watching(1, PeakRule(max_epochs=3), estimator="particles")
+    fit = Fit(clustered_dataset(), TRAINING, watching, 0, KERNELS)
+    while not fit.verdict.reason:
+        fit.advance()
+    assert (np.argmax(fit.curve["log_xi"]), fit.verdict.peak) == (2, 1)
+
+
+def test_a_state_of_the_first_release_goes_on_with_its_drift_as_its_error():
+    watching = Watching(2, PeakRule(max_epochs=20), estimator="particles")
+    whole, resumed = (Fit(clustered_dataset(), TRAINING, watching, 0, KERNELS) for _ in range(2))
+    for _ in range(4):
+        whole.advance()
+    new = ("tracker", "stderr", "lost_track", "frozen", "reservoir")
+    state = {key: value for key, value in whole.state().items() if not any(n in key for n in new)}
+    for key in "curve.log_xi", "0/curve.log_xi", "0/curve.log_xi_tracked":
+        state[key][1:] += 50
+    resumed.restore(state)
+    for fit in whole, resumed:
+        while not fit.verdict.reason:
+            fit.advance()
+    assert list(resumed.curve["log_likelihood_stderr"][1:4]) == pytest.approx([50] * 3, abs=0.3)
+    assert resumed.verdict.peak > 3
+    assert torch.equal(resumed.replicas[0].model.weights, whole.replicas[0].model.weights)
+
+
 @both_paths
 @pytest.mark.parametrize(
     "change", [{"learning_rate": 1e6}, {"learning_rate": 1e300}, {"weight_decay": 1e3}]
@@ -138,7 +172,7 @@ def test_a_blow_up_is_divergence(backend, change):
 
 
 @both_paths
-@pytest.mark.parametrize("sampler", ["cd", "pcd", "fpcd", "pt"])
+@pytest.mark.parametrize("sampler", ["cd", "pcd", "fpcd", "pt", "ptt"])
 def test_a_restored_fit_goes_on_as_if_never_stopped(backend, sampler):
     watching = replace(WATCHING, estimator="particles", rule=PeakRule(smoothing=5))
     training = replace(TRAINING, sampler=sampler, centered=True, averaging=20, replicas=2)
@@ -188,7 +222,7 @@ def test_rows_held_as_bytes_and_measured_in_blocks_give_the_same_fit(backend, mo
         assert list(fit.curve[name]) == pytest.approx(list(expected.curve[name]), abs=0.4), name
 
 
-@pytest.mark.parametrize("sampler", ["cd", "fpcd", "pt", "rdm"])
+@pytest.mark.parametrize("sampler", ["cd", "fpcd", "pt", "ptt", "rdm"])
 def test_the_torch_path_makes_every_tensor_on_its_own_device(sampler):
     training = replace(TRAINING, sampler=sampler, centered=True, averaging=20)
     # A tensor that ignored the backend's device would land on `meta`, and mixing them raises.

@@ -7,26 +7,25 @@ import torch
 from rbm_core.backends.backend import KERNELS, torch_backend
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihoods
+from rbm_core.likelihood.modes import ladder_to_keep
 from rbm_core.model.equations import Parameters
-from tests.builders import both_paths, hidden_mode, random_model, random_rows
+from tests.builders import both_paths, hidden_mode, random_model, random_rows, side_by_side
 from tests.oracles import Enumerated, log_z_of_equal_units
 from tests.public_data import PUBLIC_DATA
 
 REFERENCE = PUBLIC_DATA / "reference"
 
 
-def likelihoods(model, x, backend=KERNELS):
-    return Likelihoods(model, x, 0, AisEstimator(smoothed_means(x), backend))
+def likelihoods(model, x, backend=KERNELS, finds_modes=True):
+    estimator = AisEstimator(backend)
+    ladder = ladder_to_keep(model, x, smoothed_means(x), estimator, 0)
+    ladder = ladder if finds_modes else ladder.first_foot()
+    return Likelihoods(model, lambda: ladder, x, 0, estimator)
 
 
-def side_by_side(count, units):
-    """Separate machines as one model: too large to enumerate, yet Z is the product of theirs."""
+def machines(count, units):
     parts = [random_model(units, units, seed=seed) for seed in range(count)]
-    weights, visible_biases, hidden_biases = zip(*parts, strict=True)
-    model = Parameters(
-        torch.block_diag(*weights), torch.cat(visible_biases), torch.cat(hidden_biases)
-    )
-    return model, sum(Enumerated(*part).log_z() for part in parts)
+    return side_by_side(parts), sum(Enumerated(*part).log_z() for part in parts)
 
 
 @both_paths
@@ -39,7 +38,7 @@ def test_a_small_model_is_exact(backend):
 
 @pytest.mark.parametrize(("backend", "rows"), [(KERNELS, 1), (torch_backend("cpu"), 50)])
 def test_a_large_model_gets_ais_which_finds_the_exact_value(backend, rows):
-    model, exact = side_by_side(3, 8)
+    model, exact = machines(3, 8)
     result = likelihoods(model, random_rows(rows, 24), backend).score()
     assert result.method == "ais"
     assert 0 < result.stderr < 0.02
@@ -47,7 +46,7 @@ def test_a_large_model_gets_ais_which_finds_the_exact_value(backend, rows):
 
 
 def test_a_check_is_exact_where_it_can_be():
-    model, exact = side_by_side(2, 11)
+    model, exact = machines(2, 11)
     estimates = likelihoods(model, random_rows(9, 22))
     check = estimates.check(estimates.score())
     assert (check.trusted.method, check.estimators_disagree) == ("exact", False)
@@ -55,7 +54,7 @@ def test_a_check_is_exact_where_it_can_be():
 
 
 def test_an_honest_score_holds_and_any_other_is_flagged():
-    model, exact = side_by_side(4, 7)
+    model, exact = machines(4, 7)
     estimates = likelihoods(model, random_rows(50, 28))
     score = estimates.score()
     check = estimates.check(score)
@@ -67,18 +66,19 @@ def test_an_honest_score_holds_and_any_other_is_flagged():
         replace(score, log_likelihood=score.log_likelihood + gap, log_z=score.log_z - gap)
         for gap in (1, -1)
     )
-    assert estimates.check(higher)[::3] == (check.ais, True)
-    assert estimates.check(lower)[::3] == (lower, True)
+    assert estimates.check(higher)[::4] == (check.ais, True)
+    assert estimates.check(lower)[::4] == (lower, True)
 
 
 def test_a_model_that_fools_ais_is_caught():
     model, x = hidden_mode()
     exact = log_z_of_equal_units(*model)
-    estimates = likelihoods(model, x)
+    estimates = likelihoods(model, x, finds_modes=False)
     score = estimates.score()
-    assert score.log_z < exact - 5
-    assert score.stderr < 0.1  # and nothing in AIS itself shows it
     check = estimates.check(score)
+    assert check.ais.log_z < exact - 5
+    assert check.ais.stderr < 0.1  # and nothing in AIS itself shows it
+    assert (score.method, score.log_z) == ("floor", check.bound.log_z)
     assert (check.trusted.method, check.estimators_disagree) == ("floor", True)
     assert exact - 0.5 < check.trusted.log_z < exact + 0.1
     assert check.reverse.log_z > check.ais.log_z + 1
@@ -86,8 +86,8 @@ def test_a_model_that_fools_ais_is_caught():
 
 def test_one_row_in_a_missed_mode_is_enough():
     model, x = hidden_mode()
-    estimates = likelihoods(model, torch.cat([x[:1], torch.zeros(100_000, 40)]))
-    floor = estimates.floor_against(estimates.score())
+    rows = torch.cat([x[:1], torch.zeros(100_000, 40)])
+    floor = likelihoods(model, rows, finds_modes=False).score()
     assert floor.log_z == pytest.approx(log_z_of_equal_units(*model), abs=1e-6)
 
 

@@ -187,3 +187,12 @@ def test_init_takes_a_built_in_source(workdir, source):
 def test_a_model_past_the_limits_is_refused(trial, message):
     with pytest.raises(InputError, match=message):
         plan_sweep("shifter", [f"trial={trial}"])
+
+
+@pytest.mark.parametrize(("noise", "has_ptt"), [(0.1, True), (0.5, False)])
+def test_only_far_clusters_get_trajectory_tempering_and_they_get_it_first(workdir, noise, has_ptt):
+    flips = np.random.default_rng(0).random((400, 100)) < noise
+    np.save("rows.npy", (np.arange(400) % 2 == 0)[:, None] ^ flips)
+    plan = plan_sweep("rows.npy", [])
+    assert ("ptt" in plan.config.trial.sampler) == has_ptt
+    assert (plan.start[0]["sampler"] == "ptt") == has_ptt

@@ -244,3 +244,12 @@ def test_advice_is_one_valid_sweep_that_sets_no_key_twice(tmp_path_factory, tria
             keys = [word.partition("=")[0] for word in shlex.split(warning.command)[3:]]
             assert len({tuple(key.split(".")[:2]) for key in keys}) == len(keys)
             assert advised_plan(warning).fingerprint == facts.manifest["data_fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("curve", "error", "said"), [(-7.1, 0.1, False), (-3.0, 0.1, True), (-7.0, 0.9, True)]
+)
+def test_a_curve_that_was_off_at_the_kept_epoch_is_owned_up_to(curve, error, said):
+    at_peak = {"log_likelihood": curve, "log_likelihood_stderr": error}
+    facts = facts_of(["xi_peak"], score=lambda *_: -7.0, curve_method="tracker", at_peak=at_peak)
+    assert ("lost_track" in [warning.code for warning in warnings_of(facts)]) == said

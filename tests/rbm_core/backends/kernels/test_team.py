@@ -11,10 +11,9 @@ import torch
 from rbm_core.backends.backend import KERNELS
 from rbm_core.backends.kernels import team
 from rbm_core.backends.kernels.team import Crowding, meet, run_as_team, team_size
-from rbm_core.measures.smc import Particles
 from rbm_core.model.random_numbers import repeating_uniform
 from rbm_core.system.threads import threads
-from tests.builders import random_model, random_rows
+from tests.builders import chains_at, random_ladder, random_model, random_rows
 
 
 @numba.njit(nogil=True)
@@ -102,16 +101,13 @@ def test_a_team_that_had_one_core_is_followed_by_one_thread(monkeypatch):
 
 
 @pytest.mark.parametrize("chains", [2, 13])
-def test_threads_change_no_bit_of_ais_the_tracker_or_a_point(teams, chains):
-    start, model = (random_model(70, 65, 0.2, seed) for seed in (0, 1))
-    x = random_rows(700, 70)
+def test_threads_change_no_bit_of_ais_or_a_point(teams, chains):
+    model, ladder, x = random_model(70, 65, 0.2), random_ladder(70, 65), random_rows(700, 70)
 
     def results(count):
-        particles = Particles(start, x[:chains], torch.zeros(chains, dtype=torch.float64))
         with threads(count):
             return (
-                KERNELS.walk_chains(model, start.visible_bias, x[:chains], [0, 0.1, 0.5, 1], 3),
-                KERNELS.move_particles(particles, model, 9, 3),
+                KERNELS.walk_chains(model, ladder, chains_at(x[:chains], 65), [0, 0.1, 0.9, 1], 3),
                 KERNELS.row_means(model, x, ["complement"], repeating_uniform(3, x.device)),
             )
 

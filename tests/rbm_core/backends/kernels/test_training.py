@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from rbm_core.backends.kernels import training as kernel
 from rbm_core.data.published.built_in import digits
 from rbm_core.measures.exact_sum import exact_log_z
-from rbm_core.model.equations import mean_free_energy
+from rbm_core.model.equations import hidden_free_energy, mean_free_energy
 from rbm_core.settings import Training
 from rbm_core.system.threads import threads
 from rbm_core.training import loop
@@ -47,6 +47,12 @@ def assert_same_epoch(rows, visible, settings, grey="binary", scale=1.0, device=
         own.copy_(speed)
     for square in *state.mean_square, *reference.mean_square:
         square.fill_(0.01)  # from 0, Adam would blow a rounding error up to a whole step
+    for each in (state, reference) if settings.sampler == "ptt" else ():
+        states, energies, log_weights, _, pace = each.reservoir
+        states.copy_(random_rows(*states.shape))
+        energies.copy_(hidden_free_energy(each.frozen, states))
+        log_weights.copy_(torch.linspace(-2, 0, len(states)))
+        pace.fill_(0.6)
 
     train(kernel.trainer, state, data, settings, SEED, range(EPOCH, EPOCH + 1))
 
@@ -77,7 +83,7 @@ def test_every_kind_of_update(lambda_, steps, grey, rows):
 @pytest.mark.parametrize("lambda_", [0, 0.7, math.inf])
 @pytest.mark.parametrize("steps", [1, 2])
 @pytest.mark.parametrize("last_visible", ["sample", "probabilities"])
-@pytest.mark.parametrize(("sampler", "chains"), [("cd", None), ("pcd", 3), ("pcd", 20)])
+@pytest.mark.parametrize(("sampler", "chains"), [("cd", None), ("pcd", 3), ("pcd", 20), ("ptt", 9)])
 def test_pcd_probabilities_centring_and_averaging(lambda_, steps, last_visible, sampler, chains):
     settings = Training(11, 0.1, 8, 0.01, 0.6, steps, lambda_, sampler=sampler, chains=chains)
     extras = {"last_visible": last_visible, "centered": True, "averaging": 100}
