@@ -36,7 +36,7 @@ from rbm_core.system.threads import one_thread
 from sweeps.planning.plan import plan_single_trial
 
 MOST_ERROR, MEAN_REGRET, WORST_REGRET, LEAST_COVER, MOST_ADDED = 0.02, 0.015, 0.05, 0.9, 0.5
-POINTS, CHAINS, TRUTH_WORK = 40, 256, 2e7  # the last is in weights × steps
+POINTS, CHAINS, TRUTH_WORK = 30, 256, 2e7  # the last is in weights × steps
 AVERAGED = {"averaging": 5000, "centered": True}
 
 # The set, the sampler, its Gibbs steps, the rate, the hidden units, and further settings. The

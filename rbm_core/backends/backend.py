@@ -44,6 +44,10 @@ KERNELS = Backend(
 )
 
 
+def backend_for(device: str, kernels: bool) -> Backend:
+    return KERNELS if kernels and device == "cpu" else torch_backend(device)
+
+
 def torch_backend(device: str) -> Backend:
     return Backend(
         device,

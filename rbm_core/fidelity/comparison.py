@@ -41,14 +41,15 @@ def compare(
     drawn, data = some(samples, 2 * MOST_ROWS), some(real, 2 * MOST_ROWS)
     size = min(len(drawn), len(data) // 2)
     # Both kinds choose the units. Those that vary most in a few real rows alone owe that to luck.
-    variances = drawn[:size].var(0) + data[:size].var(0)
+    pools = drawn[: 2 * size], data[: 2 * size]
+    variances = pools[0].var(0) + pools[1].var(0)
     units = np.sort(np.argsort(-variances, kind="stable")[:MOST_UNITS])
-    fitted = data if training is None else some(training, 2 * MOST_ROWS)
+    fitted = np.concatenate(pools) if training is None else some(training, 2 * MOST_ROWS)
     clusters, rounds = Clusters.of(fitted[:, units], random), []
     for _ in range(HALVINGS):
-        target, other = np.split(some(data, 2 * size), 2)
+        target, other = np.split(some(pools[1], 2 * size), 2)
         scorer = _Target(target, units, clusters)
-        rounds.append([scorer.scores(rows) for rows in (some(drawn, size), other)])
+        rounds.append([scorer.scores(rows) for rows in (some(pools[0], size), other)])
     table = {name: _summary(name, rounds) for name in rounds[0][0]}
     table |= copying_scores(samples, real, training, random)
     shares = sorted(zip(*(clusters.shares(x[:, units]) for x in (data, drawn)), strict=True))

@@ -9,6 +9,7 @@ from rbm_core.fidelity.distances import Floats, binarised, hamming
 from rbm_core.system.blocks import RowArray, row_blocks
 
 NEAR_QUANTILE = 0.05  # a row is a near copy if it is nearer than all but this share of real rows
+MOST_NOISE = 0.1  # in the share that is expected by chance
 # Every seen row is searched, for as many rows as so many multiplications allow.
 WORK, FEWEST_ROWS, MOST_ROWS = 2e10, 100, 1000
 
@@ -28,7 +29,8 @@ def copying_scores(
     itself = np.concatenate([np.full(drawn, -1), chosen[1]]) if training is None else None
     own, usual = np.split(_nearest(x, seen, random, itself), [drawn])
     unseen = None if training is None else _nearest(x[:drawn], real, random)
-    limits = {"exact_copies": 1, "near_copies": np.quantile(usual, NEAR_QUANTILE, method="lower")}
+    near = float(np.quantile(usual, NEAR_QUANTILE, method="lower"))
+    limits = {"exact_copies": 1.0, "near_copies": near}
     scores = {}
     for name, limit in limits.items():
         share = float(np.mean(usual < limit))
@@ -38,8 +40,9 @@ def copying_scores(
         scores[name] = {"samples": float(np.mean(own < limit)), "real": share, "real_sd": noise}
         if unseen is not None:
             # Where few rows are possible at all, a fair model meets seen and unseen ones alike.
-            by_chance = float(np.mean(unseen < limit)) * len(seen) / len(real)
-            scores[name]["by_chance"] = min(1.0, by_chance)
+            hits, worth = int(np.sum(unseen < limit)), len(seen) / len(real) / drawn
+            scores[name]["by_chance"] = min(1.0, worth * hits)
+            scores[name]["real_sd"] = math.hypot(noise, min(MOST_NOISE, worth * math.sqrt(hits)))
     return scores
 
 

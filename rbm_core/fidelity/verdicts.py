@@ -8,6 +8,7 @@ Table = Mapping[str, Mapping[str, float]]
 """For each score, its value for the `samples` and for `real` rows, and the latter's `real_sd`."""
 
 DEVIATIONS = 3
+LEAST_R = 0.3  # below it, even real rows don't share the pattern of the covariances
 
 
 class Score(NamedTuple):
@@ -37,6 +38,8 @@ SCORES = {
 def excess(table: Table, name: str) -> float:
     """How much worse a score is than chance and its margin allow, or else 0."""
     score, row = SCORES[name], table[name]
+    if name in ("covariances_r", "covariances_slope") and table["covariances_r"]["real"] < LEAST_R:
+        return 0.0
     gap = row["samples"] - max(row["real"], row.get("by_chance", -math.inf))
     allowed = max(DEVIATIONS * row["real_sd"], score.margin + score.margin_share * abs(row["real"]))
     return max(0.0, (score.worse * gap if score.worse else abs(gap)) - allowed)

@@ -27,6 +27,8 @@ FIRST_SHARE, CHECK_SHARE = 1 / 6, 1 / 2
 MEMORY = 0.7  # of the running means
 # The first foot's share of the chains lies between these, by how much of the mass it has found.
 FIRST_FOOT_SHARES = 0.3, 0.85
+# The chains' own standard error misses rare heavy weights, and more so the larger it is.
+UNDERSTATEMENT = 1.3
 DISAGREEMENT = 3  # standard errors
 LOST_NATS = 1.0  # an error, or a disagreement, from which the estimate is not to be trusted
 
@@ -42,7 +44,7 @@ class Account(NamedTuple):
 
     savings: float  # in steps
     difficulty: float = 0.0  # a running mean of stderr² × steps
-    start: float = math.nan  # the log-likelihood at the first point
+    start: float = math.inf  # the log-likelihood at the first point, once there is one
     best: float = -math.inf  # the highest log-likelihood less its error
 
 
@@ -81,7 +83,7 @@ class Tracker:
         wanted = max(WANTED_NATS, WANTED_SHARE * (best - start)) if best > start else WANTED_NATS
         steps = _steps(min(difficulty / wanted**2, FIRST_SHARE * savings))
         found, gap = self._run(model, steps, epoch, "first"), 0.0
-        lead = -energy - found.log_z - found.stderr - best
+        lead = -energy - found.log_z - _error(found, difficulty / steps) - best
         # AIS errs by missing mass, so a lucky miss looks like a new best. A second run checks it.
         if lead > 0:
             difficulty = max(difficulty, found.stderr**2 * steps)
@@ -91,14 +93,13 @@ class Tracker:
             steps += more
         # A few chains show too little of their own spread, so the recent points have a say.
         difficulty += (1 - MEMORY) * (found.stderr**2 * steps - difficulty)
-        stderr = max(found.stderr, math.sqrt(difficulty / steps))
-        stderr *= 1 + stderr  # where a few chains have most of the weight, the formula is too low
+        stderr = _error(found, difficulty / steps)
 
         uniform = seeded_uniform(derive_seed(self._seed, epoch, "floor"), self._rows.device)
         floor = log_z_floor(model, self._rows, FRESH_PARTICLES, uniform)
         log_z, gap = max(found.log_z, floor), max(gap, floor - found.log_z)
         likelihood = -energy - log_z
-        start = likelihood if math.isnan(start) else start
+        start = likelihood if math.isinf(start) else start
         error = math.hypot(stderr, gap / 2)
         account = Account(max(0, savings - steps), difficulty, start, max(best, likelihood - error))
         self._account.copy_(_as_tensor(account))
@@ -120,6 +121,11 @@ class Tracker:
 
 def _as_tensor(account: Account) -> Tensor:
     return torch.tensor(account, dtype=torch.float64, device="cpu")
+
+
+def _error(found: Estimate, usual_variance: float) -> float:
+    stderr = max(found.stderr, math.sqrt(usual_variance))
+    return stderr * (UNDERSTATEMENT + stderr)
 
 
 def _steps(wanted: float) -> int:

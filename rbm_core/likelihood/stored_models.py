@@ -1,7 +1,5 @@
 """A stored model as tensors, with its ladder, and samples from it."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 
@@ -14,17 +12,12 @@ from rbm_core.model.equations import Parameters
 from rbm_core.model.ladder import Ladder
 from rbm_core.model.tensors import rows_on
 from rbm_core.stored import gibbs_chains
-from rbm_core.stored.gibbs_chains import Draws
+from rbm_core.stored.gibbs_chains import FairDraws
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import RowArray
 
 MOST_ROUNDS = 3
 SCOUTED_ROWS = 5000
-
-
-class LadderDraws(NamedTuple):
-    draws: Draws
-    effective_size: float  # how many independent draws the chains were worth
 
 
 def parameters_of(stored: StoredModel, device: str = "cpu") -> Parameters:
@@ -54,7 +47,7 @@ def draw_on_ladder(
     effort: Effort,
     seed: int,
     estimator: AisEstimator,
-) -> LadderDraws:
+) -> FairDraws:
     """Sample a model by its ladder. `rows`, of the lowest layer, serve to find one if need be."""
     random = np.random.default_rng(seed)
     if rows is not None and not stored.ladder:
@@ -62,4 +55,4 @@ def draw_on_ladder(
     model = parameters_of(stored, estimator.backend.device)
     ladder = ladder_of(stored, rows, estimator)
     x, worth = weighted_draws.draw(model, ladder, count, effort, MOST_ROUNDS, estimator, seed)
-    return LadderDraws(gibbs_chains.draw(stored.layers, x.cpu().numpy(), 1, random), worth)
+    return FairDraws(gibbs_chains.draw(stored.layers, x.cpu().numpy(), 1, random), worth)

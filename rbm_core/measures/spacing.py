@@ -21,7 +21,7 @@ CHAIN_STEP_COST = 0.6
 FEWEST_STEPS_COST = 1536  # with the search for modes
 # Without labels, all rests on the likelihood, and a narrow set's gain is only some nats. So points
 # lie at least so many rows × units apart, which gives the tracker the steps that it needs.
-LEAST_CELLS_WITHOUT_LABELS = 5_000_000
+LEAST_CELLS_WITHOUT_LABELS = 10_000_000
 MEASURED_ROW_COST = 1.7
 # From so many units, matrix products take most of the time. Measuring needs dense ones, and
 # training only sparse ones, so a measured row then costs more.

@@ -29,6 +29,13 @@ class Draws(NamedTuple):
     states: NDArray[np.uint8]  # the top layer's visible units, where the chains ran
 
 
+class FairDraws(NamedTuple):
+    """Samples in which each mode has the share that the model gives it."""
+
+    draws: Draws
+    effective_size: float  # how many independent draws they are worth
+
+
 def draw(
     layers: Sequence[Layer],
     starts: RowArray,

@@ -1,5 +1,6 @@
 """Model files: safetensors with our metadata, or a bare .npz with the same three arrays."""
 
+import base64
 import json
 import math
 import zipfile
@@ -25,9 +26,9 @@ FORMAT_VERSION = 1
 UNIT_TYPE = "binary"
 MAX_WEIGHTS = 500_000_000
 ARRAY_NAMES = ("weights", "visible_bias", "hidden_bias")
-# A release that knows no ladder passes over these arrays, so they need no new format version.
-LADDER_NAMES = ("ladder.visible_bias", "ladder.hidden_bias", "ladder.shares")
-MOST_FEET = 1000
+# The ladder is packed into the metadata, so that a program that takes all the arrays gets three.
+LADDER_NAMES = ("visible_bias", "hidden_bias", "shares")
+MOST_LADDER_BYTES = 30_000_000  # safetensors refuses a header of 100 MB. It can be found again
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def model_bytes(model: StoredModel) -> bytes:
         for prefix, layer in zip(_prefixes(len(model.below)), model.layers, strict=True)
         for name, array in zip(ARRAY_NAMES, layer, strict=True)
     }
-    arrays |= dict(zip(LADDER_NAMES, map(np.ascontiguousarray, model.ladder), strict=False))
+    if 0 < sum(array.nbytes for array in model.ladder) <= MOST_LADDER_BYTES:
+        feet = dict(zip(LADDER_NAMES, map(np.ascontiguousarray, model.ladder), strict=True))
+        metadata["ladder"] = base64.b64encode(safetensors.numpy.save(feet)).decode()
     return safetensors.numpy.save(arrays, metadata)
 
 
@@ -80,6 +83,8 @@ def read_model(path: Path) -> StoredModel:
         coding = _coding(json.loads(metadata.get("data", "null")))
         provenance = json.loads(metadata.get("training", "{}"))
         layers_below = int(metadata.get("layers_below", 0))
+        packed = base64.b64decode(metadata.get("ladder", ""))
+        feet = safetensors.numpy.load(packed) if packed else {}
     except InputError:
         raise
     except (
@@ -99,7 +104,7 @@ def read_model(path: Path) -> StoredModel:
     layers = [_checked_layer(path, arrays, prefix) for prefix in _prefixes(layers_below)]
     if any(lower[0].shape[1] != len(upper[0]) for lower, upper in pairwise(layers)):
         raise InputError(f"MODEL: the layers in {path} don't fit together. Use another model.")
-    ladder = _checked_ladder(path, arrays, *layers[-1][0].shape)
+    ladder = _checked_ladder(path, feet, *layers[-1][0].shape)
     return StoredModel(layers[-1], coding, provenance, tuple(layers[:-1]), ladder)
 
 
@@ -111,10 +116,10 @@ def _checked_ladder(
     shares, feet = ladder[-1], ladder[-1].size
     fits = [array.shape for array in ladder] == [(feet, visible), (feet, hidden), (feet,)]
     is_finite = all(np.isfinite(array).all() for array in ladder)
-    if not (fits and is_finite and 0 < feet <= MOST_FEET and abs(abs(shares).sum() - 1) < 1e-3):
+    if not (fits and is_finite and shares.min(initial=0) >= 0 and abs(shares.sum() - 1) < 1e-3):
         raise InputError(
-            f"MODEL: the ladder in {path} doesn't fit its weights. If you changed those, leave out "
-            'the arrays whose names start with "ladder.".'
+            f"MODEL: the ladder in {path} doesn't fit its weights. If you changed those, leave "
+            '"ladder" out of its metadata.'
         )
     return ladder
 
@@ -132,7 +137,7 @@ def _read_npz(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
 def _read_safetensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
     with safetensors.safe_open(path, framework="numpy") as file:
         present = file.keys()
-        own = [n for n in present if n in ARRAY_NAMES + LADDER_NAMES or n.startswith("below.")]
+        own = [name for name in present if name in ARRAY_NAMES or name.startswith("below.")]
         for name in own:
             _check_size(path, file.get_slice(name).get_shape())
         return {name: file.get_tensor(name) for name in own}, file.metadata() or {}

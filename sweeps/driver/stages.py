@@ -77,7 +77,7 @@ class Driver:
             if outputs.ending != "failures" and folder.read_assessment() is None:
                 self._choose_and_assess(outputs, workers)
             if outputs.ending != "failures":
-                sample_winner(outputs.ledger, self.progress, workers)
+                sample_winner(plan, outputs.ledger, self.progress, workers)
 
     def _repair_journal(self, outputs: Outputs, records: list[TrialRecord]) -> None:
         """Rebuild optuna.journal if it is damaged or out of date, since no search will do so."""

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,8 @@ from rbm_core.data.source import OnProgress
 from rbm_core.effort import Effort
 from rbm_core.errors import InputError
 from rbm_core.stored import gibbs_chains
-from rbm_core.stored.gibbs_chains import Draws
+from rbm_core.stored.exact_draws import draw_exactly, is_small
+from rbm_core.stored.gibbs_chains import Draws, FairDraws
 from rbm_core.stored.model_file import StoredModel
 from rbm_core.system.blocks import CELLS_PER_BLOCK, RowArray
 from sweeps.console.progress_bar import ProgressMeter
@@ -22,9 +23,6 @@ from sweeps.folder.saved_models import coding_of, folder_around
 from sweeps.planning.stored_config import stored_data
 from sweeps.storage.places import Place
 from sweeps.system.cpu_allocation import allocated_cpus
-
-if TYPE_CHECKING:
-    from rbm_core.likelihood.stored_models import LadderDraws
 
 CHECKED_CHAINS = 400  # the fewest chains from each kind of start, for the check of mixing
 MOST_CLIMBERS = 4096  # chains in one round on the ladder. More samples than that share them
@@ -81,7 +79,8 @@ def sample(
     start = options.checked(stored).start
     if start == "auto":
         start = "ladder" if given is None else "data"
-    needs_rows = start != "ladder" or not stored.ladder
+    has_fair_draws = bool(stored.ladder) or is_small(stored)
+    needs_rows = start != "ladder" or not has_fair_draws
     rows = training_rows(model) if given is None and needs_rows else given
     if start == "data" and rows is None:
         raise InputError(
@@ -92,7 +91,7 @@ def sample(
         warnings = [warning["text"] for warning in gibbs_chains.unevenness(worth, options.count)]
     else:
         draws, warnings = _by_plain_chains(stored, rows, start, options)
-    if rows is None and not stored.ladder:
+    if rows is None and not has_fair_draws:
         warnings.append(
             f"{NO_DATA}, so the check of mixing is a weak one, and a narrow mode may be missed. "
             "Name some with --data."
@@ -100,9 +99,10 @@ def sample(
     return Sampled(Draws._make(array[: options.count] for array in draws), warnings)
 
 
-def on_ladder(
-    stored: StoredModel, rows: RowArray | None, options: SamplingOptions
-) -> "LadderDraws":
+def on_ladder(stored: StoredModel, rows: RowArray | None, options: SamplingOptions) -> FairDraws:
+    """Samples from the model's ladder, or exact ones if it is small."""
+    if is_small(stored):
+        return draw_exactly(stored, options.count, int(options.seed))
     # Imported here, so that bad input is refused without waiting for torch and numba.
     from rbm_core.backends.backend import KERNELS
     from rbm_core.likelihood.ais import AisEstimator

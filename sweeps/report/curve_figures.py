@@ -103,7 +103,8 @@ def _points(facts: Facts, columns: list[str]) -> dict[str, list[Any]]:
         table["epoch"] += epochs
         table["mark"] += [_mark(record, epoch) for epoch in epochs]
         for name in columns:
-            table[name] += rounded(curve.get(name, 0 * curve["epoch"])[kept], 7)
+            has_values = name != ERRORS or (name in curve and record.curve_method == "tracker")
+            table[name] += rounded(curve[name][kept], 7) if has_values else [0] * len(kept)
     return table
 
 

@@ -9,12 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
-from numpy.typing import NDArray
 
 from rbm_core.data.loading import Loaded
 from rbm_core.errors import InputError
-from rbm_core.stored.model_file import StoredModel
 from sweeps.config.loading import refuse_other_keys
 from sweeps.console.display import say, setting_title
 from sweeps.folder.records import spell_infinity
@@ -35,6 +32,7 @@ from sweeps.results.facts import Facts
 from sweeps.storage.places import Named, Place, write_atomically
 from sweeps.system.credentials import without_credentials
 from sweeps.system.process_state import logging_to
+from sweeps.trial.samples import scored_samples
 
 ENDINGS = {
     None: "It is still running, or was killed, so its winner may change.",
@@ -45,9 +43,9 @@ ENDINGS = {
 }
 
 SAMPLES_REMARK = (
-    "The samples come from weighted chains that climb the model's ladder, a series of "
-    "distributions from independent units up to the model. Each mode thus gets the share that the "
-    "model gives it, whatever its share of the data."
+    "A small model is sampled exactly. A larger one is sampled by weighted chains that climb its "
+    "ladder, a series of distributions from independent units up to the model. Either way, each "
+    "mode gets the share that the model gives it, whatever its share of the data."
 )
 
 
@@ -89,8 +87,8 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
     if facts.best and data:
         stored = read_stored(folder.model(facts.best.trial_id))
         states = read_samples(folder, facts.best.trial_id)
-        if states is None or fidelity is None:
-            states, fidelity = _drawn_here(stored, data)
+        if states is None or fidelity is None:  # it still runs, or an earlier release ran it
+            states, fidelity = scored_samples(stored, data.dataset)
         remark, samples = SAMPLES_REMARK, sample_figures(stored, data, states)
         split = facts.manifest["measured_rows"]
         stderr_over_rows = standard_error_over_rows(stored, data.dataset, split)
@@ -126,17 +124,6 @@ def write_report(folder: SweepFolder, data: Loaded | None) -> None:
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
     write_atomically(folder.report, page.encode(errors="replace"))
-
-
-def _drawn_here(stored: StoredModel, data: Loaded) -> tuple[NDArray[np.uint8], dict[str, Any]]:
-    """Samples for a sweep that has none: it is still running, or an earlier release ran it."""
-    from rbm_core.backends.backend import KERNELS  # only then does a report need torch
-    from rbm_core.likelihood.ais import AisEstimator
-    from rbm_core.system.threads import one_thread
-    from sweeps.trial.sample_scores import scored_samples
-
-    with one_thread():
-        return scored_samples(stored, data.dataset, AisEstimator(KERNELS))
 
 
 def _subtitle(facts: Facts) -> str:

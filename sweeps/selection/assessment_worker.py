@@ -79,6 +79,5 @@ def _likelihood(rows: Floats, layers: tuple[Layer, ...], score: dict[str, Any]) 
         "value": -float(energies.mean()) - score["log_z"],
         "stderr": math.hypot(stderr_over_rows, score["stderr"]),
         "method": score["method"],
-        "estimators_disagree": score.get("estimators_disagree"),
         "is_checked": score["method"] == "exact" or "search_log_likelihood" in score,
     }

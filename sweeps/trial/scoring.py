@@ -6,7 +6,7 @@ from dataclasses import asdict, fields, replace
 from functools import partial
 from typing import Any
 
-from rbm_core.backends.backend import KERNELS, Backend, torch_backend
+from rbm_core.backends.backend import Backend, backend_for
 from rbm_core.classifiers.choice import tune
 from rbm_core.data.baseline import gain_stderr
 from rbm_core.data.coding.encoding import fixed_binarisation
@@ -26,11 +26,11 @@ from sweeps.folder.samples import forget_samples, write_samples
 from sweeps.folder.saved_models import read_stored
 from sweeps.storage.places import write_atomically
 from sweeps.trial.job import Job
-from sweeps.trial.sample_scores import scored_samples
+from sweeps.trial.samples import scored_samples
 
 
 def backend_of(job: Job) -> Backend:
-    return KERNELS if job.kernels and job.device == "cpu" else torch_backend(job.device)
+    return backend_for(job.device, job.kernels)
 
 
 def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> TrialRecord:
@@ -56,21 +56,12 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
         likelihood = _likelihoods(job, stored, seed).score(job.score_effort)
         own = {"seed": seed, "gain_stderr": gain_stderr(job.data, job.watching.rows, arrays)}
         if job.scores_samples:
-            states, fidelity = scored_samples(stored, job.data, _ais_estimator(job))
+            states, fidelity = scored_samples(stored, job.data, job)
             own["fidelity"] = fidelity["fidelity"]
             if not replica:
                 write_samples(job.folder, record.trial_id, states, fidelity)
         scores.append(own | _classification(job, arrays) | asdict(likelihood))
     return _summarised(record, scores)
-
-
-def save_samples(job: Job, trial_id: int) -> None:
-    """Draw and score the samples of a trial's model, and save both beside it."""
-    with threads(job.threads):
-        found = scored_samples(
-            read_stored(job.folder.model(trial_id)), job.data, _ais_estimator(job)
-        )
-    write_samples(job.folder, trial_id, *found)
 
 
 def recheck(job: Job, record: TrialRecord) -> TrialRecord:

@@ -20,6 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 from sklearn.datasets import load_digits
 
 import sweeps
+from rbm_core.fidelity.verdicts import SCORES
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background
 from tests.tracked import children_in, runs_in
 
@@ -44,7 +45,7 @@ def swept(tmp_path_factory):
             "k": [3, 5, 20],
             "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
             "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
-            "hidden_units": 12,
+            "hidden_units": 17,  # so that the curves are tracked, and have a band
         },
         "search": {"trials": TRIALS, "objective": ["validation_error", "log_likelihood"]},
         "search.concurrency": 1,
@@ -148,6 +149,10 @@ def test_the_leaderboard_sorts_by_number_and_chooses_the_curves(report, swept):
     curve = swept.sweep.curves.query("trial_id == @trial.trial_id")
     assert line["y"] == pytest.approx(list(curve.log_xi), rel=1e-6)
     assert (peak["x"], stop["x"]) == ([trial.peak_epoch], [trial.last_epoch])
+    band = report.eval_on_selector("#figure-likelihood .plot", "plot => plot.data")[-4]
+    upper = curve.log_likelihood + 2 * curve.log_likelihood_stderr
+    assert band["y"][: len(curve)] == pytest.approx(list(upper), rel=1e-5)
+    assert report.locator("#answer #fidelity tbody tr").count() == len(SCORES)
 
 
 def test_each_figure_exports_as_svg_and_its_data_as_csv(report, swept):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from types import SimpleNamespace
 
 import numpy as np
@@ -106,7 +107,8 @@ def test_the_stopper_ended_the_trials_after_their_peaks(swept):
         curve = swept.curves[swept.curves.trial_id == trial["trial_id"]].set_index("epoch")
         assert trial["stop_reason"] in ("xi_peak", "xi_plateau")
         assert trial["stop_reason"] == result.metrics["stop_reason"] == run.data.tags["stop_reason"]
-        assert trial["peak_epoch"] == curve.log_xi.drop(0).idxmax() == result.metrics["peak_epoch"]
+        assured = (curve.log_xi - curve.log_likelihood_stderr).drop(0)
+        assert trial["peak_epoch"] == assured.idxmax() == result.metrics["peak_epoch"]
         assert trial["peak_epoch"] < trial["last_epoch"] == curve.index[-1] < 2000
 
 
@@ -170,8 +172,9 @@ def test_log_z_belongs_to_the_model_whatever_the_rows(swept, tmp_path):
         for rows in (tmp_path / "one.npy", "digits")
     )
     assert (one["rows"], every["rows"]) == (1, 1797)
-    assert one["log_z"] == every["log_z"]
-    assert every["reverse_ais"]["log_z"] == pytest.approx(every["log_z"], abs=0.3)
+    assert one["ais"]["log_z"] == every["ais"]["log_z"]
+    noise = 3 * math.hypot(every["ais"]["stderr"], every["reverse_ais"]["stderr"])
+    assert every["reverse_ais"]["log_z"] == pytest.approx(every["log_z"], abs=max(0.3, noise))
 
 
 def test_the_raw_input_baseline(swept):

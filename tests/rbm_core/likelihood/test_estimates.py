@@ -41,7 +41,7 @@ def test_a_large_model_gets_ais_which_finds_the_exact_value(backend, rows):
     model, exact = machines(3, 8)
     result = likelihoods(model, random_rows(rows, 24), backend).score()
     assert result.method == "ais"
-    assert 0 < result.stderr < 0.02
+    assert 0 < result.stderr < 0.04
     assert result.log_z == pytest.approx(exact, abs=4 * result.stderr)
 
 

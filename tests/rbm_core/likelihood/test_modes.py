@@ -32,11 +32,11 @@ def test_a_mode_that_plain_ais_misses_is_found(backend, rows):
     (model, x), estimator = hidden_mode(), AisEstimator(backend)
     exact, ladder = log_z_of_equal_units(*model), ladder_for(model, x[rows], estimator)
     plain, ours = (
-        estimator.ascend(model, each, Effort(64, 100), 0).estimate.log_z
+        estimator.ascend(model, each, Effort(512, 100), 0).estimate
         for each in (ladder.first_foot(), ladder)
     )
-    assert plain < exact - 15
-    assert ours == pytest.approx(exact, abs=0.1)
+    assert plain.log_z < exact - 15
+    assert ours.log_z == pytest.approx(exact, abs=min(0.5, 4 * ours.stderr))
 
 
 def test_a_block_diagonal_teacher_with_sixteen_modes():

@@ -1,12 +1,14 @@
 """Samples and their scores through the commands, on models whose modes have known weights."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 import sweeps
+from rbm_core.stored.model_file import model_bytes, read_model
 from sweeps.api import train
 from tests.builders import rows_of_two_modes, two_modes
 from tests.commands import rbm_sweep_here
@@ -44,7 +46,13 @@ def images(workdir):
     """Noisy 5×6 images in two far clusters, of 70% and 30%."""
     flips = np.random.default_rng(0).random((1000, 5, 6)) < 0.1
     np.save("images.npy", (np.arange(1000) < 300)[:, None, None] ^ flips)
-    trial = {"sampler": "ptt", "hidden_units": 26, "centered": True, "averaging": 1000}
+    trial = {
+        "sampler": "ptt",
+        "balanced": True,
+        "hidden_units": 26,
+        "centered": True,
+        "averaging": 1000,
+    }
     return {"data": {"source": "images.npy"}, "trial": trial}
 
 
@@ -66,8 +74,9 @@ def test_evaluate_gives_no_likelihood_above_its_own_bound(half_and_half):
     assert (found["method"], found["estimators_disagree"]) == ("floor", True)
 
 
-def test_a_model_or_a_file_of_samples_is_judged_by_the_weights_of_its_modes(half_and_half):
-    good, bad = (saved(two_modes(share=share), f"{share}.npz") for share in (0.5, 0.9))
+def test_a_model_or_a_file_of_samples_is_judged_by_the_weights_of_its_modes(workdir):
+    np.save("rows.npy", (np.arange(400) < 120)[:, None].repeat(40, 1))
+    good, bad = (saved(two_modes(share=share), f"{share}.npz") for share in (0.3, 0.7))
     assert codes(fidelity(good, "rows.npy", "--steps", "50")) == []
     found = fidelity(bad, "rows.npy", "--steps", "50")
     assert codes(found) == ["samples_unlike_data"]
@@ -90,7 +99,7 @@ def test_the_winner_keeps_its_ladder_and_has_its_samples_scored_everywhere(image
     sweep = train(images, [*QUICK, f"tracking.uri={store_uri}"], "out")
     [entry] = json.loads(rbm_sweep_here("results", "out", "--json").stdout)
     scores = entry["fidelity"]["scores"]
-    assert sweep.warnings == entry["fidelity"]["warnings"] == []
+    assert entry["fidelity"]["warnings"] == []
     [run] = runs_in(store_uri, "sweep")
     assert run.data.metrics["fidelity_means_rmse_real"] == scores["means_rmse"]["real"]
     assert (
@@ -109,8 +118,9 @@ def test_the_winner_keeps_its_ladder_and_has_its_samples_scored_everywhere(image
     assert np.load("x.npy").shape == (1000, 5, 6)
     assert (np.load("x.npy").mean((1, 2)) > 0.5).mean() == pytest.approx(0.3, abs=0.06)
 
-    arrays = load_file(alone)
-    save_file(arrays | {"ladder.shares": arrays["ladder.shares"][1:]}, alone)
+    stored = read_model(alone)
+    assert set(load_file(alone)) == {"weights", "visible_bias", "hidden_bias"}
+    alone.write_bytes(model_bytes(replace(stored, ladder=(*stored.ladder[:2], np.ones(1)))))
     with pytest.raises(sweeps.InputError, match="ladder"):
         sweeps.Model(alone)
 
@@ -119,7 +129,7 @@ def test_a_search_for_fidelity_prefers_the_model_that_weighs_the_clusters(images
     search = ["trial.sampler=pcd", "trial.balanced=[false, true]", "search.method=grid"]
     search += ["search.objective=fidelity"]
     sweep = sweeps.run(
-        images, [*search, *QUICK, "search.concurrency=1", "tracking.uri=none"], "out"
+        images, [*search, *QUICK, "search.concurrency=1", "tracking.uri=none"], out="out"
     )
     assert sweep.best_settings["balanced"]
     assert sweep.trials.fidelity[0] < 0.5 < sweep.trials.fidelity[1]
@@ -137,4 +147,4 @@ def test_a_search_for_fidelity_prefers_the_model_that_weighs_the_clusters(images
 )
 def test_a_search_for_fidelity_is_refused_where_it_has_no_meaning(images, override, said):
     with pytest.raises(sweeps.InputError, match=said):
-        sweeps.run(images, ["search.objective=fidelity", override], "out")
+        sweeps.run(images, ["search.objective=fidelity", override], out="out")

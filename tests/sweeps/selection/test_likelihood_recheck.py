@@ -8,6 +8,8 @@ import pytest
 from mlflow import MlflowClient
 
 import sweeps
+from rbm_core.likelihood.estimates import Likelihoods
+from rbm_core.likelihood.modes import ladder_to_keep
 from rbm_core.system.threads import one_thread
 from sweeps.console.display import plain_console
 from sweeps.folder.records import TrialRecord
@@ -19,6 +21,7 @@ from sweeps.results.progress import Progress
 from sweeps.search.ledger import Ledger
 from sweeps.selection.likelihood_recheck import recheck_leaders
 from sweeps.selection.workers import ThisProcess
+from sweeps.trial import scoring
 from sweeps.trial.job import Job
 from sweeps.trial.scoring import save_and_score
 from tests.builders import clustered_rows, hidden_mode
@@ -26,8 +29,9 @@ from tests.commands import rbm_sweep_here
 
 
 @pytest.fixture
-def contest(workdir):
+def contest(workdir, monkeypatch):
     """Trial 0 has a mode that AIS misses. Trial 1 is honest, and truly the better."""
+    monkeypatch.setattr(scoring, "ladder_to_keep", lambda *a: ladder_to_keep(*a).first_foot())
     fooling, x = hidden_mode()
     np.save("d.npy", x)
     plan = plan_sweep({"data": {"source": "d.npy", "valid": "d.npy"}}, ["search.recheck=1"])
@@ -38,7 +42,8 @@ def contest(workdir):
     for number, model in enumerate((fooling, honest)):
         record = TrialRecord.new(0, number, {})
         ledger.propose(record)
-        with one_thread():
+        with one_thread(), monkeypatch.context() as patched:
+            patched.setattr(Likelihoods, "bounded", lambda _, estimate: estimate)
             ledger.report(save_and_score(job, record, [model]), {}, "xi_peak")
     assert ledger.best.trial_id == 0
     return plan, ledger, Progress(plan, folder), job

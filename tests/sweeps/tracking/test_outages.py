@@ -19,7 +19,6 @@ from mlflow import MlflowClient
 import sweeps
 from sweeps import api
 from sweeps.folder.sweep_folder import SweepFolder
-from sweeps.report import sample_figures
 from sweeps.tracking import writer
 from sweeps.tracking.syncing import sync_folder
 from sweeps.trial import trial
@@ -28,12 +27,6 @@ from tests.tracked import assert_mlflow_has, children_in, runs_in
 
 FIXED = ["trial.learning_rate=0.1", "trial.weight_decay=0"]
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "format-1"
-
-
-@pytest.fixture(autouse=True)
-def _short_chains(monkeypatch):
-    """Each training ends with a report, whose samples these tests don't look at."""
-    monkeypatch.setattr(sample_figures, "MOST_STEPS", 2)
 
 
 @pytest.fixture(scope="module")
