@@ -92,8 +92,7 @@ class AisEstimator:
     ) -> Estimate:
         """The log Z that is implied by a cautious estimate of P(x), for some of the rows `x`.
 
-        It serves as a check, and takes half the chains of `effort`. It descends to the first foot
-        alone, so that it owes nothing to the search for modes.
+        It serves as a check, and takes half the chains of `effort`.
         """
         seed = derive_seed(seed, "reverse ais", *effort)
         rows = max(2, effort.chains // 2 // CHAINS_PER_ROW)
@@ -101,7 +100,7 @@ class AisEstimator:
         chosen = order.repeat(math.ceil(rows / len(x)))[:rows].repeat_interleave(CHAINS_PER_ROW)
         # β = 1 comes twice, so that the hidden units are drawn before anything is weighted.
         betas = [1.0, *np.linspace(1, 0, 2 * effort.steps).tolist()]
-        ends = self._walk("reverse_ais", model, ladder.first_foot(), x[chosen], None, betas, seed)
+        ends = self._walk("reverse_ais", model, ladder, x[chosen], None, betas, seed)
         by_row = ends.log_weights.view(rows, -1).logsumexp(1) - math.log(CHAINS_PER_ROW)
         return Estimate(-float(by_row.mean()), float(by_row.std()) / math.sqrt(rows))
 

@@ -91,8 +91,10 @@ class Likelihoods:
         ascent = self._ais_estimator.ascend(self._model, self._ladder(), effort, self._seed)
         return self._from(ascent.estimate, "ais")
 
-    def reverse_ais(self, effort: Effort) -> Likelihood:
-        descent = self._model, self._ladder(), self._x, effort, self._seed
+    def reverse_ais(self, effort: Effort, to_modes: bool = False) -> Likelihood:
+        """Down to the first foot alone, it owes nothing to the search for modes."""
+        ladder = self._ladder().other_feet() if to_modes else self._ladder().first_foot()
+        descent = self._model, ladder, self._x, effort, self._seed
         return self._from(self._ais_estimator.reverse_ais(*descent), "reverse_ais")
 
     def bounded(self, estimate: Likelihood) -> Likelihood:
@@ -123,6 +125,11 @@ class Likelihoods:
         if self.smaller_layer <= MAX_EXACT_THOROUGH:
             return Check(self.exact(), None, None, None, False)
         ais, reverse = self.ais(effort), self.reverse_ais(effort)
+        if reverse.log_z > ais.log_z and ais.disagrees_with(reverse):
+            # That may only show that the first foot leads badly to some mode, which another foot
+            # serves. A mode that AIS has really missed shows on both ways down.
+            other = self.reverse_ais(effort, to_modes=True)
+            reverse = min(reverse, other, key=lambda each: abs(each.log_z - ais.log_z))
         bounded = self.bounded(ais)
         others = (reverse, score, bounded)
         disagreeing = [other for other in others if other and ais.disagrees_with(other)]

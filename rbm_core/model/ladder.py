@@ -28,6 +28,12 @@ class Ladder(NamedTuple):
     def first_foot(self) -> "Ladder":
         return Ladder(self.visible_bias[:1], self.hidden_bias[:1], torch.ones_like(self.shares[:1]))
 
+    def other_feet(self) -> "Ladder":
+        """Without the first foot, unless that is the only one."""
+        rest = slice(min(1, len(self.shares) - 1), None)
+        shares = self.shares[rest] / self.shares[rest].sum()
+        return Ladder(self.visible_bias[rest], self.hidden_bias[rest], shares)
+
     def log_z(self) -> Tensor:
         """Each foot's own log Z."""
         return softplus(torch.cat([self.visible_bias, self.hidden_bias], 1).double()).sum(1)

@@ -48,7 +48,7 @@ def test_long_walks_close_the_bracket(trained):
     model, x, exact = trained
     ladder, long = ladder_to_keep(model, x, smoothed_means(x), ESTIMATOR, 0), Effort(256, 10_000)
     forward = ESTIMATOR.ascend(model, ladder, long, 0).estimate
-    for estimate in forward, ESTIMATOR.reverse_ais(model, ladder, x, long, 0):
+    for estimate in forward, ESTIMATOR.reverse_ais(model, ladder.first_foot(), x, long, 0):
         assert estimate.log_z == pytest.approx(exact, abs=min(0.1, 4 * estimate.stderr))
 
 
@@ -75,6 +75,7 @@ def test_the_standard_errors_are_the_spread_between_seeds(trained):
     model, x, _ = trained
     ladder, x = ladder_to_keep(model, x, smoothed_means(x), ESTIMATOR, 0), x.repeat(20, 1)
     forward = [ESTIMATOR.ascend(model, ladder, Effort(256, 100), n).estimate for n in range(100)]
+    ladder = ladder.first_foot()
     reverse = [ESTIMATOR.reverse_ais(model, ladder, x, Effort(256, 50), n) for n in range(100)]
     for runs in forward, reverse:
         spread = np.std([run.log_z for run in runs])

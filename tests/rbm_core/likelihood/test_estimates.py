@@ -5,11 +5,19 @@ import pytest
 import torch
 
 from rbm_core.backends.backend import KERNELS, torch_backend
+from rbm_core.effort import Effort
 from rbm_core.likelihood.ais import AisEstimator, smoothed_means
 from rbm_core.likelihood.estimates import Likelihoods
 from rbm_core.likelihood.modes import ladder_to_keep
 from rbm_core.model.equations import Parameters
-from tests.builders import both_paths, hidden_mode, random_model, random_rows, side_by_side
+from tests.builders import (
+    both_paths,
+    hidden_mode,
+    random_model,
+    random_rows,
+    side_by_side,
+    two_modes,
+)
 from tests.oracles import Enumerated, log_z_of_equal_units
 from tests.public_data import PUBLIC_DATA
 
@@ -82,6 +90,15 @@ def test_a_model_that_fools_ais_is_caught():
     assert (check.trusted.method, check.estimators_disagree) == ("floor", True)
     assert exact - 0.5 < check.trusted.log_z < exact + 0.1
     assert check.reverse.log_z > check.ais.log_z + 1
+
+
+def test_reverse_ais_is_given_the_other_feet_before_it_lowers_a_score():
+    model, x = two_modes(share=0.5), (torch.arange(100) < 20).float()[:, None].repeat(1, 40)
+    estimates, short = likelihoods(model, x), Effort(256, 300)
+    assert estimates.reverse_ais(short).log_z > log_z_of_equal_units(*model) + 1
+    check = estimates.check(effort=short)
+    for found in check.trusted, check.reverse:
+        assert found.log_z == pytest.approx(log_z_of_equal_units(*model), abs=0.15)
 
 
 def test_one_row_in_a_missed_mode_is_enough():
