@@ -29,10 +29,10 @@ def copying_scores(
     itself = np.concatenate([np.full(drawn, -1), chosen[1]]) if training is None else None
     own, usual = np.split(_nearest(x, seen, random, itself), [drawn])
     unseen = None if training is None else _nearest(x[:drawn], real, random)
-    near = float(np.quantile(usual, NEAR_QUANTILE, method="lower"))
-    limits = {"exact_copies": 1.0, "near_copies": near}
+    apart = usual[usual > 0] if usual.any() else np.ones(1)
+    near = float(np.quantile(apart, NEAR_QUANTILE, method="lower"))
     scores = {}
-    for name, limit in limits.items():
+    for name, limit in {"exact_copies": 1.0, "near_copies": near}.items():
         share = float(np.mean(usual < limit))
         noise = math.sqrt(share * (1 - share) * (1 / len(own) + 1 / len(usual)))
         # The limit itself is unsure if it comes from few rows.
@@ -40,8 +40,9 @@ def copying_scores(
         scores[name] = {"samples": float(np.mean(own < limit)), "real": share, "real_sd": noise}
         if unseen is not None:
             # Where few rows are possible at all, a fair model meets seen and unseen ones alike.
-            hits, worth = int(np.sum(unseen < limit)), len(seen) / len(real) / drawn
-            scores[name]["by_chance"] = min(1.0, worth * hits)
+            hits = int(np.sum((unseen < limit) & (own >= limit)))
+            worth = len(seen) / len(real) / drawn
+            scores[name]["by_chance"] = min(1.0, share + worth * hits)
             scores[name]["real_sd"] = math.hypot(noise, min(MOST_NOISE, worth * math.sqrt(hits)))
     return scores
 

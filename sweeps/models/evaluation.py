@@ -81,6 +81,7 @@ def describe(result: dict[str, Any]) -> str:
     if reverse := result["reverse_ais"]:
         lines += [
             f"{name}: {each['log_likelihood']:.3f} (standard error {each['stderr']:.3f})"
+            + ", which the bound rules out" * (each["log_likelihood"] > (result["at_most"] or 0))
             for name, each in (("AIS", result["ais"]), ("reverse AIS", reverse))
         ]
     if result["at_most"] is not None:

@@ -3,7 +3,7 @@
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,10 @@ from sweeps.folder.sweep_folder import SweepFolder
 from sweeps.models import sampling
 from sweeps.models.input_rows import Split, given_rows, rows_in_coding
 from sweeps.planning.data_loading import load_data
-from sweeps.storage.places import Place, place_of
+from sweeps.storage.places import Place, as_local_file, place_of, s3_faults_explained
 
 SAMPLES = 2 * MOST_ROWS
-OVERLAP = 0.1  # a share of the rows
+OVERLAP = 0.1  # a share of the rows, on top of three standard errors
 NO_HELD_OUT_ROWS = (
     "These are the model's own training rows, so its samples may look better than they are. Give "
     "held-out rows, as with --split test."
@@ -50,9 +50,10 @@ def fidelity(
     source, *overrides = arguments
     data = load_data(load_config({"data": {"source": source}}, overrides).data)
     real = np.concatenate([part.values for part in data.parts.values()])
-    for note in (*data.notes, *data.caveats):
+    given = rows_in_coding(data.raw.coding, subject, (), repeats=True)
+    for note in (*data.notes, *data.caveats, *given.notes):
         say(note)
-    samples = rows_in_coding(data.raw.coding, subject, (), repeats=True).units
+    samples = given.units
     _require(samples, FEWEST_SAMPLES, "SAMPLES")
     _require(real, FEWEST_REAL_ROWS, "DATA")
     return compare(samples, real, seed=seed)
@@ -79,11 +80,17 @@ def of_model(
 
 def _is_model(place: Place) -> bool:
     """A folder or an .npz file may also hold rows, so its content decides."""
-    if isinstance(place, Path) and zipfile.is_zipfile(place):
-        with zipfile.ZipFile(place) as archive:
-            return "hidden_bias.npy" in archive.namelist()
-    is_sweep = place.is_dir() and SweepFolder(place).is_visible
-    return is_sweep or place.name.lower().endswith(".safetensors")
+    with s3_faults_explained(place, "MODEL"):
+        if not place.exists():
+            raise InputError(f"MODEL: {place} does not exist. Give a model or a file of samples.")
+        if place.is_dir():
+            return SweepFolder(place).is_visible
+        if not place.name.lower().endswith(".npz"):
+            return place.name.lower().endswith(".safetensors")
+        with as_local_file(place) as path, suppress(zipfile.BadZipFile):
+            with zipfile.ZipFile(path) as archive:
+                return "hidden_bias.npy" in archive.namelist()
+    return False
 
 
 def _held_out(rows: RowArray, training: RowArray) -> RowArray:
@@ -94,11 +101,9 @@ def _held_out(rows: RowArray, training: RowArray) -> RowArray:
     own, left = ([hash(row.astype(np.float32).tobytes()) for row in x] for x in (rows, training))
     counts = Counter(left)
     by_nature = sum(count for count in counts.values() if count > 1) / len(left)
-    is_whole = counts <= Counter(own)
-    if not is_whole and np.mean([key in counts for key in own]) < by_nature + OVERLAP:
+    overlap = float(np.mean([key in counts for key in own]))
+    if overlap < by_nature + OVERLAP + 1.5 / len(own) ** 0.5 and not counts <= Counter(own):
         return rows
-    if not is_whole:
-        return np.asarray(rows[[key not in counts for key in own]])
     is_held_out = []
     for key in own:
         is_held_out.append(counts[key] <= 0)

@@ -19,6 +19,8 @@ def start_points(config: Config, data: Dataset) -> list[dict[str, Any]]:
     runs_every_point = search.method in ("grid", "table")
     if search.start is None:
         good = [] if runs_every_point else good_settings(data, choices(search.objective)[0])
+        # The other settings of its point suit no other sampler.
+        good = [p for p in good if p["sampler"] != "ptt" or "ptt" in choices(settings["sampler"])]
         nearest = [_nearest_in_search(point, settings) for point in good]
         return [point for n, point in enumerate(nearest) if point and point not in nearest[:n]]
     if search.start and runs_every_point:

@@ -35,12 +35,19 @@ def level_of(curve: Mapping[str, Series], objective: str) -> Series:
     return feature_level(values) if objective == "validation_error" else values
 
 
-def bar_of(records: Iterable[TrialRecord], objective: str) -> Bar | None:
-    """The bar that the finished trials set, or None while there are too few."""
+def bar_of(
+    records: Iterable[TrialRecord], objective: str, balanced_sampler: str | None = None
+) -> Bar | None:
+    """The bar that the finished trials set, or None while there are too few.
+
+    Balancing lifts a score above its curve, by an amount that depends on the sampler. For a trial
+    that will be balanced, give its sampler. The bar is then lower by the most that it has gained.
+    """
+    finished = [record for record in records if record.status == "finished"]
+    if balanced_sampler and objective == "log_likelihood":
+        return _bar_before_balancing(finished, balanced_sampler)
     bars = []
-    for record in records:
-        if record.status != "finished":
-            continue
+    for record in finished:
         level = float(level_of({n: [v] for n, v in record.at_peak.items()}, objective)[0])
         if objective == "validation_error":
             level -= FEATURE_MARGIN
@@ -48,6 +55,18 @@ def bar_of(records: Iterable[TrialRecord], objective: str) -> Bar | None:
             level = min(level, record.log_likelihood)
         bars.append(Bar(level, record.peak_epoch or 0))
     return sorted(bars)[-RANK] if len(bars) >= RANK else None
+
+
+def _bar_before_balancing(finished: list[TrialRecord], sampler: str) -> Bar | None:
+    gains = [
+        (record.log_likelihood or 0) - record.at_peak["log_likelihood"]
+        for record in finished
+        if record.settings.get("balanced") and record.settings["sampler"] == sampler
+    ]
+    if not gains or len(finished) < RANK:
+        return None
+    bar = sorted(Bar(r.log_likelihood or 0, r.peak_epoch or 0) for r in finished)[-RANK]
+    return bar._replace(level=bar.level - max(0, *gains))
 
 
 def is_hopeless(epochs: Sequence[float], levels: Series, bar: Bar) -> bool:

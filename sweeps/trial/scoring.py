@@ -20,7 +20,7 @@ from rbm_core.model.equations import Parameters
 from rbm_core.model.tensors import rows_on
 from rbm_core.seeds import replica_seed
 from rbm_core.stored.model_file import StoredModel, model_bytes
-from rbm_core.system.threads import threads
+from rbm_core.system.threads import one_thread, threads
 from sweeps.folder.records import TrialRecord, spell_infinity
 from sweeps.folder.samples import forget_samples, write_samples
 from sweeps.folder.saved_models import read_stored
@@ -40,8 +40,10 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
     forget_samples(job.folder, record.trial_id)  # it may have won before, when its time ran out
     for replica, model in enumerate(models):
         seed = replica_seed(record.seed, replica)
-        if record.settings.get("balanced"):
-            model = balanced(model, rows, rates, _ais_estimator(job), seed)
+        with one_thread():  # so that the file's bits don't depend on the cores
+            if record.settings.get("balanced"):
+                model = balanced(model, rows, rates, _ais_estimator(job), seed)
+            ladder = ladder_to_keep(model, rows, rates, _ais_estimator(job), seed)
         provenance = job.provenance | {
             "seed": seed,
             "epoch": record.peak_epoch,
@@ -49,7 +51,6 @@ def save_and_score(job: Job, record: TrialRecord, models: list[Parameters]) -> T
             "settings": spell_infinity(record.settings),
         }
         arrays = tuple(tensor.cpu().numpy() for tensor in model)
-        ladder = ladder_to_keep(model, rows, rates, _ais_estimator(job), seed)
         feet = tuple(tensor.cpu().numpy() for tensor in ladder)
         stored = StoredModel(arrays, job.data.coding, provenance, job.data.below, feet)
         write_atomically(job.folder.model(record.trial_id, replica), model_bytes(stored))

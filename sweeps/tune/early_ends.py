@@ -22,8 +22,7 @@ class EarlyEnds(tune.Callback):
     def __init__(self, plan: Plan, ledger: Ledger, budget: Budget) -> None:
         self._ledger, self._budget = ledger, budget
         self._prunes, self._objective = plan.config.search.prune, plan.objectives[0]
-        self._bar: pruning.Bar | None = None
-        self._is_bar_stale = True
+        self._bars: dict[str | None, pruning.Bar | None] = {}  # until a trial ends
         self._worth_waiting_for: set[Trial] = set()
 
     @property
@@ -36,7 +35,7 @@ class EarlyEnds(tune.Callback):
     ) -> None:
         if result.get("stop_reason") or result["cut_short"]:
             self._worth_waiting_for.discard(trial)
-            self._is_bar_stale = True
+            self._bars.clear()
             return
         record = result["record"]
         if record["last_epoch"] or result["is_compiling"]:
@@ -53,14 +52,16 @@ class EarlyEnds(tune.Callback):
             actor.cut_short.remote(reason)
 
     def _is_hopeless(self, trial_id: int) -> bool:
-        if self._is_bar_stale:
-            self._bar = pruning.bar_of(self._ledger.records.values(), self._objective)
-            self._is_bar_stale = False
-        curve = self._ledger.running_curve(trial_id)
-        if self._bar is None or not curve:
+        records = self._ledger.records
+        settings = records[trial_id].settings
+        kind = settings["sampler"] if settings.get("balanced") else None
+        if kind not in self._bars:
+            self._bars[kind] = pruning.bar_of(records.values(), self._objective, kind)
+        curve, bar = self._ledger.running_curve(trial_id), self._bars[kind]
+        if bar is None or not curve:
             return False
         levels = pruning.level_of(curve, self._objective)
-        return pruning.is_hopeless(curve["epoch"], levels, self._bar)
+        return pruning.is_hopeless(curve["epoch"], levels, bar)
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that we never use, and a ledger has threads."""

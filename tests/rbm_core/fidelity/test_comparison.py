@@ -78,6 +78,12 @@ def test_few_wide_sparse_rows_and_grey_rows_pass_for_what_they_are():
     assert codes(compare(grey, grey, grey)) == []
 
 
+def test_one_common_row_hides_no_copying():
+    train, held_out = rows(4000, 0), rows(500, 1)
+    train[::7], held_out[::7] = 0, 0
+    assert "samples_copy_data" in codes(compare(train[:1000], held_out, train))
+
+
 def test_rows_that_repeat_by_nature_are_no_copies():
     samples, real, train = (rows(600, seed, noise=0.002) for seed in range(3))
     result = compare(samples, real, train)

@@ -65,3 +65,14 @@ def test_with_labels_a_lower_error_is_a_higher_bar():
 def test_a_search_that_pruning_would_spoil_is_refused(overrides, message):
     with pytest.raises(InputError, match=message):
         plan_sweep("digits", [*overrides, "search.prune=true"])
+
+
+def test_a_trial_that_will_be_balanced_is_credited_with_what_its_sampler_has_gained():
+    def balanced(sampler, curve, score):
+        settings, at_peak = {"sampler": sampler, "balanced": True}, {"log_likelihood": curve}
+        return TrialRecord(0, 0, settings, "finished", log_likelihood=score, at_peak=at_peak)
+
+    records = [balanced("ptt", -10, -10), balanced("ptt", -11, -11)]
+    assert bar_of(records, "log_likelihood", "cd") is None
+    records.append(balanced("cd", -30, -12))
+    assert [bar_of(records, "log_likelihood", kind).level for kind in ("ptt", "cd")] == [-11, -29]
