@@ -1,10 +1,10 @@
 """`rbm-sweep fidelity`: how like the data a model's samples are, or those in a file."""
 
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -87,9 +87,8 @@ def _is_model(place: Place) -> bool:
             return SweepFolder(place).is_visible
         if not place.name.lower().endswith(".npz"):
             return place.name.lower().endswith(".safetensors")
-        with as_local_file(place) as path, suppress(zipfile.BadZipFile):
-            with zipfile.ZipFile(path) as archive:
-                return "hidden_bias.npy" in archive.namelist()
+        with as_local_file(place) as path, suppress(BadZipFile), ZipFile(path) as archive:
+            return "hidden_bias.npy" in archive.namelist()
     return False
 
 
