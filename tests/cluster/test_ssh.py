@@ -137,7 +137,9 @@ def test_a_folder_that_a_worker_cannot_see_is_refused_before_any_trial(cluster):
 
 def test_a_sweep_outlives_its_laptop_and_a_worker(cluster):
     laptop, folder = cluster.laptop, cluster.shared / "long"
-    epochs = epochs_lasting(12, kernels=False)  # a trial saves its first checkpoint after 5 s
+    # A trial saves its first checkpoint after 5 s. What is then left of two of them must outlast
+    # the half minute that Ray takes to declare a node dead.
+    epochs = epochs_lasting(30, kernels=False)
     every = epochs // 80
     long = ["stop.xi=none", f"stop.max_epochs={epochs}", f"stop.every={every}", "search.trials=3"]
     arguments = [CLUSTER, "bars_and_stripes", "name=long", *long, NO_COMPILING, "--out", "long"]

@@ -21,6 +21,7 @@ from sklearn.datasets import load_digits
 
 import sweeps
 from rbm_core.fidelity.verdicts import SCORES
+from sweeps.api import train
 from tests.commands import COMMAND, eventually, fetch, free_port, in_background
 from tests.tracked import children_in, runs_in
 
@@ -45,7 +46,7 @@ def swept(tmp_path_factory):
             "k": [3, 5, 20],
             "learning_rate": {"low": 0.01, "high": 0.3, "log": True},
             "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
-            "hidden_units": 17,  # so that the curves are tracked, and have a band
+            "hidden_units": 12,
         },
         "search": {"trials": TRIALS, "objective": ["validation_error", "log_likelihood"]},
         "search.concurrency": 1,
@@ -149,10 +150,20 @@ def test_the_leaderboard_sorts_by_number_and_chooses_the_curves(report, swept):
     curve = swept.sweep.curves.query("trial_id == @trial.trial_id")
     assert line["y"] == pytest.approx(list(curve.log_xi), rel=1e-6)
     assert (peak["x"], stop["x"]) == ([trial.peak_epoch], [trial.last_epoch])
-    band = report.eval_on_selector("#figure-likelihood .plot", "plot => plot.data")[-4]
-    upper = curve.log_likelihood + 2 * curve.log_likelihood_stderr
-    assert band["y"][: len(curve)] == pytest.approx(list(upper), rel=1e-5)
     assert report.locator("#answer #fidelity tbody tr").count() == len(SCORES)
+
+
+def test_a_tracked_curve_is_drawn_with_its_error_band(browser, tmp_path):
+    short = ["stop.max_epochs=20", "stop.every=5", "search.ais_steps=100", "tracking.uri=none"]
+    config = {"data": {"source": "digits", "label": "none"}, "search": {"recheck": 0}}
+    sweep = train(config, short, tmp_path / "out")
+    page = browser.new_page()
+    page.goto((sweep.path / "report.html").as_uri())
+    page.wait_for_selector("body[data-drawn]", timeout=PATIENCE)
+    band = page.eval_on_selector("#figure-likelihood .plot", "plot => plot.data")[0]
+    upper = sweep.curves.log_likelihood + 2 * sweep.curves.log_likelihood_stderr
+    assert band["y"][: len(upper)] == pytest.approx(list(upper), rel=1e-5)
+    page.close()
 
 
 def test_each_figure_exports_as_svg_and_its_data_as_csv(report, swept):
