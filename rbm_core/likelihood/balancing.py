@@ -14,6 +14,7 @@ from torch import Tensor
 from rbm_core.effort import Effort
 from rbm_core.likelihood.ais import AisEstimator, Ascent
 from rbm_core.likelihood.modes import CAREFUL, find_ladder
+from rbm_core.measures.importance import effective_size
 from rbm_core.model.equations import (
     Parameters,
     hidden_from_visible,
@@ -26,7 +27,7 @@ from rbm_core.system.blocks import CELLS_PER_BLOCK
 
 MOST_ROWS, COMPONENT_ROWS = 20_000, 500
 # The first steps are long, and would go astray in directions that the chains have hardly seen.
-DIRECTIONS_PER_RUN, MOST_DIRECTIONS = 3, 16
+DIRECTIONS_PER_RUN, MOST_DIRECTIONS, LAST_DIRECTIONS = 3, 16, 3
 EFFORT, LAST_EFFORT = Effort(384, 100), Effort(1536, 150)
 MOST_RUNS = 12
 RIDGE = 0.02  # holds a step back where the chains have seen nothing
@@ -44,7 +45,7 @@ class Probed(NamedTuple):
 def balanced(
     model: Parameters, rows: Tensor, base_rates: Tensor, estimator: AisEstimator, seed: int
 ) -> Parameters:
-    """The model with shifted biases. A shift is kept only if the training rows gain by it."""
+    """The model with shifted biases. No shift is kept that harms the training rows."""
     uniform = seeded_uniform(derive_seed(seed, "balanced rows"), rows.device)
     most = min(MOST_ROWS, max(COMPONENT_ROWS, CELLS_PER_BLOCK // sum(model.weights.shape)))
     x = bernoulli(rows[uniform([len(rows)]).argsort()[:most]].float(), uniform)
@@ -68,13 +69,15 @@ def balanced(
             continue
         trial = probe(best.model.plus(step.times(share)), EFFORT, number)
         best, share = (trial, min(1, 2 * share)) if is_no_worse(trial, best) else (best, share / 2)
-    if is_no_worse(first, best):
-        return model
-    best = probe(best.model, LAST_EFFORT, MOST_RUNS)
-    step = _step(best, x, MOST_DIRECTIONS, seed)[0]
-    last = probe(best.model.plus(step.times(share)), EFFORT, MOST_RUNS + 1)
-    best = last if is_no_worse(last, best) else best
-    return model if is_no_worse(first, best) else best.model
+    # A share that is off by 0.1 costs too little likelihood to show, and yet spoils the samples.
+    # So the last step needs only to be beyond the chains' own noise, and to do no harm.
+    best = probe((first if is_no_worse(first, best) else best).model, LAST_EFFORT, MOST_RUNS)
+    step, promise = _step(best, x, LAST_DIRECTIONS, seed)
+    by_chance = LAST_DIRECTIONS / 2 / effective_size(best.ascent.log_weights)
+    if promise < 3 * by_chance:
+        return best.model
+    last = probe(best.model.plus(step), EFFORT, MOST_RUNS + 1)
+    return (last if is_no_worse(last, best) else best).model
 
 
 def _step(probed: Probed, x: Tensor, count: int, seed: int) -> tuple[Parameters, float]:

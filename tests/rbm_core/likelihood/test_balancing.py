@@ -26,7 +26,7 @@ def share_of_all_on(model):
 
 
 @both_paths
-@pytest.mark.parametrize("share", [1e-9, 0.95])
+@pytest.mark.parametrize("share", [1e-9, 0.41, 0.95])
 def test_each_mode_gets_the_weight_that_it_has_in_the_rows(backend, share):
     model, x = two_modes(share=share), (torch.arange(200) < 60).float()[:, None].repeat(1, 40)
     assert share_of_all_on(model) == pytest.approx(share, rel=0.01)
