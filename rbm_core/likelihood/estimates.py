@@ -31,6 +31,8 @@ MATERIAL_SHARE, MATERIAL_NATS = 0.01, 0.5
 # A gap of this size always counts, since a few rows in a missed mode raise the standard error as
 # much as the gap itself.
 ALWAYS_NATS = 1.0
+# Reverse AIS is run again with more steps if it falls short of AIS by less than this.
+NEAR_NATS, MORE_STEPS = 2.0, 3
 
 
 @dataclass(frozen=True)
@@ -124,18 +126,33 @@ class Likelihoods:
         """
         if self.smaller_layer <= MAX_EXACT_THOROUGH:
             return Check(self.exact(), None, None, None, False)
-        ais, reverse = self.ais(effort), self.reverse_ais(effort)
-        if reverse.log_z > ais.log_z and ais.disagrees_with(reverse):
-            # That may only show that the first foot leads badly to some mode, which another foot
-            # serves. A mode that AIS has really missed shows on both ways down.
-            other = self.reverse_ais(effort, to_modes=True)
-            reverse = min(reverse, other, key=lambda each: abs(each.log_z - ais.log_z))
+        ais = self.ais(effort)
+        reverse = self._reverse_against(ais, effort)
         bounded = self.bounded(ais)
         others = (reverse, score, bounded)
         disagreeing = [other for other in others if other and ais.disagrees_with(other)]
         lowest = min([bounded, *disagreeing], key=lambda estimate: estimate.log_likelihood)
         bound = bounded if bounded.method == "floor" else None
         return Check(lowest, ais, reverse, bound, bool(disagreeing or bound))
+
+    def _reverse_against(self, ais: Likelihood, effort: Effort) -> Likelihood:
+        """Reverse AIS, which works harder before it lowers a score, since it errs on that side."""
+
+        def shortfall(reverse: Likelihood) -> float:
+            return (reverse.log_z - ais.log_z) * ais.disagrees_with(reverse)
+
+        first = self.reverse_ais(effort)
+        if shortfall(first) <= 0:
+            return first
+        # The first foot may lead badly to some mode, which another foot serves. A mode that AIS has
+        # really missed shows on both ways down.
+        other = self.reverse_ais(effort, to_modes=True)
+        closer = min(first, other, key=lambda each: abs(each.log_z - ais.log_z))
+        if not 0 < shortfall(closer) < NEAR_NATS:
+            return closer
+        # Annealing too fast leaves a small gap, which closes with more steps.
+        longer = effort._replace(steps=MORE_STEPS * effort.steps)
+        return self.reverse_ais(longer, to_modes=closer is other)
 
     def _from(self, estimate: Estimate, method: Method) -> Likelihood:
         return Likelihood(-self._energy - estimate.log_z, estimate.log_z, method, estimate.stderr)

@@ -101,6 +101,17 @@ def test_reverse_ais_is_given_the_other_feet_before_it_lowers_a_score():
         assert found.log_z == pytest.approx(log_z_of_equal_units(*model), abs=0.15)
 
 
+def test_reverse_ais_is_given_more_steps_before_it_lowers_a_score_by_a_little():
+    model, exact = machines(12, 7)
+    x = AisEstimator(KERNELS).gibbs(model, random_rows(500, 84), 200, 0).x
+    estimates, short = likelihoods(model, x), Effort(8192, 3)
+    for to_modes in False, True:
+        assert estimates.reverse_ais(short, to_modes).log_z > exact + 0.7
+    check = estimates.check(effort=short)
+    assert check.reverse.log_z == pytest.approx(exact, abs=0.45)
+    assert (check.trusted, check.estimators_disagree) == (check.ais, False)
+
+
 def test_one_row_in_a_missed_mode_is_enough():
     model, x = hidden_mode()
     rows = torch.cat([x[:1], torch.zeros(100_000, 40)])
