@@ -1,5 +1,5 @@
 # Likelihood on binarised MNIST, with 500 hidden units.
-# docs/measurements/likelihood.md has its result.
+# docs/measurements/likelihood.md has the result with 1,000.
 # It reads the original IDX files. Name their folder as data.root.
 name: mnist_binarized
 data:
