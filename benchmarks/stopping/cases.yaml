@@ -4,11 +4,11 @@ data:
   bars: &bars {source: bars_and_stripes}
   digits: &digits {source: digits, label: none}
   mnist: &mnist {source: reference/mnist_binarized.npz, split: {valid: 0.03334, test: 0.8}}
-  dna: &dna {source: density/dna.train.data, valid: density/dna.valid.data}
-  mushrooms: &mushrooms {source: density/mushrooms.train.data, valid: density/mushrooms.valid.data}
-  nltcs: &nltcs {source: density/nltcs.train.data, valid: density/nltcs.valid.data}
-  plants: &plants {source: density/plants.train.data, valid: density/plants.valid.data}
-  nips: &nips {source: density/nips.train.data, valid: density/nips.valid.data}
+  dna: &dna {source: density/dna.train.data, valid: density/dna.valid.data, label: none}
+  mushrooms: &mushrooms {source: density/mushrooms.train.data, valid: density/mushrooms.valid.data, label: none}
+  nltcs: &nltcs {source: density/nltcs.train.data, valid: density/nltcs.valid.data, label: none}
+  plants: &plants {source: density/plants.train.data, valid: density/plants.valid.data, label: none}
+  nips: &nips {source: density/nips.train.data, valid: density/nips.valid.data, label: none}
 
 cases:
   bars, CD-1:
