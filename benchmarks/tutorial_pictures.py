@@ -44,7 +44,13 @@ def save_small(picture: bytes, name: str) -> None:
     image.quantize(128).save(FIGURES / f"tutorial-{name}.png", optimize=True)
 
 
-def photograph(report: Path, chromium: str) -> None:
+def photograph(folder: Path, chromium: str) -> None:
+    # The advised command is shown as a reader of the tutorial would type it.
+    page_text = (folder / "runs" / "tutorial" / "report.html").read_text(encoding="utf-8")
+    for place in Path(sys.executable).parent, folder:
+        page_text = page_text.replace(f"{place}/", "")
+    report = folder / "pictured.html"
+    report.write_text(page_text, encoding="utf-8")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1100, "height": 900})
@@ -68,7 +74,7 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         run_tutorial(folder)
         save_small((folder / "samples.png").read_bytes(), "samples")
-        photograph(folder / "runs" / "tutorial" / "report.html", chromium)
+        photograph(folder, chromium)
 
 
 if __name__ == "__main__":
